@@ -20,7 +20,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 bench: .venv/.installed
-	PYTHONPATH=tests $(BIN)/python -m benchmarks.topics
+	@status=0; for study in $(or $(ARGS),intents topics); do \
+		PYTHONPATH=tests $(BIN)/python -m benchmarks.$$study || status=1; \
+	done; exit $$status
 
 setup: .venv/.installed $(BIN)/quarto
 

@@ -7,8 +7,8 @@ project:
   render: [report.qmd]
   output-dir: report/_output/_latest
 
-title: "How far does a small network get?"
-subtitle: "Topic classification, from baselines to errors"
+title: "What is a good score worth?"
+subtitle: "Classifiers measured against baselines, noise and their own confidence"
 lang: en-GB
 bibliography: report/references.bib
 link-citations: true

@@ -1,2 +1,5 @@
-# The whole protocol on real data, or on the generated sample where that cannot be had.
+# Real data and pretrained models where they can be had, with a brief fine-tuning.
 data: auto
+set:
+  intents.transformer.encoder: sentence-transformers/all-MiniLM-L6-v2
+  intents.transformer.epochs: 1

@@ -1,4 +1,4 @@
-# Every notebook on a tiny generated corpus of three classes. It downloads nothing.
+# Every notebook on tiny generated data, with untrained encoders. It downloads nothing.
 data: generated
 set:
   topics.data.generated_rows: 600
@@ -15,3 +15,12 @@ set:
   topics.curve.shares: [0.5]
   topics.n_resamples: 200
   topics.errors.n_largest: 2
+  intents.data.generated_rows: 500
+  intents.data.generated_classes: 4
+  intents.baseline.svm_cs: [0.5, 1]
+  intents.transformer.head_cs: [10, 100]
+  intents.transformer.epochs: 3
+  intents.transformer.learning_rate: 3e-3
+  intents.transformer.reference_encoder: distilbert/distilbert-base-uncased
+  intents.evaluation.n_resamples: 200
+  intents.evaluation.latency_texts: 30

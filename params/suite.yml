@@ -39,6 +39,27 @@ studies:
       errors:
         notebook: topics/12-errors.ipynb
         needs: [final]
+  intents:
+    title: Intent classification with abstention
+    predictor: ledgerbook.intents.predict
+    steps:
+      data:
+        notebook: intents/01-data.ipynb
+        data: [banking77]
+        files: [fixture]
+      baseline:
+        notebook: intents/02-baseline.ipynb
+        needs: [data]
+      transformer:
+        notebook: intents/03-transformer.ipynb
+        needs: [baseline]
+        models: [encoder, reference_encoder]
+        imports: {torch: intents, transformers: intents}
+      evaluation:
+        notebook: intents/04-evaluation.ipynb
+        needs: [transformer]
+        data: [clinc]
+        imports: {torch: intents, transformers: intents}
 
 data:
   reuters:
@@ -48,6 +69,17 @@ data:
     reuters_word_index.json:
       url: https://storage.googleapis.com/tensorflow/tf-keras-datasets/reuters_word_index.json
       sha256: 9b56000edc4b34a32e89fd5a23b2605594682c74efcf7d8f4e2a5514b771e633
+  banking77:
+    train.csv:
+      url: https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/57ec275d8078af65b7731c2a98be812d844a6d6b/banking_data/train.csv
+      sha256: b06e26ac675513959a63135f11b94ea7786ed02da65db93a5650d8838cbc664b
+    test.csv:
+      url: https://raw.githubusercontent.com/PolyAI-LDN/task-specific-datasets/57ec275d8078af65b7731c2a98be812d844a6d6b/banking_data/test.csv
+      sha256: d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d
+  clinc:
+    data_full.json:
+      url: https://raw.githubusercontent.com/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de/data/data_full.json
+      sha256: 36923c3705a59e08fe9c3883d8bc2dd966ef93e22cb78ac41171782a698d56e0
 
 report:
   abstract: abstract.md

@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -14,6 +15,8 @@ settings.load_profile("seeded")
 
 os.environ["LEDGERBOOK_OFFLINE"] = "1"
 os.environ.pop("LEDGERBOOK_RUN", None)
+# The two test processes have a core each.
+os.environ["OMP_NUM_THREADS"] = "1"
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -41,9 +44,23 @@ def smoke(smoke_report, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def reuters_files():
-    files = datasets.find("reuters", Project(REPOSITORY).suite.data["reuters"])
-    return files or pytest.skip("needs the Reuters data: set LEDGERBOOK_DATA")
+def real_data():
+    def find(name):
+        files = datasets.find(name, Project(REPOSITORY).suite.data[name])
+        return files or pytest.skip(f"needs the {name} data: set LEDGERBOOK_DATA")
+
+    return find
+
+
+@pytest.fixture(scope="session")
+def reuters_files(real_data):
+    return real_data("reuters")
+
+
+@pytest.fixture(autouse=True)
+def one_framework():
+    yield
+    assert not {"torch", "tensorflow"} <= sys.modules.keys(), "move this test to tests/with_torch"
 
 
 @pytest.fixture

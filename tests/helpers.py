@@ -13,6 +13,10 @@ import nbformat
 import psutil
 import yaml
 
+from ledgerbook.project import Project
+from ledgerbook.runs import open_run
+from ledgerbook.step import Step
+
 REPOSITORY = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "ledgerbook"]
 
@@ -23,6 +27,12 @@ def copy_project(target):
         shutil.copytree(REPOSITORY / name, target / name, ignore=ignored)
     shutil.copy(REPOSITORY / "_quarto.yml", target)
     return target
+
+
+def scratch_step(root, name, profile="smoke"):
+    """A step of a new copy of the project, as a notebook that is run by hand gets it."""
+    project = Project(copy_project(root))
+    return Step(open_run(project, profile), project.steps[name])
 
 
 def call(command, root, status=0, **variables):
@@ -101,7 +111,8 @@ def toy_project(root, steps, data=None):
         "report": {"abstract": "abstract.md", "before": [], "after": ["ledger.md"]},
     }
     (root / "params/suite.yml").write_text(yaml.safe_dump(suite, sort_keys=False))
-    (root / "params/smoke.yml").write_text("data: generated\n")
+    for profile, policy in {"smoke": "generated", "laptop": "auto", "full": "real"}.items():
+        (root / f"params/{profile}.yml").write_text(f"data: {policy}\n")
     (root / "report/abstract.md").write_text("A toy study.\n")
     return root
 

@@ -7,6 +7,7 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+import yaml
 
 from helpers import edit_cell, executed, toy_project, values
 from ledgerbook import datasets
@@ -79,6 +80,16 @@ def test_generated_data_never_replaces_real_results(root, cli):
     edit_cell(root / "notebooks/a.ipynb", "read", '"Text"', '"Words"')
     assert "keeps its old results, marked stale" in cli(root, "run")
     assert text_and_status(root) == ("real words", ["stale"])
+
+
+def test_a_step_with_one_real_and_one_generated_data_set_stays_fresh(root, cli):
+    suite = yaml.safe_load((root / "params/suite.yml").read_text())
+    suite["data"]["more"] = suite["data"]["words"].copy()
+    suite["studies"]["toy"]["steps"]["a"]["data"].append("more")
+    (root / "params/suite.yml").write_text(yaml.safe_dump(suite))
+    supply(root, CONTENT)
+    assert "The more data is absent" in cli(root, "run")
+    assert executed(cli(root, "run")) == []
 
 
 def test_full_stops_and_says_how_to_get_the_data(root, cli, server, monkeypatch):

@@ -101,4 +101,6 @@ def test_a_run_killed_again_and_again_ends_with_the_same_ledger(smoke_report, tm
         wait_for(lambda family=family: not any(map(is_alive, family)), seconds=30)
         assert finished.items() <= stored_fits(root).items()
     ledgerbook(root, "run", "-p", "smoke", "--jobs", "1")
-    assert values(root, "-p", "smoke") == values(smoke_report[0], "-p", "smoke")
+    ours, theirs = (values(project, "-p", "smoke") for project in (root, smoke_report[0]))
+    assert ours.keys() == theirs.keys()
+    assert not [key for key in ours if ours[key] != theirs[key] and ".latency.p" not in key]

@@ -1,6 +1,6 @@
 """Rules that the source tree keeps."""
 
-import importlib
+import ast
 import re
 import sys
 
@@ -18,6 +18,13 @@ MODULES = [
 ]
 
 
+def exported(module):
+    """The module's __all__, read without importing it."""
+    source = (REPOSITORY / "lib" / f"{module.replace('.', '/')}.py").read_text()
+    listed = re.search(r"^__all__ = (\[.*?\])", source, re.MULTILINE | re.DOTALL)
+    return ast.literal_eval(listed[1]) if listed else []
+
+
 @pytest.mark.parametrize("step", STEPS, ids=lambda step: step.name)
 def test_notebooks_are_valid_and_clean(step):
     nbformat.validate(nbformat.read(step.path, 4))
@@ -30,27 +37,25 @@ def test_every_notebook_is_a_step():
     assert set(REPOSITORY.glob("notebooks/*/*.ipynb")) == {step.path for step in STEPS}
 
 
-def test_only_the_study_knows_the_study():
-    shared = [name for name in MODULES if not name.startswith("ledgerbook.topics")]
-    reached = imported_code(f"import {name}" for name in shared)
-    assert not [name for name in reached if name.startswith("ledgerbook.topics")]
+@pytest.mark.parametrize("study", Project(REPOSITORY).suite.studies)
+def test_only_the_study_knows_the_study(study):
+    others = [name for name in MODULES if not name.startswith(f"ledgerbook.{study}")]
+    reached = imported_code(f"import {name}" for name in others)
+    assert not [name for name in reached if name.startswith(f"ledgerbook.{study}")]
 
 
-def test_no_module_loads_a_framework_on_import():
-    script = (
-        f"import sys, {', '.join(MODULES)}; print({{'tensorflow', 'keras'}} & set(sys.modules))"
-    )
+def test_no_public_or_shared_module_loads_a_framework_on_import():
+    studies = tuple(f"ledgerbook.{study}." for study in Project(REPOSITORY).suite.studies)
+    light = [name for name in MODULES if exported(name) or not name.startswith(studies)]
+    frameworks = {"tensorflow", "keras", "torch"}
+    script = f"import sys, {', '.join(light)}; print({frameworks} & set(sys.modules))"
     assert call([sys.executable, "-c", script], REPOSITORY).strip() == "set()"
 
 
 def test_the_docs_list_exactly_what_is_public_and_notebooks_use_no_more():
-    public = {
-        (module, name)
-        for module in MODULES
-        for name in getattr(importlib.import_module(module), "__all__", ())
-    }
+    public = {(module, name) for module in MODULES for name in exported(module)}
     page = (REPOSITORY / "docs/library.md").read_text().partition("\n## ")[0]
-    rows = re.findall(r"^\| `([a-z.]+)` \| (.*?) \|", page, re.MULTILINE)
+    rows = re.findall(r"^\| `([a-z_.]+)` \| (.*?) \|", page, re.MULTILINE)
     listed = {
         (f"ledgerbook.{m}", name) for m, names in rows for name in re.findall(r"`(\w+)", names)
     }

@@ -79,14 +79,14 @@ KNOWN = {
 @pytest.mark.slow
 def test_two_cold_runs_reproduce_the_known_values_and_each_other(reuters_files, tmp_path):
     first, second = copy_project(tmp_path / "first"), copy_project(tmp_path / "second")
-    ledgerbook(first, "report", "--jobs", "2")
+    ledgerbook(first, "report", "topics", "--jobs", "2")
     ledgerbook(first, "check", "--release")
     ledger = values(first)
     assert {key: round(ledger[f"topics.{key}"]["value"], 4) for key in KNOWN} == KNOWN
     assert 0.785 <= ledger["topics.test.accuracy"]["value"] <= 0.82
     assert 0.48 <= ledger["topics.test.macro_f1"]["value"] <= 0.63
-    assert executed(ledgerbook(first, "run")) == []
+    assert executed(ledgerbook(first, "run", "topics")) == []
 
-    ledgerbook(second, "run", "--jobs", "1")
+    ledgerbook(second, "run", "topics", "--jobs", "1")
     assert values(second) == ledger
     assert stored_fits(second).keys() == stored_fits(first).keys()

@@ -68,7 +68,7 @@ def test_both_files_agree_with_the_ledger(smoke_report, ledger):
 def test_scores_equal_their_recomputation_from_stored_predictions(smoke_report, ledger):
     recompute = {
         "accuracy": lambda p: accuracy_score(p.labels, p.predicted),
-        "macro_f1": lambda p: f1_score(p.labels, p.predicted, labels=range(3), average="macro"),
+        "macro_f1": lambda p: f1_score(p.labels, p.predicted, average="macro"),
         "cross_entropy": lambda p: log_loss(p.labels, p.probabilities),
     }
     scores = [
@@ -89,14 +89,16 @@ def test_generated_data_is_declared_everywhere(smoke_report, ledger):
     assert "generated data" in output
     assert "Generated data" in page.select_one(".abstract").text
     assert "Generated data" in page.select_one("#sec-topics-final").text
-    assert "Reuters" not in "".join(paragraph.text for paragraph in page.select("main p"))
+    prose = "".join(paragraph.text for paragraph in page.select("main p"))
+    assert not re.search("Reuters|BANKING77|CLINC", prose)
     assert pdf_text(root).index("Generateddata") < pdf_text(root).index("Introduction")
     assert ledger["topics.test.accuracy"]["status"] == ["generated", "reduced"]
 
 
 def test_the_report_has_its_parts_and_no_trace_of_the_machine(smoke_report):
     page = page_of(smoke_report[0])
-    parts = "introduction topics limitations conclusion references provenance environment ledger"
+    parts = "introduction topics intents limitations conclusion references"
+    parts += " provenance environment ledger"
     assert [s["id"] for s in page.select("section.level1")] == [f"sec-{p}" for p in parts.split()]
     assert all(image.get("alt") for image in page.select("main img"))
     assert page.select("details.code-fold")

@@ -1,6 +1,7 @@
 """The command line. Commands import their work late, so that each starts quickly."""
 
 import gc
+import importlib
 import json
 from collections.abc import Callable
 from enum import StrEnum
@@ -145,7 +146,31 @@ def values(
     for key, entry in chosen.items():
         interval = f" ({entry.interval.text})" if entry.interval else ""
         status = f"  [{', '.join(entry.status)}]" if entry.status else ""
-        print(f"{key:{width}}  {entry.text}{interval}{status}")
+        other = entry.companion
+        beside = f" ({other.description}: {other.text})" if other else ""
+        print(f"{key:{width}}  {entry.text}{interval}{beside}{status}")
+
+
+@app.command()
+def predict(
+    study: Annotated[str, typer.Argument(help="The study whose model answers.")],
+    file: Annotated[str, typer.Argument(help="CSV, or one text a line; - for standard input.")],
+    profile: Profile = None,
+    name: RunName = None,
+    model: Annotated[str | None, typer.Option(help="By default, the chosen one.")] = None,
+    text: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The column of texts, if not 'text'.")
+    ] = None,
+    lines: Annotated[bool, typer.Option("--lines", help="Every line is a text.")] = False,
+) -> None:
+    """Label new input with a stored model, and print CSV."""
+    run = open_run(Project(), profile, name)
+    able = {key: x.predictor for key, x in run.project.suite.studies.items() if x.predictor}
+    if study not in able:
+        raise InputError(f"There is no study '{study}' that can predict. {suggest(study, able)}")
+    if lines and text:
+        raise InputError("--lines reads no header, so --text cannot apply. Give one or the other.")
+    importlib.import_module(able[study]).predict(run, file, model, text, lines)
 
 
 @app.command()

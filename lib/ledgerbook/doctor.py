@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterator
 from importlib import metadata
 
-from ledgerbook import datasets, terminal
+from ledgerbook import datasets, pretrained, terminal
 from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.project import Project
 from ledgerbook.report.quarto import find_quarto
@@ -50,6 +50,17 @@ def _project() -> Iterator[_Finding]:
             yield "note", "Extra", missing
         elif step.imports:
             yield "ok", "Extra", f"{step.name} has {' and '.join(step.imports)}"
+    fate = "LEDGERBOOK_OFFLINE is set" if datasets.offline() else "a run will download it"
+    named = ((step, key) for step in project.steps.values() for key in step.models)
+    for name in dict.fromkeys(filter(None, (step.defaults()[key] for step, key in named))):
+        if folder := pretrained.find(name, project.root):
+            yield "ok", "Model", f"{name} in {folder}"
+        else:
+            yield (
+                "note",
+                "Model",
+                f"{name} is absent; {fate}. {pretrained.how_to_get(name, project.root)}",
+            )
     if (given := datasets.user_folder()) and not given.is_dir():
         yield "note", "Data", f"LEDGERBOOK_DATA names {given}, which is not a folder"
     for name, dataset in project.suite.data.items():
@@ -61,7 +72,6 @@ def _project() -> Iterator[_Finding]:
         if files:
             yield "ok", "Data", f"{name} verified in {next(iter(files.values())).parent}"
         else:
-            fate = "LEDGERBOOK_OFFLINE is set" if datasets.offline() else "a run will download it"
             yield "note", "Data", f"{name} is absent; {fate}. {datasets.how_to_get(name, dataset)}"
 
 

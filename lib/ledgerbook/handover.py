@@ -20,6 +20,8 @@ class Order(BaseModel):
     folder: Path
     progress: Path
     data: dict[str, dict[str, Path] | None]
+    models: dict[str, Path | None]
+    files: dict[str, Path]
 
 
 class Progress(BaseModel):

@@ -31,6 +31,14 @@ class Evidence(BaseModel):
     sha256: str
 
 
+class Companion(BaseModel):
+    """Another entry, which must stand wherever this one does."""
+
+    key: str
+    text: str
+    description: str
+
+
 class Entry(BaseModel):
     value: Value
     text: str
@@ -41,6 +49,7 @@ class Entry(BaseModel):
     interval: Bounds | None = None
     metric: Metric | None = None
     predictions: Evidence | None = None
+    companion: Companion | None = None
     status: list[Status] = Field(default_factory=list)
 
 

@@ -11,6 +11,8 @@ from ledgerbook.formats import read_text
 
 # Outputs with this in their metadata are for whoever runs the notebook, and stay out of the report.
 ASIDE = "ledgerbook_aside"
+# The echo of a recorded value gives its key under this name.
+RECORDED = "ledgerbook_key"
 
 
 @dataclass(frozen=True)

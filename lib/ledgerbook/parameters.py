@@ -11,7 +11,18 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationE
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.notebooks import Notebook
 
-__all__ = ["Budget", "Count", "Layout", "Margin", "Rate", "Seed", "Several", "Share", "Some"]
+__all__ = [
+    "Budget",
+    "Count",
+    "Layout",
+    "Margin",
+    "Positive",
+    "Rate",
+    "Seed",
+    "Several",
+    "Share",
+    "Some",
+]
 
 T = TypeVar("T")
 _BUDGET = "budget"
@@ -26,6 +37,7 @@ def _distinct(items: list[T]) -> list[T]:
 Count = Annotated[int, Field(ge=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Margin = Annotated[float, Field(ge=0)]
+Positive = Annotated[float, Field(gt=0)]
 Rate = Annotated[float, Field(ge=0, lt=1)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Layout = Annotated[list[Count], Field(min_length=1)]

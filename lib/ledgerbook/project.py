@@ -24,11 +24,14 @@ class _StepEntry(Strict):
     notebook: str
     needs: list[str] = Field(default_factory=list)
     data: list[str] = Field(default_factory=list)
+    models: list[str] = Field(default_factory=list)
+    files: list[str] = Field(default_factory=list)
     imports: dict[str, str] = Field(default_factory=dict)
 
 
 class _Study(Strict):
     title: str
+    predictor: str | None = None
     steps: dict[_Name, _StepEntry] = Field(min_length=1)
 
 
@@ -53,6 +56,8 @@ class StepSpec:
     file: str
     needs: list[str]
     data: list[str]
+    models: list[str]
+    files: list[str]
     imports: dict[str, str]
 
     @property
@@ -69,7 +74,14 @@ class StepSpec:
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        return declared_parameters(self.notebook, self.file)
+        declared = declared_parameters(self.notebook, self.file)
+        texts = [name for name, x in declared.items() if x.annotation in (str, str | None)]
+        for name in sorted({*self.models, *self.files} - set(texts)):
+            raise InputError(
+                f"params/suite.yml: {self.name} lists '{name}', which is not a text parameter of "
+                f"{self.file}. {suggest(name, texts)}"
+            )
+        return declared
 
     def defaults(self) -> dict[str, Any]:
         return {name: parameter.default for name, parameter in self.parameters.items()}
@@ -104,6 +116,8 @@ class Project:
                 f"notebooks/{entry.notebook}",
                 [need if "." in need else f"{study}.{need}" for need in entry.needs],
                 entry.data,
+                entry.models,
+                entry.files,
                 entry.imports,
             )
             for study, content in self.suite.studies.items()

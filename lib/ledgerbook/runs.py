@@ -32,6 +32,8 @@ class Recipe(BaseModel):
     parameters: dict[str, Any]
     library: dict[str, str]
     data: dict[str, str]
+    models: dict[str, str] = Field(default_factory=dict)
+    files: dict[str, str] = Field(default_factory=dict)
     status: list[Status]
 
 

@@ -4,20 +4,21 @@ import ast
 import json
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from ledgerbook import datasets, handover
+from ledgerbook import datasets, handover, pretrained
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.formats import FORMAT, file_digest, refuse_newer, write_atomically, write_record
-from ledgerbook.handover import Order, Progress, Receipt
+from ledgerbook.handover import Order, Progress, Receipt, duration
 from ledgerbook.ledger import (
     KEY,
     Bounds,
+    Companion,
     Entry,
     Evidence,
     Metric,
@@ -25,11 +26,12 @@ from ledgerbook.ledger import (
     format_value,
     plain_value,
 )
-from ledgerbook.notebooks import ASIDE
+from ledgerbook.notebooks import ASIDE, RECORDED
 from ledgerbook.parameters import validate_all
+from ledgerbook.pretrained import Pretrained
 from ledgerbook.project import Project, StepSpec
 from ledgerbook.runs import MANIFEST, NOTEBOOK, VALUES, Run, Trace, Values, open_run
-from ledgerbook.store import environment
+from ledgerbook.store import environment, made_with
 from ledgerbook.workers import Build, make_all
 
 if TYPE_CHECKING:
@@ -38,13 +40,15 @@ if TYPE_CHECKING:
 
 __all__ = ["Step", "start"]
 
+_PROGRESS_SECONDS = 10
 _current: "Step | None" = None
 
 
-def _aside(text: str, **options: Any) -> Any:
+def _aside(text: str, key: str | None = None, **options: Any) -> Any:
     if get_ipython() is None:
         return None
-    return display({"text/plain": text}, raw=True, metadata={ASIDE: True}, **options)
+    metadata = {ASIDE: True, RECORDED: key} if key else {ASIDE: True}
+    return display({"text/plain": text}, raw=True, metadata=metadata, **options)
 
 
 class Step:
@@ -74,6 +78,38 @@ class Step:
                 raise InputError(message)
             _aside(f"{message} Going on with generated data.")
         return datasets.find(name, dataset)
+
+    def model(self, name: str) -> Pretrained:
+        """The pretrained model that a parameter names. With no `folder`, use an untrained one."""
+        root, policy = self._run.project.root, self._run.profile.data
+        shown, is_local = pretrained.shown_name(name, root), pretrained.is_local(name, root)
+        if self._order:
+            self._require_listed(name, self._order.models, "models")
+            return Pretrained(shown, self._order.models[name])
+        if policy == "generated" and not is_local:
+            return Pretrained(shown, None)
+        if not pretrained.find(name, root):
+            if is_local:
+                raise InputError(pretrained.how_to_get(name, root))
+            if problem := pretrained.download(name):
+                message = f"{name} is absent ({problem}). {pretrained.how_to_get(name, root)}"
+                if policy == "real":
+                    raise InputError(message)
+                _aside(f"{message} Going on with an untrained model.")
+        return Pretrained(shown, pretrained.find(name, root))
+
+    def file(self, name: str) -> Path:
+        """The file that a parameter names. This step runs again when that file changes."""
+        if self._order:
+            self._require_listed(name, self._order.files, "files")
+        return self._run.project.root / Path(name).expanduser()
+
+    def _require_listed(self, name: str, listed: Mapping[str, object], field: str) -> None:
+        if name not in listed:
+            raise InputError(
+                f"Make '{name}' the value of a parameter, and add that parameter to the {field} "
+                f"of {self._spec.name} in params/suite.yml."
+            )
 
     def output(self, name: str) -> Path:
         """Where to write a file that belongs to this step."""
@@ -123,8 +159,12 @@ class Step:
         split: str | None = None,
         n: int | None = None,
         interval: "Interval | None" = None,
+        companion: str | None = None,
     ) -> None:
-        """Put a value in the ledger. `style` is a format specification, such as ".1%"."""
+        """Put a value in the ledger. `style` is a format specification, such as ".1%".
+
+        `companion` is the key of a value without which the report may not show this one.
+        """
         study = self._spec.study
         if not (KEY.fullmatch(key) and key.startswith(f"{study}.")):
             raise InputError(
@@ -147,8 +187,14 @@ class Step:
             low, high = (float(plain_value(x, key)) for x in (interval.low, interval.high))
             text = format_interval(low, high, style)
             entry.interval = Bounds(low=low, high=high, text=text, method=interval.method)
+        if companion:
+            if not (other := self._entries.get(companion)):
+                raise InputError(f"Record {companion} in this step before {key}, which needs it.")
+            entry.companion = Companion(
+                key=companion, text=other.text, description=other.description
+            )
         self._entries[key] = entry
-        _aside(f"{key} = {entry.text}")
+        _aside(f"{key} = {entry.text}", key)
         self._write_scratch()
 
     def score(
@@ -158,6 +204,7 @@ class Step:
         metric: str,
         of: str,
         *,
+        style: str | None = None,
         interval: "Interval | None" = None,
         **arguments: Any,
     ) -> float:
@@ -167,7 +214,7 @@ class Step:
         value = metrics.compute(metric, predictions, **arguments)
         description = f"{metrics.title(metric, **arguments)} of {of}"
         split, n = predictions.split, len(predictions)
-        self.record(key, value, description, split=split, n=n, interval=interval)
+        self.record(key, value, description, style, split=split, n=n, interval=interval)
         file = f"predictions/{predictions.digest[:16]}.parquet"
         if not self.output(file).exists():
             predictions.save(self.output(file))
@@ -180,27 +227,59 @@ class Step:
         if not self._order:
             write_record(self._folder / VALUES, Values(entries=self._entries))
 
-    def _stored(self, kind: str, builds: Mapping[str, Build], label: str) -> dict[str, Path]:
-        """The folder of each piece of work, made in parallel where the store lacks it."""
+    def _progress_line(self) -> Callable[[str], None]:
+        """A function that shows one changing line, in the notebook and in the terminal."""
+        line = _aside("", display_id=True)
+
+        def show(text: str) -> None:
+            if line:
+                line.update({"text/plain": text}, raw=True, metadata={ASIDE: True})
+            if self._order:
+                with self._order.progress.open("a", encoding="utf-8") as log:
+                    print(text, file=log)
+
+        return show
+
+    def _ticker(self) -> Callable[[str, int, int], None]:
+        """For long work in this process: takes a text, the units done and the units in all."""
+        show = self._progress_line()
+        first: tuple[float, int] | None = None
+        last = 0.0
+
+        def tick(text: str, done: int, total: int) -> None:
+            nonlocal first, last
+            now = time.monotonic()
+            if first is None:
+                first, last = (now, done), now
+                show(text)
+            elif now - last >= _PROGRESS_SECONDS and first[1] < done < total:
+                last, pace = now, (now - first[0]) / (done - first[1])
+                show(f"{text}, about {duration(pace * (total - done))} left")
+
+        return tick
+
+    def _stored(
+        self, kind: str, builds: Mapping[str, Build], label: str, alone: bool = False
+    ) -> dict[str, Path]:
+        """The folder of each piece of work, made in parallel where the store lacks it.
+
+        Work that is to run `alone` is done in this process, and may use every core.
+        """
         missing = {key: build for key, build in builds.items() if not self._store.find(kind, key)}
         reused, began = len(builds) - len(missing), time.monotonic()
         progress = Progress(label=label, unit=kind, total=len(builds), reused=reused)
-        line = _aside(str(progress), display_id=True)
-
-        def report() -> None:
-            if line:
-                line.update({"text/plain": str(progress)}, raw=True, metadata={ASIDE: True})
-            if self._order:
-                with self._order.progress.open("a", encoding="utf-8") as log:
-                    print(progress, file=log)
-
-        report()
-        for _ in make_all(self._store, kind, missing, self._order.jobs if self._order else None):
+        show, jobs = self._progress_line(), self._order.jobs if self._order else None
+        show(str(progress))
+        in_turn = (self._store.make(kind, *item) for item in missing.items())
+        for _ in in_turn if alone else make_all(self._store, kind, missing, jobs):
             progress.made += 1
             progress.seconds = time.monotonic() - began
-            report()
+            show(str(progress))
+        folders = {key: self._store.root / kind / key for key in builds}
         self._trace.stored[kind] = sorted({*self._trace.stored.get(kind, []), *builds})
-        return {key: self._store.root / kind / key for key in builds}
+        for folder in folders.values():
+            self._trace.environment |= made_with(folder)
+        return folders
 
 
 def _injected_names(history: list[str]) -> set[str]:
@@ -233,6 +312,6 @@ def _finish() -> None:
     """Run by the runner after the notebook's last cell."""
     if _current is None:
         raise InputError('The notebook never called start(). Add `step = start("STUDY.STEP")`.')
-    _current._trace.environment = environment()
+    _current._trace.environment |= environment()
     receipt = Receipt(values=Values(entries=_current._entries), trace=_current._trace)
     write_record(_current._folder / handover.RECEIPT, receipt)

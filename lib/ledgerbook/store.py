@@ -22,6 +22,8 @@ _LIBRARIES = {
     "matplotlib": "matplotlib",
     "keras": "keras",
     "tensorflow": "tensorflow",
+    "torch": "torch",
+    "transformers": "transformers",
 }
 
 
@@ -33,13 +35,26 @@ def environment() -> dict[str, str]:
     }
     for module, name in _LIBRARIES.items():
         if sys.modules.get(module):
-            found[name] = getattr(sys.modules[module], "__version__", "") or metadata.version(name)
+            found[name] = str(
+                getattr(sys.modules[module], "__version__", "") or metadata.version(name)
+            )
     return found
 
 
 class _Entry(Versioned):
     files: dict[str, str]
     environment: dict[str, str]
+
+
+def made_with(folder: Path) -> dict[str, str]:
+    """The environment in which stored work was done."""
+    entry = read_record(folder / _RECORD, _Entry)
+    return entry.environment if entry else {}
+
+
+def resume_folder(draft: Path) -> Path:
+    """Where a build may keep checkpoints. It outlives a crash, and goes once the work is stored."""
+    return draft.with_name(f"{draft.name}.resume")
 
 
 @dataclass(frozen=True)
@@ -72,4 +87,5 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
             folder.parent.mkdir(exist_ok=True)
             draft.rename(folder)
+            shutil.rmtree(resume_folder(draft), ignore_errors=True)
         return folder

@@ -10,6 +10,7 @@ import numpy as np
 from joblib import cpu_count
 from joblib.externals.loky import get_reusable_executor
 
+from benchmarks import report
 from helpers import copy_project
 from ledgerbook.evaluation.intervals import bootstrap
 from ledgerbook.evaluation.predictions import Predictions
@@ -86,15 +87,6 @@ def run_protocol(fit, train, p):
     return fit([Trial(final, train, None)])[0]
 
 
-def report(name, plain, tuned, target):
-    met = plain / tuned >= target
-    print(
-        f"{name}: plain {plain:.1f} s, tuned {tuned:.2f} s, {plain / tuned:.1f} times "
-        f"(target {target}: {'met' if met else 'MISSED'})"
-    )
-    return met
-
-
 def bench_bootstraps(final, test, p):
     probabilities = np.exp(
         log_probabilities(final.weights, final.vectoriser.transform(test.documents))
@@ -135,7 +127,8 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         project = Project(copy_project(Path(scratch) / "project"))
         step = Step(open_run(project, "full"), project.steps["topics.data"])
-        p = {key: value for s in project.steps.values() for key, value in s.defaults().items()}
+        steps = project.with_needs(["topics"])
+        p = {key: value for each in steps for key, value in each.defaults().items()}
         train, test = load_reuters(step.data("reuters"), p["n_words"], p["data_seed"])
         print(f"Fitting the protocol the tuned way on {cpu_count()} cores", flush=True)
         tuned = Tuned(step)

@@ -5,11 +5,31 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from ledgerbook.arrays import Floats, Integers
 from ledgerbook.evaluation.predictions import Predictions
 
-__all__ = ["reliability"]
+__all__ = ["fit_temperature", "reliability"]
 
 Side = Literal["left", "right"]
+_TEMPERATURES = (0.02, 50)
+
+
+def fit_temperature(logits: Floats, labels: Integers) -> float:
+    """The divisor of the logits that minimises cross-entropy, between 0.02 and 50.
+
+    The bounds matter when every row is right, where the loss falls without end.
+    """
+    from scipy import optimize, special
+
+    scores = np.asarray(logits, np.float64)
+    of_truth = scores[np.arange(len(labels)), labels]
+
+    def loss(log_temperature: float) -> float:
+        scale = np.exp(-log_temperature)
+        return float((special.logsumexp(scale * scores, axis=1) - scale * of_truth).mean())
+
+    best = optimize.minimize_scalar(loss, bounds=np.log(_TEMPERATURES), method="bounded")
+    return float(np.exp(best.x))
 
 
 def reliability(predictions: Predictions, bins: int, closed: Side) -> pd.DataFrame:

@@ -27,12 +27,12 @@ _THEME: Any = {
 }
 
 
-def canvas(panels: int = 1, height: float = 2.7, **options: Any) -> Any:
-    """The axes of a themed figure as wide as the page: one, or several side by side."""
+def canvas(panels: int = 1, height: float = 2.7, rows: int = 1, **options: Any) -> Any:
+    """The axes of a themed figure as wide as the page: one, or `panels` in each of the `rows`."""
     set_matplotlib_formats("svg")
     plt.rcParams.update(_THEME)
     size = (_WIDTH_INCHES, height)
-    return plt.subplots(1, panels, figsize=size, layout="constrained", **options)[1]
+    return plt.subplots(rows, panels, figsize=size, layout="constrained", **options)[1]
 
 
 def log_counts(axis: Any) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ledgerbook.errors import InputError, suggest
+from ledgerbook.evaluation.abstention import area_under_risk, risk_at_coverage, selective_risk
 from ledgerbook.evaluation.calibration import calibration_error
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.evaluation.predictions import Predictions
@@ -45,6 +46,12 @@ def _macro_auc(p: Predictions) -> Any:
     return np.mean([auc(p.labels == label, p.probabilities[:, label]) for label in defined])
 
 
+def _binary_auc(p: Predictions) -> Any:
+    if p.n_classes != 2 or not p.counts.support.all():
+        raise InputError("auroc needs rows of exactly two classes. For more, use macro_auc.")
+    return _scikit_learn().roc_auc_score(p.labels, p.probabilities[:, 1])
+
+
 _METRICS: dict[str, tuple[str, _Metric]] = {
     "cross_entropy": ("Cross-entropy", _cross_entropy),
     "accuracy": ("Accuracy", lambda p: p.counts.accuracy()),
@@ -63,6 +70,13 @@ _METRICS: dict[str, tuple[str, _Metric]] = {
     ),
     "macro_auc": ("Macro one-vs-rest AUC", _macro_auc),
     "ece": ("Expected calibration error ({bins} bins, closed on the {closed})", calibration_error),
+    "mean_confidence": ("Mean confidence", lambda p: p.confidence.mean()),
+    "coverage": ("Coverage", lambda p, threshold: (p.confidence >= threshold).mean()),
+    "abstention": ("Abstention rate", lambda p, threshold: (p.confidence < threshold).mean()),
+    "selective_risk": ("Selective risk", selective_risk),
+    "risk_at_coverage": ("Risk at {coverage:.0%} coverage", risk_at_coverage),
+    "aurc": ("Area under the risk-coverage curve", area_under_risk),
+    "auroc": ("Area under the ROC curve", _binary_auc),
 }
 
 

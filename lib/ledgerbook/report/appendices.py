@@ -19,6 +19,8 @@ def _row(key: str, entry: Entry) -> list[str]:
     if entry.interval:
         facts.append(f"{entry.interval.method} interval {entry.interval.text}")
     details = f" ({'; '.join(filter(None, facts))})" if any(facts) else ""
+    if entry.companion:
+        details += f". {entry.companion.description}: {entry.companion.text}"
     return [
         f"[{escape(key)}]{{#{anchor(key)} .ledger-key}}",
         escape(entry.text),

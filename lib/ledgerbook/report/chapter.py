@@ -7,9 +7,9 @@ from typing import Any
 from ledgerbook.fingerprint import code_digest
 from ledgerbook.formats import parse_yaml
 from ledgerbook.markdown import attribute, escape, fenced
-from ledgerbook.notebooks import ASIDE, Cell
+from ledgerbook.notebooks import ASIDE, RECORDED, Cell
 from ledgerbook.project import StepSpec
-from ledgerbook.report.document import Document
+from ledgerbook.report.document import Document, quoted_keys
 from ledgerbook.runner.results import Result
 
 _OPTION = re.compile(r"^#\|[ ]?(.*)\n?", re.MULTILINE)
@@ -41,10 +41,28 @@ def _outputs(document: Document, outputs: list[dict[str, Any]]) -> Iterator[tupl
             yield "text", fenced(re.sub(r"\x1b\[[0-9;]*m|.*\r(?!\n)", "", text), ".output")
 
 
+def _check_companions(
+    document: Document, stored: Cell, caption: str, shown: str, where: str
+) -> None:
+    """A cell that records a value may well show it, so it must show the companion too."""
+    ledger = document.results.ledger
+    for key in filter(None, (x.get("metadata", {}).get(RECORDED) for x in stored.outputs)):
+        other = ledger[key].companion
+        if other and other.key not in quoted_keys(caption) and escape(other.text) not in shown:
+            document.problem(
+                where,
+                f"this cell records {key}, which may not be shown without {other.key}. Quote "
+                "that in the caption, or put it in the table.",
+            )
+
+
 def _show(document: Document, today: Cell, stored: Cell, where: str) -> Iterator[str]:
     options, outputs = _options(today, where), list(_outputs(document, stored.outputs))
     label = options.get("label", "")
     kind = label.partition("-")[0]
+    if outputs:
+        tables = " ".join(content for of, content in outputs if of == "tbl")
+        _check_companions(document, stored, options.get(f"{kind}-cap", ""), tables, where)
     alt = attribute(document.plain(options.get("fig-alt", ""), where))
 
     def markdown(of: str, content: str) -> str:
@@ -82,6 +100,8 @@ def _status_notice(result: Result) -> str | None:
         sentences.append("**Generated data.** These numbers are no evidence about real data.")
     if "reduced" in result.status:
         sentences.append("**Reduced.** A setting is cut below the study's protocol.")
+    if result.untrained:
+        sentences.append("**Untrained model.** A small one stands in for a pretrained one.")
     if "stale" in result.status:
         why = "; ".join(result.plan.reasons) or "a step that it needs is out of date"
         sentences.append(f"**Stale.** Since these results were made, {escape(why)}.")

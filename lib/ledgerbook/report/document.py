@@ -29,6 +29,7 @@ _REFERENCE = re.compile(r"(?<![\w\\])@(\w+(?:[-:.]\w+)*)")
 _LABEL = re.compile(r"(?<!\\)\{[^{}\n]*?#((?:sec|fig|tbl|eq|lst)-[\w-]+)")
 _IMAGE = re.compile(r"(!\[(?:[^\[\]]|\[[^\[\]]*\])*\]\()([^)\s]+)")
 _WHEN_SPAN = re.compile(r'\[((?:[^\[\]]|\[[^\[\]]*\])*)\]\{\.when +if="([^"]+)"\}')
+_PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n\s*(?:[-*+]|\d+\.) ")
 _FRONT_MATTER = re.compile(r"\A\s*---\n\S.*?\n---\s*$", re.DOTALL | re.MULTILINE)
 
 
@@ -55,6 +56,12 @@ def _resolve_blocks(text: str, results: Results) -> Iterator[str]:
             yield line
     if blocks:
         raise ValueError("a ::: block is not closed. Open and close a block in one cell.")
+
+
+def quoted_keys(text: str) -> list[str]:
+    """The keys whose values the text quotes."""
+    shortcodes = [found.split() for found in _SHORTCODE.findall(text)]
+    return [words[1] for words in shortcodes if len(words) == 2 and words[0] == "value"]
 
 
 @dataclass
@@ -111,7 +118,21 @@ class Document:
                 raise ValueError(f"there is no shortcode '{name}'. {suggest(name, known)}")
         return None
 
+    def _check_companions(self, text: str, where: str) -> None:
+        for paragraph in _PARAGRAPH_BREAK.split(text):
+            shortcodes = [found.split() for found in _SHORTCODE.findall(paragraph)]
+            for key in (words[1] for words in shortcodes if len(words) > 1):
+                other = self.results.ledger[key].companion if key in self.results.ledger else None
+                if other and other.key not in quoted_keys(paragraph):
+                    self.problem(
+                        where,
+                        f"{key} may not be quoted without its companion. Add "
+                        f"{{{{< value {other.key} >}}}} to the same paragraph.",
+                    )
+
     def _expand(self, text: str, where: str, linked: bool) -> str:
+        self._check_companions(text, where)
+
         # Left for Quarto to expand, each shortcode costs Pandoc a scan of the rest of the report.
         def expand(found: re.Match[str]) -> str:
             try:

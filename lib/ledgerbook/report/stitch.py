@@ -21,6 +21,8 @@ _WARNINGS = {
     "generated": "**Generated data.** {} uses data made by a program. Its numbers show the "
     "pipeline working, and are no evidence about real data.",
     "reduced": "**Reduced.** {} ran with settings cut below its protocol.",
+    "untrained": "**Untrained model.** In {}, a small untrained model stands in for a pretrained "
+    "one. Its scores are no evidence about pretrained models.",
     "stale": "**Stale.** Some results in {} are older than their code, settings or inputs.",
 }
 
@@ -52,7 +54,8 @@ def _head_notices(results: Results) -> list[str]:
     for name, study in results.run.project.suite.studies.items():
         title, missing = f"“{escape(study.title)}”", results.missing(name)
         steps = [result for result in results.steps.values() if result.plan.step.study == name]
-        status = {mark for result in steps for mark in result.status}
+        status: set[str] = {mark for result in steps for mark in result.status}
+        status |= {"untrained" for result in steps if result.untrained}
         sentences += [text.format(title) for mark, text in _WARNINGS.items() if mark in status]
         if not steps:
             sentences.append(f"**Not run.** {title} has no results, and is left out.")

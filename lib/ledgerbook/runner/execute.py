@@ -4,65 +4,23 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ledgerbook import datasets, terminal
-from ledgerbook.errors import InputError
 from ledgerbook.handover import duration
 from ledgerbook.project import StepSpec
-from ledgerbook.runner.plan import Plan, missing_extra, plan_step
-from ledgerbook.runs import GENERATED, Run
-
-
-def _wanted_data(run: Run, plan: Plan) -> list[str]:
-    """The absent data sets that are worth a download."""
-    if run.profile.data == "generated" or (plan.has_real_data and not plan.reasons):
-        return []
-    return [name for name, files in plan.data.items() if not files]
-
-
-def _fetch_data(run: Run, plans: Sequence[Plan]) -> None:
-    wanted = {name: plan for plan in plans for name in _wanted_data(run, plan)}
-    for name, plan in wanted.items():
-        dataset = run.project.suite.data[name]
-        with terminal.following(f"Downloading {name}"):
-            problem = datasets.download(name, dataset)
-        if problem is None:
-            terminal.say(f"Downloaded the {name} data.")
-        elif plan.recipe.data[name] == GENERATED:
-            terminal.warn(
-                f"The {name} data is absent ({problem}), so this run uses a generated sample and "
-                f"its numbers say nothing about real data. {datasets.how_to_get(name, dataset)}"
-            )
-        else:
-            terminal.warn(f"The {name} data is absent ({problem}).")
-
-
-def _prepare(run: Run, steps: Sequence[StepSpec]) -> None:
-    """Fetch the data, and refuse now what would otherwise fail hours later."""
-    plans = [plan_step(run, step) for step in steps if step.data or missing_extra(step)]
-    if any(_wanted_data(run, plan) for plan in plans):
-        _fetch_data(run, plans)
-        plans = [plan_step(run, plan.step) for plan in plans]
-    for plan in plans:
-        if plan.has_real_data and GENERATED in plan.recipe.data.values():
-            raise InputError(
-                f"Run '{run.name}' holds results on real data, which generated data would "
-                "replace. Give this profile another name with --run."
-            )
-        has_result_to_keep = plan.manifest and not (
-            run.profile.data == "real" and "generated" in plan.manifest.recipe.status
-        )
-        if plan.obstacle and not has_result_to_keep:
-            raise InputError(plan.obstacle)
+from ledgerbook.runner.plan import Plan, plan_step
+from ledgerbook.runner.supplies import prepare, wanted_data, wanted_models
+from ledgerbook.runs import Run
 
 
 def _forecast(run: Run, plan: Plan, waits: list[str]) -> tuple[str, str]:
     """What a run would do with the step, and why. `waits` are its needs that might run first."""
-    wanted = [] if datasets.offline() else _wanted_data(run, plan)
+    absent = [*(f"the {name} data" for name in wanted_data(run, plan)), *wanted_models(run, plan)]
+    wanted = [] if datasets.offline() else absent
     if plan.reasons and plan.obstacle and not wanted:
         return "cannot run", f"{'; '.join(plan.reasons)}. {plan.obstacle}"
     if plan.reasons:
         return "would run", "; ".join(plan.reasons)
     if wanted:
-        return "may run", f"if the {' and '.join(wanted)} data can be downloaded"
+        return "may run", f"if {' and '.join(wanted)} can be downloaded"
     if waits:
         return "may run", f"if what it takes from {' or '.join(waits)} changes"
     return "fresh", ""
@@ -86,7 +44,7 @@ def dry_run(run: Run, steps: Sequence[StepSpec]) -> None:
 def run_steps(run: Run, steps: Sequence[StepSpec], jobs: int | None) -> None:
     """The caller holds the run's lock."""
     with run.steady():
-        _prepare(run, steps)
+        prepare(run, steps)
     run.remember()
     if run.profile.data == "generated":
         terminal.say(

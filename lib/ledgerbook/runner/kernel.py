@@ -28,6 +28,9 @@ from ledgerbook.project import StepSpec
 from ledgerbook.runner.plan import Plan
 from ledgerbook.runs import MANIFEST, NOTEBOOK, VALUES, Manifest, Run
 
+# By default, idle OpenMP threads spin so long that torch crawls beside any other busy process.
+_PATIENT_THREADS = {"GOMP_SPINCOUNT": "10000"}
+
 
 class _ThisInterpreter(KernelSpecManager):
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
@@ -112,7 +115,7 @@ def _run_papermill(plan: Plan, order: Order, log: IO[bytes]) -> NotebookNode:
         "MPLBACKEND": "module://matplotlib_inline.backend_inline",
         "PYTHONHASHSEED": "0",
     }
-    launch = {"cwd": str(plan.step.path.parent), "env": os.environ | variables}
+    launch = {"cwd": str(plan.step.path.parent), "env": _PATIENT_THREADS | os.environ | variables}
     kept: list[NotebookNode] = []
     with tempfile.TemporaryDirectory() as scratch:
         # papermill reads braces in a path as a template, so it is given none of the user's.
@@ -147,6 +150,8 @@ def execute(run: Run, plan: Plan, jobs: int | None, draft: Path) -> Manifest:
         folder=draft,
         progress=progress,
         data=plan.data,
+        models=plan.models,
+        files=plan.files,
     )
     progress.touch()
     with tempfile.TemporaryFile() as log, terminal.following(step.name, progress):

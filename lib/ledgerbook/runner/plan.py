@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledgerbook import datasets
-from ledgerbook.formats import damaged_files
+from ledgerbook import datasets, pretrained
+from ledgerbook.formats import damaged_files, file_digest
 from ledgerbook.ledger import Status
+from ledgerbook.pretrained import UNTRAINED
 from ledgerbook.project import StepSpec
 from ledgerbook.runs import GENERATED, Manifest, Recipe, Run
+
+_ABSENT = "absent"
 
 
 @dataclass(frozen=True)
@@ -20,14 +23,18 @@ class Plan:
     recipe: Recipe
     manifest: Manifest | None
     data: dict[str, dict[str, Path] | None]
+    models: dict[str, Path | None]
+    files: dict[str, Path]
     damaged: list[str]
     reasons: list[str]
     obstacle: str | None
 
     @property
-    def has_real_data(self) -> bool:
-        used = self.manifest.recipe.data.values() if self.manifest else ()
-        return any(fingerprint != GENERATED for fingerprint in used)
+    def loses_real_results(self) -> bool:
+        """Whether generated data would take the place of real data."""
+        before = self.manifest.recipe.data if self.manifest else {}
+        generated = [name for name, digest in self.recipe.data.items() if digest == GENERATED]
+        return any(before.get(name, GENERATED) != GENERATED for name in generated)
 
 
 def missing_extra(step: StepSpec) -> str | None:
@@ -65,6 +72,12 @@ def _reasons(run: Run, now: Recipe, manifest: Manifest, damaged: list[str]) -> I
     for name in _changed(before.data, now.data):
         was_generated = before.data.get(name) == GENERATED
         yield f"real {name} data takes over" if was_generated else f"the {name} data changed"
+    for key in _changed(before.models, now.models):
+        if before.parameters.get(key) == now.parameters.get(key):
+            was_untrained = before.models.get(key) == UNTRAINED
+            yield f"the pretrained {key} takes over" if was_untrained else f"the {key} changed"
+    for key in _changed(before.files, now.files):
+        yield f"the {key} file changed"
     for source, files in manifest.trace.inputs.items():
         current = run.manifest(source)
         stored = current.files if current else {}
@@ -76,33 +89,61 @@ def _reasons(run: Run, now: Recipe, manifest: Manifest, damaged: list[str]) -> I
         yield f"its stored {_some(damaged)} is damaged or missing"
 
 
+def _find_data(run: Run, name: str, before: str) -> tuple[dict[str, Path] | None, str, str | None]:
+    """The data set's files and fingerprint, and what the step lacks if it cannot do without."""
+    dataset, policy = run.project.suite.data[name], run.profile.data
+    files = None if policy == "generated" else datasets.find(name, dataset)
+    if not files and (policy == "generated" or (policy == "auto" and before == GENERATED)):
+        return None, GENERATED, None
+    lack = None if files else f"the {name} data. {datasets.how_to_get(name, dataset)}"
+    return files, datasets.fingerprint(dataset), lack
+
+
+def _find_model(run: Run, name: str, before: str) -> tuple[Path | None, str, str | None]:
+    """The same for a pretrained model. An absent one keeps the fingerprint that it had."""
+    root, policy = run.project.root, run.profile.data
+    is_local = pretrained.is_local(name, root)
+    if policy == "generated" and not is_local:
+        return None, UNTRAINED, None
+    if folder := pretrained.find(name, root):
+        return folder, pretrained.fingerprint(folder), None
+    if policy == "auto" and before == UNTRAINED and not is_local:
+        return None, UNTRAINED, None
+    lack = f"the model {name}. {pretrained.how_to_get(name, root)}"
+    return None, _ABSENT if before == UNTRAINED else before, lack
+
+
 def plan_step(run: Run, step: StepSpec) -> Plan:
     """Judge the step against the results that the steps it needs have now."""
-    manifest, obstacle = run.manifest(step.name), missing_extra(step)
-    files, fingerprints = {}, {}
+    manifest, parameters = run.manifest(step.name), run.parameters(step)
+    recipe = Recipe(
+        code=step.code(), parameters=parameters, library=step.library(), data={}, status=[]
+    )
+    before, data, models, files, lacks = manifest.recipe if manifest else recipe, {}, {}, {}, []
     for name in step.data:
-        dataset, policy = run.project.suite.data[name], run.profile.data
-        files[name] = None if policy == "generated" else datasets.find(name, dataset)
-        was_real = manifest is not None and manifest.recipe.data.get(name, GENERATED) != GENERATED
-        real = policy == "real" or (policy == "auto" and bool(files[name] or was_real))
-        fingerprints[name] = datasets.fingerprint(dataset) if real else GENERATED
-        if real and not files[name]:
-            obstacle = f"{step.name} needs the {name} data. {datasets.how_to_get(name, dataset)}"
+        data[name], recipe.data[name], lack = _find_data(
+            run, name, before.data.get(name, GENERATED)
+        )
+        lacks.append(lack)
+    for key in filter(parameters.get, step.models):
+        models[parameters[key]], recipe.models[key], lack = _find_model(
+            run, parameters[key], before.models.get(key, UNTRAINED)
+        )
+        lacks.append(lack)
+    for key in filter(parameters.get, step.files):
+        files[parameters[key]] = path = step.root / Path(parameters[key]).expanduser()
+        recipe.files[key] = file_digest(path) if path.is_file() else _ABSENT
+        lacks.append(None if path.is_file() else f"the file {path}. Restore it, or change {key}.")
+    obstacle = next((f"{step.name} needs {lack}" for lack in lacks if lack), missing_extra(step))
 
-    parameters = run.parameters(step)
     needed = [run.manifest(need) for need in step.needs]
     status: set[Status] = {mark for need in needed if need for mark in need.recipe.status}
-    if GENERATED in fingerprints.values():
+    if GENERATED in recipe.data.values():
         status.add("generated")
-    if any(step.parameters[name].is_cut(value) for name, value in parameters.items()):
+    is_cut = any(step.parameters[name].is_cut(value) for name, value in parameters.items())
+    if is_cut or UNTRAINED in recipe.models.values():
         status.add("reduced")
-    recipe = Recipe(
-        code=step.code(),
-        parameters=parameters,
-        library=step.library(),
-        data=fingerprints,
-        status=sorted(status),
-    )
+    recipe.status = sorted(status)
     damaged = damaged_files(run.folder / step.name, manifest.files) if manifest else []
     reasons = list(_reasons(run, recipe, manifest, damaged)) if manifest else ["it has not run"]
-    return Plan(step, recipe, manifest, files, damaged, reasons, obstacle)
+    return Plan(step, recipe, manifest, data, models, files, damaged, reasons, obstacle)

@@ -6,6 +6,7 @@ from ledgerbook.errors import LedgerbookError
 from ledgerbook.formats import read_record
 from ledgerbook.ledger import Entry, Status
 from ledgerbook.notebooks import Notebook, read_notebook
+from ledgerbook.pretrained import UNTRAINED
 from ledgerbook.runner.plan import Plan, plan_step
 from ledgerbook.runs import NOTEBOOK, VALUES, Manifest, Run, Values
 
@@ -16,6 +17,8 @@ class Result:
     manifest: Manifest
     notebook: Notebook
     status: list[Status]
+    # Whether an untrained model stood in for a pretrained one, here or in a step that it needs.
+    untrained: bool
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,11 @@ def read_results(run: Run) -> Results:
                 n not in found or "stale" in found[n].status for n in step.needs
             ):
                 status.append("stale")
-            found[step.name] = Result(plan, plan.manifest, read_notebook(folder / NOTEBOOK), status)
+            untrained = UNTRAINED in plan.manifest.recipe.models.values() or any(
+                found[need].untrained for need in step.needs if need in found
+            )
+            notebook = read_notebook(folder / NOTEBOOK)
+            found[step.name] = Result(plan, plan.manifest, notebook, status, untrained)
             values[step.name] = recorded
 
     steps = {name: found[name] for name in run.project.steps if name in found}

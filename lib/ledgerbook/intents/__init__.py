@@ -1,0 +1,1 @@
+"""The intent study: its texts, models, sealed bundles and evidence."""

@@ -1,0 +1,132 @@
+"""Labelled texts, and the identity that ties a model to them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from ledgerbook.arrays import Integers
+from ledgerbook.errors import InputError, suggest
+from ledgerbook.evaluation.holdout import hold_out
+from ledgerbook.formats import json_digest
+from ledgerbook.parquet import read_table, write_table
+
+__all__ = ["Texts", "identify", "plain"]
+
+
+def _fold(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def plain(text: str) -> str:
+    """The text without capitals, spare white space or final punctuation."""
+    return re.sub(r"(?<![\s.?!…,;:])[\s.?!…,;:]+$", "", _fold(text))
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    """Rows of one text and one label, which indexes `label_names`."""
+
+    row_ids: Sequence[str]
+    texts: Sequence[str]
+    labels: Integers
+    label_names: Sequence[str]
+
+    def __post_init__(self) -> None:
+        if not len(self.row_ids) == len(self.texts) == len(self.labels) == len(set(self.row_ids)):
+            raise InputError("Give each text one label, and an id of its own.")
+        if self.n_classes < 2 or not np.isin(self.labels, range(self.n_classes)).all():
+            raise InputError("Give at least two label names, and labels that index them.")
+        for row_id, text in zip(self.row_ids, self.texts, strict=True):
+            if not text.strip():
+                raise InputError(f"The text of {row_id} is blank. Fill it in, or remove the row.")
+
+    @classmethod
+    def of(
+        cls,
+        prefix: str,
+        texts: Sequence[str],
+        labels: Sequence[str],
+        label_names: Sequence[str] | None = None,
+    ) -> Self:
+        """Rows numbered from 1. By default the names are the labels, sorted regardless of case."""
+        names = list(label_names or sorted(set(labels), key=lambda name: (name.casefold(), name)))
+        index = {name: number for number, name in enumerate(names)}
+        for label in sorted(set(labels) - index.keys()):
+            raise InputError(
+                f"The {prefix} rows have the label '{label}', which no training row has. "
+                f"{suggest(label, names)}"
+            )
+        row_ids = [f"{prefix}-{row}" for row in range(1, len(texts) + 1)]
+        return cls(row_ids, list(texts), np.array([index[label] for label in labels]), names)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.label_names)
+
+    @property
+    def support(self) -> Integers:
+        return np.bincount(self.labels, minlength=self.n_classes)
+
+    @property
+    def digest(self) -> str:
+        return json_digest([list(self.texts), self.labels.tolist()])
+
+    def take(self, rows: Integers) -> Self:
+        row_ids, texts = [self.row_ids[row] for row in rows], [self.texts[row] for row in rows]
+        return replace(self, row_ids=row_ids, texts=texts, labels=self.labels[rows])
+
+    def split(self, share: float, seed: int) -> tuple[Self, Self]:
+        """Training and validation rows, stratified by label."""
+        kept, held = hold_out(self.labels, self.label_names, share, seed)
+        return self.take(kept), self.take(held)
+
+    def found_in(self, other: "Texts") -> NDArray[np.bool_]:
+        """Which rows have their text in `other`, regardless of case and spacing."""
+        known = set(map(_fold, other.texts))
+        return np.array([_fold(text) in known for text in self.texts])
+
+    def save(self, path: Path) -> None:
+        columns = {"row_id": list(self.row_ids), "text": list(self.texts), "label": self.labels}
+        write_table(path, columns, {"label_names": list(self.label_names)})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        table, about = read_table(path)
+        row_ids, texts = table["row_id"].to_pylist(), table["text"].to_pylist()
+        return cls(row_ids, texts, table["label"].to_numpy(), about["label_names"])
+
+
+class Identity(BaseModel):
+    """The data's name and revision, and digests that give none of its rows away."""
+
+    name: str
+    revision: str
+    labels: str
+    train: str
+    validation: str
+    test_ids: str
+    test: str
+
+
+def identify(
+    name: str, revision: str, train: Texts, validation: Texts, test: Texts
+) -> dict[str, str]:
+    """What every bundle must agree with, as JSON data."""
+    return Identity(
+        name=name,
+        revision=revision,
+        labels=json_digest(list(train.label_names)),
+        train=train.digest,
+        validation=validation.digest,
+        test_ids=json_digest(list(test.row_ids)),
+        test=test.digest,
+    ).model_dump()

@@ -1,0 +1,96 @@
+"""How long one request takes."""
+
+import json
+import math
+import platform
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from joblib import cpu_count
+
+from ledgerbook.fingerprint import imported_code
+from ledgerbook.formats import FORMAT, json_digest
+from ledgerbook.intents.bundle import Bundle
+from ledgerbook.intents.protocol import Protocol
+
+if TYPE_CHECKING:
+    from ledgerbook.step import Step
+
+__all__ = ["measure_latency"]
+
+CAVEAT = "These times describe one machine, and promise no service level"
+_CODE = json_digest(imported_code(["from ledgerbook.intents import linear, network"]))
+
+
+def nearest_rank(values: Sequence[float], percent: int) -> float:
+    return sorted(values)[math.ceil(percent * len(values) / 100) - 1]
+
+
+def sample(texts: Sequence[str], protocol: Protocol) -> tuple[list[str], list[str]]:
+    """The warm-up texts and the timed ones. A file may be grouped by label, so they are drawn."""
+    order = np.random.default_rng(protocol.latency_seed).permutation(len(texts))
+    warm_up = np.resize(order[::-1], protocol.latency_warm_up).tolist()
+    timed = order[: protocol.latency_texts].tolist()
+    return [texts[row] for row in warm_up], [texts[row] for row in timed]
+
+
+def _milliseconds(bundle: Bundle, warm_up: Sequence[str], timed: Sequence[str]) -> list[float]:
+    _ = bundle._models  # Loaded before the clock starts.
+    times = []
+    for text in [*warm_up, *timed]:
+        began = time.perf_counter()
+        bundle.answer([text])
+        times.append(1000 * (time.perf_counter() - began))
+    return times[len(warm_up) :]
+
+
+def _processor() -> str:
+    about = Path("/proc/cpuinfo")
+    lines = about.read_text().splitlines() if about.is_file() else []
+    names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
+    return names[0] if names else platform.processor() or platform.machine()
+
+
+def measure_latency(
+    step: "Step", bundles: Mapping[str, Bundle], texts: Sequence[str], protocol: Protocol
+) -> dict[str, dict[str, Any]]:
+    """By model: `p50_ms`, `p95_ms` and `p99_ms`, with `caveat`, `protocol` and `environment`.
+
+    The models are timed in one sitting, which is stored until they or the processor change.
+    """
+    warm_up, timed = sample(texts, protocol)
+    machine = {"processor": _processor(), "cores": cpu_count(), "system": platform.system()}
+    models = {name: bundle._model_digest for name, bundle in bundles.items()}
+    key = json_digest([models, warm_up, timed, machine, _CODE])
+
+    def build(folder: Path) -> None:
+        from ledgerbook.devices import choose_device
+
+        tick, times = step._ticker(), {}
+        for done, (name, bundle) in enumerate(bundles.items()):
+            tick(f"timing {name}", done, len(bundles))
+            times[name] = _milliseconds(bundle, warm_up, timed)
+        record = {"format": FORMAT, "encoder_device": choose_device()[1], "milliseconds": times}
+        (folder / "times.json").write_text(json.dumps(record), encoding="utf-8")
+
+    folder = step._stored("timings", {key: build}, "latency", alone=True)[key]
+    record = json.loads((folder / "times.json").read_bytes())
+    shared = {
+        "caveat": CAVEAT,
+        "protocol": {
+            "batch_size": 1,
+            "n_timed": len(timed),
+            **{name: x for name, x in asdict(protocol).items() if name.startswith("latency_")},
+            "percentiles": "nearest rank",
+            "clock": "covers tokenising, and not the loading of the model",
+        },
+        "environment": machine | {"encoder_device": record["encoder_device"]},
+    }
+    return {
+        name: {f"p{percent}_ms": nearest_rank(times, percent) for percent in (50, 95, 99)} | shared
+        for name, times in record["milliseconds"].items()
+    }

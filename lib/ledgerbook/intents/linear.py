@@ -1,0 +1,97 @@
+"""Linear classifiers, on n-grams or on embeddings. They are stored as arrays, never as pickles."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from ledgerbook.arrays import Floats, Integers
+from ledgerbook.errors import InputError
+from ledgerbook.intents.fitfile import HEAD, MODEL, save_arrays, write_fit
+from ledgerbook.intents.settings import Linear
+
+_MAX_ITERATIONS = 2000
+
+
+def _fit(classifier: Any, features: Any, labels: Integers) -> tuple[Floats, Floats]:
+    """A row of weights and a bias for each class."""
+    classifier.fit(features, labels)
+    weight, bias = classifier.coef_, classifier.intercept_
+    if len(bias) == 1:  # For two classes, scikit-learn keeps only the difference.
+        return np.vstack([-weight, weight]) / 2, np.hstack([-bias, bias]) / 2
+    return weight, bias
+
+
+def load_ngrams(folder: Path) -> Callable[[Sequence[str]], Floats]:
+    """A function from texts to logits."""
+    arrays, vectorisers = load_file(folder / "linear.safetensors"), []
+    for part in json.loads((folder / "ngrams.json").read_bytes()):
+        options = {"ngram_range": tuple(part["range"]), "vocabulary": part["terms"]}
+        vectoriser = TfidfVectorizer(
+            analyzer=part["analyzer"], sublinear_tf=True, dtype=np.float32, **options
+        )
+        vectoriser.idf_ = arrays[f"idf_{part['analyzer']}"]
+        vectorisers.append(vectoriser)
+
+    def logits(texts: Sequence[str]) -> Floats:
+        features = sparse.hstack([each.transform(texts) for each in vectorisers], "csr")
+        return np.asarray(features @ arrays["weight"] + arrays["bias"])
+
+    return logits
+
+
+def fit_ngrams(
+    settings: Linear,
+    texts: Sequence[str],
+    labels: Integers,
+    validation: Sequence[str],
+    folder: Path,
+) -> None:
+    vectorisers = [
+        TfidfVectorizer(
+            analyzer=analyzer, ngram_range=n, sublinear_tf=True, max_features=settings.max_features
+        )
+        for analyzer, n in (("word", settings.words), ("char_wb", settings.characters))
+        if n
+    ]
+    try:
+        features = sparse.hstack([each.fit_transform(texts) for each in vectorisers], "csr")
+    except ValueError as error:
+        raise InputError(f"The texts give no n-grams; check them and the ranges. {error}") from None
+    classifier = (LinearSVC if settings.classifier == "svm" else LogisticRegression)(
+        C=settings.c,
+        class_weight="balanced" if settings.balanced else None,
+        max_iter=_MAX_ITERATIONS,
+        random_state=0,
+    )
+    weight, bias = _fit(classifier, features, labels)
+
+    model = folder / MODEL
+    model.mkdir()
+    parts = [
+        {"analyzer": x.analyzer, "range": x.ngram_range, "terms": list(x.get_feature_names_out())}
+        for x in vectorisers
+    ]
+    (model / "ngrams.json").write_text(json.dumps(parts), encoding="utf-8")
+    idf = {f"idf_{each.analyzer}": each.idf_ for each in vectorisers}
+    save_arrays(model / "linear.safetensors", weight=weight.T, bias=bias, **idf)
+    write_fit(folder, load_ngrams(model)(validation), n_parameters=weight.size + bias.size)
+
+
+def fit_head(c: float, embeddings: Path, labels: Integers, folder: Path) -> None:
+    """Logistic regression on the stored embeddings of the training rows."""
+    features = load_file(embeddings)
+    classifier = LogisticRegression(C=c, max_iter=_MAX_ITERATIONS)
+    weight, bias = _fit(classifier, features["training"], labels)
+    (folder / MODEL).mkdir()
+    save_arrays(folder / MODEL / HEAD, weight=weight, bias=bias)
+    write_fit(
+        folder, features["validation"] @ weight.T + bias, n_parameters=weight.size + bias.size
+    )

@@ -1,0 +1,86 @@
+"""Gets the data and pretrained models that steps need, before any of them runs."""
+
+from collections.abc import Sequence
+
+from ledgerbook import datasets, pretrained, terminal
+from ledgerbook.errors import InputError
+from ledgerbook.pretrained import UNTRAINED
+from ledgerbook.project import StepSpec
+from ledgerbook.runner.plan import Plan, missing_extra, plan_step
+from ledgerbook.runs import GENERATED, Run
+
+
+def wanted_data(run: Run, plan: Plan) -> list[str]:
+    """The absent data sets that are worth a download."""
+    if run.profile.data == "generated":
+        return []
+    absent = [name for name, files in plan.data.items() if not files]
+    return [name for name in absent if plan.reasons or plan.recipe.data[name] == GENERATED]
+
+
+def wanted_models(run: Run, plan: Plan) -> dict[str, str]:
+    """The fingerprint of each absent model that is worth a download, by its name."""
+    if run.profile.data == "generated":
+        return {}
+    used = {plan.recipe.parameters[key]: digest for key, digest in plan.recipe.models.items()}
+    return {
+        name: digest
+        for name, digest in used.items()
+        if not (plan.models[name] or pretrained.is_local(name, run.project.root))
+        and (plan.reasons or digest == UNTRAINED)
+    }
+
+
+def _fetch_data(run: Run, name: str, is_generated: bool) -> None:
+    dataset = run.project.suite.data[name]
+    with terminal.following(f"Downloading {name}"):
+        problem = datasets.download(name, dataset)
+    if problem is None:
+        terminal.say(f"Downloaded the {name} data.")
+    elif is_generated:
+        terminal.warn(
+            f"The {name} data is absent ({problem}), so this run uses a generated sample and "
+            f"its numbers say nothing about real data. {datasets.how_to_get(name, dataset)}"
+        )
+    else:
+        terminal.warn(f"The {name} data is absent ({problem}).")
+
+
+def _fetch_model(run: Run, name: str, is_untrained: bool) -> None:
+    with terminal.following(f"Downloading {name}"):
+        problem = pretrained.download(name)
+    if problem is None:
+        terminal.say(f"Downloaded the model {name}.")
+    elif is_untrained:
+        terminal.warn(
+            f"The model {name} is absent ({problem}), so a small untrained one stands in, and "
+            f"its scores say nothing about {name}. {pretrained.how_to_get(name, run.project.root)}"
+        )
+    else:
+        terminal.warn(f"The model {name} is absent ({problem}).")
+
+
+def prepare(run: Run, steps: Sequence[StepSpec]) -> None:
+    """Fetch what is absent, and refuse now what would otherwise fail hours later."""
+    needy = [
+        step for step in steps if step.data or step.models or step.files or missing_extra(step)
+    ]
+    plans = [plan_step(run, step) for step in needy]
+    data = {name: plan.recipe.data[name] for plan in plans for name in wanted_data(run, plan)}
+    models = {name: x for plan in plans for name, x in wanted_models(run, plan).items()}
+    for name, fingerprint in data.items():
+        _fetch_data(run, name, fingerprint == GENERATED)
+    for name, fingerprint in models.items():
+        _fetch_model(run, name, fingerprint == UNTRAINED)
+    if data or models:
+        plans = [plan_step(run, step) for step in needy]
+    for plan in plans:
+        if plan.loses_real_results:
+            raise InputError(
+                f"Run '{run.name}' holds results on real data, which generated data would "
+                "replace. Give this profile another name with --run."
+            )
+        old = plan.manifest.recipe if plan.manifest else None
+        is_stand_in = old and ("generated" in old.status or UNTRAINED in old.models.values())
+        if plan.obstacle and (not old or (is_stand_in and run.profile.data == "real")):
+            raise InputError(plan.obstacle)
