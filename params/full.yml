@@ -2,3 +2,4 @@
 data: real
 set:
   intents.transformer.reference_encoder: distilbert/distilbert-base-uncased
+  hms.device: gpu

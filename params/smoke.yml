@@ -24,3 +24,13 @@ set:
   intents.transformer.reference_encoder: distilbert/distilbert-base-uncased
   intents.evaluation.n_resamples: 200
   intents.evaluation.latency_texts: 30
+  hms.data.generated_patients: 8
+  hms.data.n_folds: 2
+  hms.backbone: test_resnet
+  hms.weights: null
+  hms.region_rows: 16
+  hms.image_columns: 32
+  hms.eeg_widths: [8, 8]
+  hms.epochs: 2
+  hms.device: cpu
+  hms.n_resamples: 200

@@ -60,6 +60,30 @@ studies:
         needs: [transformer]
         data: [clinc]
         imports: {torch: intents, transformers: intents}
+  hms:
+    title: Predicting experts' votes from two views of an EEG
+    predictor: ledgerbook.hms.predict
+    steps:
+      data:
+        notebook: hms/01-data.ipynb
+        data: [hms]
+      spectrogram: &arm
+        notebook: hms/02-arm.ipynb
+        arm: {modality: spectrogram}
+        needs: [data]
+        data: [hms]
+        models: [weights]
+        imports: {torch: hms, timm: hms}
+      eeg:
+        <<: *arm
+        arm: {modality: eeg}
+        models: []
+      multimodal:
+        <<: *arm
+        arm: {modality: multimodal}
+      comparison:
+        notebook: hms/03-comparison.ipynb
+        needs: [spectrogram, eeg, multimodal]
 
 data:
   reuters:
@@ -80,6 +104,15 @@ data:
     data_full.json:
       url: https://raw.githubusercontent.com/clinc/oos-eval/828f8093932c8fe6ca7936c3d2e52903b1c523de/data/data_full.json
       sha256: 36923c3705a59e08fe9c3883d8bc2dd966ef93e22cb78ac41171782a698d56e0
+
+folders:
+  hms:
+    source: https://www.kaggle.com/competitions/hms-harmful-brain-activity-classification
+    files: [train.csv, train_eegs/*.parquet, train_spectrograms/*.parquet]
+    parameter: hms.data.folder
+    mounts:
+      - /kaggle/input/hms-harmful-brain-activity-classification
+      - /kaggle/input/competitions/hms-harmful-brain-activity-classification
 
 report:
   abstract: abstract.md

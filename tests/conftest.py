@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from helpers import REPOSITORY, copy_project, ledgerbook
 from ledgerbook import datasets
+from ledgerbook.hms.generator import generate
 from ledgerbook.project import Project
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -55,6 +56,13 @@ def real_data():
 @pytest.fixture(scope="session")
 def reuters_files(real_data):
     return real_data("reuters")
+
+
+@pytest.fixture(scope="session")
+def recordings(tmp_path_factory):
+    """A generated HMS folder, which tests leave unchanged."""
+    generate(folder := tmp_path_factory.mktemp("recordings"), n_patients=8, seed=113)
+    return folder
 
 
 @pytest.fixture(autouse=True)

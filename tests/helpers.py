@@ -7,12 +7,14 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 
 import nbformat
 import psutil
 import yaml
 
+from ledgerbook.hms.settings import Arm
 from ledgerbook.project import Project
 from ledgerbook.runs import open_run
 from ledgerbook.step import Step
@@ -149,3 +151,9 @@ def started(root, *arguments):
             process.kill()
         process.wait()
         process.stdout.close()
+
+
+def protocol_arm(**changes):
+    """The arm notebook's defaults, as settings."""
+    defaults = Project(REPOSITORY).steps["hms.multimodal"].defaults()
+    return Arm(**{x.name: defaults[x.name] for x in fields(Arm) if x.name in defaults} | changes)

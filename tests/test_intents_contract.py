@@ -171,9 +171,9 @@ def test_predict_gives_the_evaluations_answers_and_keeps_blank_rows(smoke_report
     root = smoke_report[0]
     test = Texts.load(root / "runs/smoke/intents.data/test.parquet")
     ledger = values(root, "--run", "smoke")
-    file = ledger["intents.blend.test.accuracy"]["predictions"]["file"]
+    file = ledger["intents.transformer.test.accuracy"]["predictions"]["file"]
     scored = Predictions.load(root / "runs/smoke/intents.evaluation" / file)
-    command = [*COMMAND, "predict", "intents", "-", "--run", "smoke", "--model", "blend"]
+    command = [*COMMAND, "predict", "intents", "-", "--run", "smoke", "--model", "transformer"]
     given = "\n".join(["", *test.texts, "  "]) + "\n"
     done = subprocess.run(
         command, cwd=root, input=given, text=True, capture_output=True, check=True
@@ -187,7 +187,7 @@ def test_predict_gives_the_evaluations_answers_and_keeps_blank_rows(smoke_report
     assert [row["text"] for row in rows] == test.texts
     assert [row["intent"] for row in rows] == [test.label_names[i] for i in scored.predicted]
     assert [float(row["confidence"]) for row in rows] == pytest.approx(scored.confidence, abs=1e-4)
-    accepted = scored.confidence >= ledger["intents.blend.threshold"]["value"]
+    accepted = scored.confidence >= ledger["intents.transformer.threshold"]["value"]
     assert [row["accepted"] == "true" for row in rows] == accepted.tolist()
 
 
@@ -200,7 +200,7 @@ def test_predict_refuses_what_it_cannot_trust(smoke, cli):
         return output
 
     assert "no study 'topic' that can predict" in refusal("topic", "in.txt")
-    assert "Use `ledgerbook run intents` first" in refusal("intents", "in.txt")
+    assert "Use `ledgerbook run intents.transformer` first" in refusal("intents", "in.txt")
     assert "Cannot read out.txt" in refusal("intents", "out.txt", "--run", "smoke")
     assert "name is 'blend'" in refusal("intents", "in.txt", "--run", "smoke", "--model", "blnd")
 

@@ -16,7 +16,7 @@ from ledgerbook.runs import open_run
 
 FILES = {"model.safetensors": b"weights", "config.json": b"{}", "vocab.txt": b"a", "run.py": b"x"}
 CODE = """model = step.model(encoder)
-weights = (model.folder / "model.safetensors").read_text() if model.folder else "none"
+weights = (model.path / "model.safetensors").read_text() if model.path else "none"
 step.record("toy.weights", weights, "W")
 step.record("toy.name", model.name, "Name")"""
 
@@ -99,7 +99,7 @@ def test_full_stops_and_says_how_to_get_the_model(root):
 def test_a_folder_is_used_by_its_content_and_named_without_its_path(root, tmp_path, cli):
     folder = tmp_path / "my model"
     arguments = "run", "toy.a", "--set", f"encoder={folder}"
-    assert f"There is no folder {folder}" in cli(root, *arguments, status=2)
+    assert f"There is no folder or file {folder}" in cli(root, *arguments, status=2)
     folder.mkdir()
     assert "not a folder with config.json and model.safetensors" in cli(root, *arguments, status=2)
     for name, content in FILES.items():

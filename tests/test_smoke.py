@@ -17,6 +17,7 @@ from sklearn.metrics import accuracy_score, f1_score, log_loss
 from helpers import REPOSITORY, call, edit_cell, executed, ledgerbook, stored_fits, values
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.formats import folder_digests
+from ledgerbook.project import Project
 from ledgerbook.report.quarto import get_quarto
 
 OUTPUT = "report/_output/smoke"
@@ -42,7 +43,7 @@ def pdf_text(root):
 
 def test_the_command_shows_progress_and_prints_both_paths(smoke_report):
     root, output = smoke_report
-    assert len(executed(output)) == len(list(root.glob("notebooks/*/*.ipynb")))
+    assert len(executed(output)) == len(Project(root).steps)
     assert re.search(r"topics.seeds · seeds: \d of 6 fits .*about \d+ s left", output)
     assert output.splitlines()[-2:] == [
         f"HTML: {root / OUTPUT / 'report.html'}",
@@ -68,7 +69,9 @@ def test_both_files_agree_with_the_ledger(smoke_report, ledger):
 def test_scores_equal_their_recomputation_from_stored_predictions(smoke_report, ledger):
     recompute = {
         "accuracy": lambda p: accuracy_score(p.labels, p.predicted),
-        "macro_f1": lambda p: f1_score(p.labels, p.predicted, average="macro"),
+        "macro_f1": lambda p: f1_score(
+            p.labels, p.predicted, labels=range(p.n_classes), average="macro", zero_division=0
+        ),
         "cross_entropy": lambda p: log_loss(p.labels, p.probabilities),
     }
     scores = [
@@ -97,7 +100,7 @@ def test_generated_data_is_declared_everywhere(smoke_report, ledger):
 
 def test_the_report_has_its_parts_and_no_trace_of_the_machine(smoke_report):
     page = page_of(smoke_report[0])
-    parts = "introduction topics intents limitations conclusion references"
+    parts = "introduction topics intents hms limitations conclusion references"
     parts += " provenance environment ledger"
     assert [s["id"] for s in page.select("section.level1")] == [f"sec-{p}" for p in parts.split()]
     assert all(image.get("alt") for image in page.select("main img"))

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import inspect
 import json
 from collections.abc import Callable
 from enum import StrEnum
@@ -154,7 +155,13 @@ def values(
 @app.command()
 def predict(
     study: Annotated[str, typer.Argument(help="The study whose model answers.")],
-    file: Annotated[str, typer.Argument(help="CSV, or one text a line; - for standard input.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="INPUT",
+            help="Texts as CSV or one a line (- for standard input), or a folder of recordings.",
+        ),
+    ],
     profile: Profile = None,
     name: RunName = None,
     model: Annotated[str | None, typer.Option(help="By default, the chosen one.")] = None,
@@ -162,15 +169,21 @@ def predict(
         str | None, typer.Option(metavar="COLUMN", help="The column of texts, if not 'text'.")
     ] = None,
     lines: Annotated[bool, typer.Option("--lines", help="Every line is a text.")] = False,
+    output: Annotated[
+        str | None, typer.Option(metavar="FILE", help="For recordings, if not submission.csv.")
+    ] = None,
 ) -> None:
-    """Label new input with a stored model, and print CSV."""
+    """Label new input with a stored model."""
     run = open_run(Project(), profile, name)
     able = {key: x.predictor for key, x in run.project.suite.studies.items() if x.predictor}
     if study not in able:
         raise InputError(f"There is no study '{study}' that can predict. {suggest(study, able)}")
-    if lines and text:
-        raise InputError("--lines reads no header, so --text cannot apply. Give one or the other.")
-    importlib.import_module(able[study]).predict(run, file, model, text, lines)
+    predictor = importlib.import_module(able[study]).predict
+    options = {"model": model, "text": text, "lines": lines, "output": output}
+    given = {key: value for key, value in options.items() if value}
+    for key in sorted(given.keys() - inspect.signature(predictor).parameters.keys()):
+        raise InputError(f"--{key} does not apply to {study}. Leave it out.")
+    predictor(run, source, **given)
 
 
 @app.command()

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Iterator
 from importlib import metadata
 
-from ledgerbook import datasets, pretrained, terminal
+from ledgerbook import datasets, folders, pretrained, terminal
 from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.project import Project
 from ledgerbook.report.quarto import find_quarto
@@ -73,6 +73,11 @@ def _project() -> Iterator[_Finding]:
             yield "ok", "Data", f"{name} verified in {next(iter(files.values())).parent}"
         else:
             yield "note", "Data", f"{name} is absent; {fate}. {datasets.how_to_get(name, dataset)}"
+    for name, spec in project.suite.folders.items():
+        if folder := folders.find(name, spec, None):
+            yield "ok", "Data", f"{name} found in {folder}"
+        else:
+            yield "note", "Data", f"{name} is absent. {folders.how_to_get(name, spec)}"
 
 
 def diagnose() -> None:

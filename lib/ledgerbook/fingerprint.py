@@ -2,9 +2,11 @@
 
 import ast
 import functools
+import importlib
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ledgerbook.formats import json_digest, read_text
@@ -101,3 +103,16 @@ def imported_code(sources: Iterable[str], beside: Path | None = None) -> dict[st
             )
         waiting |= found - seen
     return dict(sorted(digests.items()))
+
+
+def module_digest(module: str) -> str:
+    """Of a ledgerbook module and all of ledgerbook that it imports. Nothing is imported."""
+    return json_digest(imported_code([f"import {module}"]))
+
+
+def import_unchanged(module: str, digest: str) -> ModuleType:
+    """The module, if its code is still that under which its work is about to be stored."""
+    imported = importlib.import_module(module)
+    if module_digest(module) != digest:
+        raise RuntimeError("The training code changed after this kernel started. Restart it.")
+    return imported

@@ -13,6 +13,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from ledgerbook.errors import InputError, suggest
 
 FORMAT = 1
+# A generator leaves this file in what it writes, so that its data cannot pass for real.
+GENERATED_MARK = "GENERATED.txt"
 Model = TypeVar("Model", bound=BaseModel)
 
 

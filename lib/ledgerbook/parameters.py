@@ -92,9 +92,11 @@ class Parameter:
         """Whether the value takes a budget below its default."""
         if _BUDGET not in getattr(self.annotation, "__metadata__", ()):
             return False
+        if value is None or self.default is None:  # None stands for no limit.
+            return value is not None
         if isinstance(value, list):
             return len(value) < len(self.default)
-        return None not in (value, self.default) and bool(value < self.default)
+        return bool(value < self.default)
 
 
 def _declare(statement: ast.stmt) -> Parameter:

@@ -26,14 +26,14 @@ _FILES = (
 
 @dataclass(frozen=True)
 class Pretrained:
-    """`folder` is None where an untrained model is to stand in. `name` holds no local path."""
+    """`path` is None where an untrained model is to stand in. `name` holds no local path."""
 
     name: str
-    folder: Path | None
+    path: Path | None
 
     @property
     def digest(self) -> str:
-        return fingerprint(self.folder) if self.folder else UNTRAINED
+        return fingerprint(self.path) if self.path else UNTRAINED
 
 
 def _wanted(name: str) -> bool:
@@ -41,13 +41,20 @@ def _wanted(name: str) -> bool:
 
 
 def is_local(name: str, root: Path) -> bool:
-    return not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name) or (root / name).exists()
+    is_name = re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name)
+    return (
+        not is_name
+        or name.endswith((".safetensors", ".pth", ".pt", ".bin"))
+        or (root / name).exists()
+    )
 
 
 def find(name: str, root: Path) -> Path | None:
-    """The folder that holds the model, or None. A relative folder is taken from `root`."""
+    """The model's folder or file of weights, or None. A relative path starts at `root`."""
     if is_local(name, root):
         folder = root / Path(name).expanduser()
+        if folder.is_file():
+            return folder
         if folder.exists() and not _is_whole(folder):
             raise InputError(
                 f"{folder} is not a folder with config.json and model.safetensors. Save the "
@@ -79,6 +86,8 @@ def fingerprint(folder: Path) -> str:
         is_named = blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name)
         return blob.name if is_named else file_digest(path)
 
+    if folder.is_file():
+        return digest(folder)
     return json_digest({path.name: digest(path) for path in folder.iterdir() if _wanted(path.name)})
 
 
@@ -109,7 +118,7 @@ def download(name: str) -> str | None:
 
 def how_to_get(name: str, root: Path) -> str:
     if is_local(name, root):
-        return f"There is no folder {root / name}. Correct the path, or give a hub name."
+        return f"There is no folder or file {root / name}. Correct the path, or give a hub name."
     return (
         f"To supply it, run `hf download {name} --local-dir DIR` where the hub can be reached, "
         "and give DIR in place of the name."

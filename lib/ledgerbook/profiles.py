@@ -56,6 +56,11 @@ def expand(
         if key not in targets:
             raise InputError(f"{where}: there is no parameter '{key}'. {suggest(key, targets)}")
         for owner, name in targets[key]:
+            if name in project.steps[owner].arm:
+                raise InputError(
+                    f"{where}: {name} is what makes {owner} an arm, and cannot be set. To run one "
+                    f"arm, name it: `ledgerbook run {owner}`."
+                )
             parameter = project.steps[owner].parameters[name]
             value = overrides[key]
             if typed_in and parameter.annotation is not str:

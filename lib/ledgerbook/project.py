@@ -1,7 +1,8 @@
 """A project on disk: its root, and the steps that params/suite.yml declares."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -12,9 +13,10 @@ from pydantic import Field
 from ledgerbook.datasets import Dataset
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.fingerprint import code_digest, imported_code
+from ledgerbook.folders import Folder
 from ledgerbook.formats import Strict, read_settings
 from ledgerbook.notebooks import Notebook, read_notebook
-from ledgerbook.parameters import Parameter, declared_parameters
+from ledgerbook.parameters import Parameter, declared_parameters, validate_all
 from ledgerbook.store import Store
 
 _Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
@@ -22,6 +24,7 @@ _Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
 class _StepEntry(Strict):
     notebook: str
+    arm: dict[str, str] = Field(default_factory=dict)
     needs: list[str] = Field(default_factory=list)
     data: list[str] = Field(default_factory=list)
     models: list[str] = Field(default_factory=list)
@@ -44,6 +47,7 @@ class _Outline(Strict):
 class _Suite(Strict):
     studies: dict[_Name, _Study]
     data: dict[_Name, Dataset] = Field(default_factory=dict)
+    folders: dict[_Name, Folder] = Field(default_factory=dict)
     report: _Outline
 
 
@@ -54,6 +58,7 @@ class StepSpec:
     name: str
     root: Path
     file: str
+    arm: dict[str, str]
     needs: list[str]
     data: list[str]
     models: list[str]
@@ -70,7 +75,21 @@ class StepSpec:
 
     @cached_property
     def notebook(self) -> Notebook:
-        return read_notebook(self.path)
+        """In an arm's prose and `#|` lines, %NAME% stands for the value of that parameter."""
+        notebook = read_notebook(self.path)
+        cells = notebook.cells
+        for name, value in self.arm.items():
+
+            def fill(prose: re.Match[str], name: str = name, value: str = value) -> str:
+                return prose[0].replace(f"%{name}%", value)
+
+            cells = [
+                replace(
+                    x, source=re.sub(r"(?m)^#\|.*" if x.kind == "code" else ".+", fill, x.source)
+                )
+                for x in cells
+            ]
+        return replace(notebook, cells=cells)
 
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
@@ -81,6 +100,7 @@ class StepSpec:
                 f"params/suite.yml: {self.name} lists '{name}', which is not a text parameter of "
                 f"{self.file}. {suggest(name, texts)}"
             )
+        validate_all(declared, self.arm, f"params/suite.yml: the arm {self.name}")
         return declared
 
     def defaults(self) -> dict[str, Any]:
@@ -114,6 +134,7 @@ class Project:
                 f"{study}.{name}",
                 root,
                 f"notebooks/{entry.notebook}",
+                entry.arm,
                 [need if "." in need else f"{study}.{need}" for need in entry.needs],
                 entry.data,
                 entry.models,
@@ -126,8 +147,9 @@ class Project:
         self._check_links()
 
     def _check_links(self) -> None:
+        data = {**self.suite.data, **self.suite.folders}
         for step in self.steps.values():
-            for names, known in ((step.needs, self.steps), (step.data, self.suite.data)):
+            for names, known in ((step.needs, self.steps), (step.data, data)):
                 for name in sorted(set(names) - set(known)):
                     raise InputError(
                         f"params/suite.yml: {step.name} asks for '{name}', which is not "

@@ -1,5 +1,6 @@
 """A run: its remembered settings, and the stored result of each step."""
 
+import json
 import os
 import re
 import shutil
@@ -16,7 +17,7 @@ from pydantic import BaseModel, Field
 
 from ledgerbook import profiles
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.formats import Versioned, read_record, read_settings, write_record
+from ledgerbook.formats import Versioned, damaged_files, read_record, read_settings, write_record
 from ledgerbook.ledger import Entry, Status
 from ledgerbook.profiles import Profile
 from ledgerbook.project import Project, StepSpec
@@ -43,6 +44,7 @@ class Trace(BaseModel):
     inputs: dict[str, dict[str, str]] = Field(default_factory=dict)
     stored: dict[str, list[str]] = Field(default_factory=dict)
     environment: dict[str, str] = Field(default_factory=dict)
+    partial: bool = False
 
 
 class Manifest(Versioned):
@@ -50,6 +52,11 @@ class Manifest(Versioned):
     trace: Trace
     files: dict[str, str]
     seconds: float
+
+    @property
+    def status(self) -> list[Status]:
+        marks: set[Status] = {"partial"} if self.trace.partial else set()
+        return sorted(marks.union(self.recipe.status))
 
 
 class Values(Versioned):
@@ -89,7 +96,24 @@ class Run:
         return {
             name: self.overrides.get(f"{step.name}.{name}", default)
             for name, default in step.defaults().items()
-        }
+        } | step.arm
+
+    def given_path(self, key: str) -> Path | None:
+        """The path in the parameter `study.step.name`, from the project's root."""
+        owner, _, name = key.rpartition(".")
+        known = self.parameters(self.project.steps[owner]) if owner in self.project.steps else {}
+        if name not in known:
+            raise InputError(f"params/suite.yml names the parameter {key}, which no step has.")
+        return self.project.root / Path(known[name]).expanduser() if known[name] else None
+
+    def saved(self, step: str, name: str) -> Any:
+        """What a step saved, for a command that runs no notebook."""
+        manifest, file, again = self.manifest(step), f"{name}.json", self.command(f"run {step}")
+        if manifest is None or file not in manifest.files:
+            raise InputError(f"{step} has not run in '{self.name}'. Use {again} first.")
+        if damaged_files(self.folder / step, {file: manifest.files[file]}):
+            raise InputError(f"{self.folder / step / file} is damaged. Use {again}.")
+        return json.loads((self.folder / step / file).read_bytes())["content"]
 
     def command(self, verb: str) -> str:
         """The command line that does `verb` for this run, to quote in a message."""

@@ -4,17 +4,16 @@ import ast
 import json
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.getipython import get_ipython
-from IPython.display import display
 
-from ledgerbook import datasets, handover, pretrained
+from ledgerbook import datasets, folders, handover, pretrained
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.formats import FORMAT, file_digest, refuse_newer, write_atomically, write_record
-from ledgerbook.handover import Order, Progress, Receipt, duration
+from ledgerbook.handover import Order, Receipt
 from ledgerbook.ledger import (
     KEY,
     Bounds,
@@ -26,9 +25,9 @@ from ledgerbook.ledger import (
     format_value,
     plain_value,
 )
-from ledgerbook.notebooks import ASIDE, RECORDED
 from ledgerbook.parameters import validate_all
 from ledgerbook.pretrained import Pretrained
+from ledgerbook.progress import Line, Progress, Ticker, aside
 from ledgerbook.project import Project, StepSpec
 from ledgerbook.runs import MANIFEST, NOTEBOOK, VALUES, Run, Trace, Values, open_run
 from ledgerbook.store import environment, made_with
@@ -40,15 +39,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Step", "start"]
 
-_PROGRESS_SECONDS = 10
 _current: "Step | None" = None
-
-
-def _aside(text: str, key: str | None = None, **options: Any) -> Any:
-    if get_ipython() is None:
-        return None
-    metadata = {ASIDE: True, RECORDED: key} if key else {ASIDE: True}
-    return display({"text/plain": text}, raw=True, metadata=metadata, **options)
 
 
 class Step:
@@ -64,23 +55,32 @@ class Step:
         self._folder.mkdir(parents=True, exist_ok=True)
 
     def data(self, name: str) -> dict[str, Path] | None:
-        """The verified files of a data set by name, or None if the step is to generate its data."""
+        """The verified files of a data set by name, or None if the step is to generate its data.
+
+        A data set that the user supplies has one entry, "folder".
+        """
         if name not in self._spec.data:
             raise InputError(f"Add '{name}' to the data of {self._spec.name} in params/suite.yml.")
         if self._order:
             return self._order.data[name]
-        if self._run.profile.data == "generated":
+        if spec := self._run.project.suite.folders.get(name):
+            given, policy = self._run.given_path(spec.parameter), self._run.profile.data
+            if (given or policy != "generated") and (folder := folders.find(name, spec, given)):
+                return {"folder": folder}
+            if given or policy == "real":
+                raise InputError(f"The {name} data is absent. {folders.how_to_get(name, spec)}")
+        if spec or self._run.profile.data == "generated":
             return None
         dataset = self._run.project.suite.data[name]
         if not datasets.find(name, dataset) and (problem := datasets.download(name, dataset)):
             message = f"The {name} data is absent ({problem}). {datasets.how_to_get(name, dataset)}"
             if self._run.profile.data == "real":
                 raise InputError(message)
-            _aside(f"{message} Going on with generated data.")
+            aside(f"{message} Going on with generated data.")
         return datasets.find(name, dataset)
 
     def model(self, name: str) -> Pretrained:
-        """The pretrained model that a parameter names. With no `folder`, use an untrained one."""
+        """The pretrained model that a parameter names. With no `path`, use an untrained one."""
         root, policy = self._run.project.root, self._run.profile.data
         shown, is_local = pretrained.shown_name(name, root), pretrained.is_local(name, root)
         if self._order:
@@ -95,7 +95,7 @@ class Step:
                 message = f"{name} is absent ({problem}). {pretrained.how_to_get(name, root)}"
                 if policy == "real":
                     raise InputError(message)
-                _aside(f"{message} Going on with an untrained model.")
+                aside(f"{message} Going on with an untrained model.")
         return Pretrained(shown, pretrained.find(name, root))
 
     def file(self, name: str) -> Path:
@@ -194,7 +194,7 @@ class Step:
                 key=companion, text=other.text, description=other.description
             )
         self._entries[key] = entry
-        _aside(f"{key} = {entry.text}", key)
+        aside(f"{key} = {entry.text}", key)
         self._write_scratch()
 
     def score(
@@ -223,40 +223,19 @@ class Step:
         self._write_scratch()
         return value
 
+    def mark_partial(self) -> None:
+        """Say that this step covers only some folds. Its values, and later ones, are `partial`."""
+        self._trace.partial = True
+
     def _write_scratch(self) -> None:
         if not self._order:
             write_record(self._folder / VALUES, Values(entries=self._entries))
 
-    def _progress_line(self) -> Callable[[str], None]:
-        """A function that shows one changing line, in the notebook and in the terminal."""
-        line = _aside("", display_id=True)
+    def _progress_line(self) -> Line:
+        return Line(self._order.progress if self._order else None)
 
-        def show(text: str) -> None:
-            if line:
-                line.update({"text/plain": text}, raw=True, metadata={ASIDE: True})
-            if self._order:
-                with self._order.progress.open("a", encoding="utf-8") as log:
-                    print(text, file=log)
-
-        return show
-
-    def _ticker(self) -> Callable[[str, int, int], None]:
-        """For long work in this process: takes a text, the units done and the units in all."""
-        show = self._progress_line()
-        first: tuple[float, int] | None = None
-        last = 0.0
-
-        def tick(text: str, done: int, total: int) -> None:
-            nonlocal first, last
-            now = time.monotonic()
-            if first is None:
-                first, last = (now, done), now
-                show(text)
-            elif now - last >= _PROGRESS_SECONDS and first[1] < done < total:
-                last, pace = now, (now - first[0]) / (done - first[1])
-                show(f"{text}, about {duration(pace * (total - done))} left")
-
-        return tick
+    def _ticker(self) -> Ticker:
+        return Ticker(self._progress_line())
 
     def _stored(
         self, kind: str, builds: Mapping[str, Build], label: str, alone: bool = False

@@ -24,6 +24,7 @@ _LIBRARIES = {
     "tensorflow": "tensorflow",
     "torch": "torch",
     "transformers": "transformers",
+    "timm": "timm",
 }
 
 

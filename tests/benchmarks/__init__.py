@@ -1,9 +1,18 @@
 """Speed ratios against tests/reference. `make bench` runs them."""
 
+import time
 
-def report(name, plain, tuned, target=None):
-    """Print the ratio of two times, and return whether it meets its target."""
+
+def timed(work, *arguments):
+    began = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - began, result
+
+
+def report(name, plain, tuned, target=None, unit="s"):
+    """Print the ratio of two costs, and return whether it meets its target."""
     met = target is None or plain / tuned >= target
     verdict = f" (target {target}: {'met' if met else 'MISSED'})" if target else ""
-    print(f"{name}: plain {plain:.1f} s, tuned {tuned:.2f} s, {plain / tuned:.1f} times{verdict}")
+    costs = f"plain {plain:.4g} {unit}, tuned {tuned:.4g} {unit}"
+    print(f"{name}: {costs}, {plain / tuned:.1f} times{verdict}", flush=True)
     return met

@@ -2,13 +2,12 @@
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks import report
+from benchmarks import report, timed
 from helpers import scratch_step
 from ledgerbook.intents.finetuning import Trainer
 from ledgerbook.intents.network import Network
@@ -21,12 +20,6 @@ ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ROWS, ROUNDS = 1024, 3
 
 
-def timed(work, *arguments):
-    began = time.perf_counter()
-    result = work(*arguments)
-    return time.perf_counter() - began, result
-
-
 def tuned_epoch(network, settings, rows):
     Trainer(network, settings).train_epoch(network.tokenise(rows.texts), rows.labels, lambda *_: 0)
 
@@ -36,7 +29,7 @@ def main():
         step = scratch_step(Path(scratch), "intents.data", "full")
         train, _ = load_banking77(step.data("banking77"))
         p = step._run.project.steps["intents.transformer"].defaults()
-        network = Network.new(step.model(ENCODER).folder, [], p["max_length"])
+        network = Network.new(step.model(ENCODER).path, [], p["max_length"])
     network.head = torch.nn.Linear(network.body.config.hidden_size, train.n_classes)
     shared = {name: p[name] for name in ("learning_rate", "batch_size", "label_smoothing", "seed")}
     # Both sides train the same weights, so freezing the word embeddings earns no credit.

@@ -59,13 +59,15 @@ def plot_reliability(bins: pd.DataFrame) -> None:
     plt.show()
 
 
-def plot_confusion(shares: pd.DataFrame) -> None:
-    """A heat map of `confusion_shares`, labelled in per cent."""
+def plot_confusion(shares: pd.DataFrame, support: pd.Series | None = None) -> None:
+    """A heat map of `confusion_shares`, in per cent. Given each class's `support`, with counts."""
     axes = canvas(height=1.4 + 0.27 * len(shares))
     axes.pcolormesh(shares.to_numpy(), cmap="Blues", vmin=0, vmax=1, edgecolor="white")
     for (row, column), share in np.ndenumerate(shares.to_numpy()):
         if share:
             text = f"{100 * share:.0f}" if share >= 0.01 else "<1"
+            if support is not None:
+                text = f"{share * support[shares.index[row]]:,.0f} ({text}%)"
             colour = "white" if share > 0.55 else "black"
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=8)
     # Class names are the user's text, in which dollar signs are not mathematics.

@@ -10,6 +10,7 @@ from ledgerbook.evaluation.abstention import area_under_risk, risk_at_coverage, 
 from ledgerbook.evaluation.calibration import calibration_error
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.evaluation.predictions import Predictions
+from ledgerbook.evaluation.shares import divergence, group_weights
 
 __all__ = ["compute", "title"]
 
@@ -77,6 +78,11 @@ _METRICS: dict[str, tuple[str, _Metric]] = {
     "risk_at_coverage": ("Risk at {coverage:.0%} coverage", risk_at_coverage),
     "aurc": ("Area under the risk-coverage curve", area_under_risk),
     "auroc": ("Area under the ROC curve", _binary_auc),
+    "kl": ("KL divergence", lambda p: divergence(p).mean()),
+    "kl_by_group": (
+        "KL divergence by group",
+        lambda p: np.average(divergence(p), weights=group_weights(p)),
+    ),
 }
 
 

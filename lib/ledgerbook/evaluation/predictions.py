@@ -19,13 +19,19 @@ __all__ = ["Predictions"]
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """One row of `probabilities` for each row id, one column for each label name."""
+    """One row of `probabilities` for each row id, one column for each label name.
+
+    Where the truth is a share of votes, `targets` holds it. `groups` numbers rows that belong
+    together, such as the windows of one recording.
+    """
 
     split: str
     row_ids: Sequence[str]
     labels: Integers
     probabilities: Floats
     label_names: Sequence[str]
+    targets: Floats | None = None
+    groups: Integers | None = None
 
     def __post_init__(self) -> None:
         probabilities, labels = np.asarray(self.probabilities), np.asarray(self.labels)
@@ -39,6 +45,10 @@ class Predictions:
         totals = probabilities.sum(axis=1, keepdims=True, dtype=np.float64)
         if not ((probabilities >= 0).all() and np.allclose(totals, 1, atol=1e-3)):
             raise ValueError("Each row of probabilities must be non-negative and sum to 1.")
+        if self.targets is not None and not (
+            self.targets.shape == probabilities.shape and np.allclose(self.targets.sum(axis=1), 1)
+        ):
+            raise ValueError("Targets must be shaped as the probabilities are, and sum to 1.")
         # Single precision leaves sums further from 1 than scikit-learn accepts.
         if np.abs(totals - 1).max() > 1e-12:
             probabilities = probabilities / totals
@@ -70,7 +80,8 @@ class Predictions:
 
     @cached_property
     def digest(self) -> str:
-        numbers = array_digest(self.labels, self.probabilities)
+        optional = [array for array in (self.targets, self.groups) if array is not None]
+        numbers = array_digest(self.labels, self.probabilities, *optional)
         return json_digest([self.split, list(self.row_ids), list(self.label_names), numbers])
 
     def where(self, mask: NDArray[Any], split: str) -> Self:
@@ -82,10 +93,18 @@ class Predictions:
             row_ids=[self.row_ids[row] for row in rows],
             labels=self.labels[rows],
             probabilities=self.probabilities[rows],
+            targets=None if self.targets is None else self.targets[rows],
+            groups=None if self.groups is None else self.groups[rows],
         )
 
     def save(self, path: Path) -> None:
-        columns = {f"p{index}": column for index, column in enumerate(self.probabilities.T)}
+        columns: dict[str, Any] = {
+            f"p{index}": column for index, column in enumerate(self.probabilities.T)
+        }
+        if self.targets is not None:
+            columns |= {f"t{index}": column for index, column in enumerate(self.targets.T)}
+        if self.groups is not None:
+            columns["group"] = self.groups
         about = {"split": self.split, "label_names": list(self.label_names)}
         write_table(path, {"row_id": list(self.row_ids), "label": self.labels, **columns}, about)
 
@@ -93,6 +112,11 @@ class Predictions:
     def load(cls, path: Path) -> Self:
         table, about = read_table(path)
         names = about["label_names"]
-        probabilities = np.column_stack([table[f"p{index}"] for index in range(len(names))])
+
+        def matrix(letter: str) -> Floats:
+            return np.column_stack([table[f"{letter}{index}"] for index in range(len(names))])
+
         row_ids, labels = table["row_id"].to_pylist(), table["label"].to_numpy()
-        return cls(about["split"], row_ids, labels, probabilities, names)
+        targets = matrix("t") if "t0" in table.column_names else None
+        groups = table["group"].to_numpy() if "group" in table.column_names else None
+        return cls(about["split"], row_ids, labels, matrix("p"), names, targets, groups)

@@ -50,7 +50,6 @@ def _tune(
         where = f"epoch {epoch} of {settings.epochs}, batch {done} of {total}"
         tick(f"training on {described}: {where}", done, total)
 
-    resume.mkdir(exist_ok=True)
     tuned = train(network.to(device), settings, *examples, resume / "state.safetensors", tell)
     network.save(folder / MODEL)
     n_parameters = sum(weight.numel() for weight in network.parameters())

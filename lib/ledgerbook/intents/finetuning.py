@@ -1,16 +1,14 @@
 """The training loop of a transformer. Importing this module loads torch."""
 
-import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 
-from ledgerbook.arrays import Floats, Integers, array_digest
+from ledgerbook.arrays import Floats, Integers
+from ledgerbook.checkpoints import copied, resume_checkpoint, save_checkpoint
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.intents.network import Network
@@ -51,7 +49,9 @@ class Trainer:
     def __init__(self, network: Network, settings: FineTuning) -> None:
         self.network, self.settings = network, settings
         network.body.get_input_embeddings().requires_grad_(not settings.freeze_words)
-        self.weights = {name: x for name, x in network.named_parameters() if x.requires_grad}
+        self.weights: dict[str, torch.Tensor] = {
+            name: x for name, x in network.named_parameters() if x.requires_grad
+        }
         # Biases and LayerNorm's parameters, which do not decay, are the vectors.
         groups = [
             {"params": [x for x in self.weights.values() if (x.ndim > 1) == decays]}
@@ -92,43 +92,6 @@ class Trainer:
     def best_epoch(self) -> int:
         return 1 + int(np.argmax([epoch["validation_macro_f1"] for epoch in self.history]))
 
-    def save(self, path: Path) -> None:
-        tensors = {f"best/{name}": x for name, x in self.best.items()}
-        for name, weight in self.weights.items():
-            tensors[f"now/{name}"] = weight.detach()
-            tensors |= {f"{k}/{name}": x for k, x in self.optimiser.state.get(weight, {}).items()}
-        tensors = {name: x.cpu().contiguous() for name, x in tensors.items()}
-        history = json.dumps(self.history)
-        draft = path.with_suffix(".draft")
-        save_file(tensors, draft, {"history": history, "sha256": _digest(tensors, history)})
-        draft.replace(path)
-
-    def resume(self, path: Path) -> None:
-        """Go on from the checkpoint. Without a whole one, training starts from the beginning."""
-        try:
-            with safe_open(path, "pt") as file:
-                about, names = file.metadata(), file.keys()
-                tensors = {name: file.get_tensor(name).clone() for name in names}
-            if about["sha256"] != _digest(tensors, about["history"]):
-                return
-        except (FileNotFoundError, SafetensorError, KeyError, TypeError):
-            return
-        self.history = json.loads(about["history"])
-        for name, tensor in tensors.items():
-            part, _, owner = name.partition("/")
-            weight = self.weights[owner]
-            if part == "best":
-                self.best[owner] = tensor
-            elif part == "now":
-                weight.data.copy_(tensor)
-            else:
-                self.optimiser.state[weight][part] = tensor.to(weight.device)
-
-
-def _digest(tensors: dict[str, Any], history: str) -> str:
-    text = np.frombuffer(json.dumps([sorted(tensors), history]).encode(), np.uint8)
-    return array_digest(text, *(tensors[name].numpy() for name in sorted(tensors)))
-
 
 def _scores(logits: Floats, labels: Integers) -> dict[str, float]:
     counts = Counts.of(labels, logits.argmax(axis=1), logits.shape[1])
@@ -150,7 +113,8 @@ def train(
 ) -> Tuned:
     """Leave the network at its epoch of highest validation macro F1, the earliest on a tie."""
     trainer, rows = Trainer(network, settings), network.tokenise(training[0])
-    trainer.resume(checkpoint)
+    if saved := resume_checkpoint(checkpoint, network, trainer.optimiser):
+        trainer.best, trainer.history = saved
     logits = None
     for epoch in range(len(trainer.history) + 1, settings.epochs + 1):
         loss = trainer.train_epoch(rows, training[1], tell)
@@ -162,8 +126,10 @@ def train(
         )
         if trainer.best_epoch == epoch:
             logits = latest
-            trainer.best = {n: x.detach().to("cpu", copy=True) for n, x in trainer.weights.items()}
-        trainer.save(checkpoint)
+            trainer.best = copied(trainer.weights)
+        save_checkpoint(
+            checkpoint, trainer.weights, trainer.best, trainer.optimiser, trainer.history
+        )
     network.load_state_dict(trainer.best, strict=False)
     if logits is None:
         logits = network.outputs(validation[0])

@@ -1,6 +1,5 @@
 """Stored fits. A key covers training and validation rows, settings and training code."""
 
-import importlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -16,7 +15,7 @@ from ledgerbook.errors import InputError
 from ledgerbook.evaluation.calibration import fit_temperature
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.fingerprint import imported_code
+from ledgerbook.fingerprint import import_unchanged, module_digest
 from ledgerbook.formats import json_digest
 from ledgerbook.intents.corpus import Texts
 from ledgerbook.intents.fitfile import HEAD, MODEL, read_fit
@@ -30,21 +29,15 @@ if TYPE_CHECKING:
 __all__ = ["Fit", "blend", "fine_tune", "fine_tune_stock", "fit_frozen", "fit_linear", "summarise"]
 
 Kind = Literal["ngrams", "encoder"]
+_MADE_WITH = {"ngrams": ["Python", "scikit-learn"], "encoder": ["Python", "torch", "transformers"]}
 
 
-def _code(module: str) -> str:
-    return json_digest(imported_code([f"import ledgerbook.intents.{module}"]))
-
-
-_CODE = {module: _code(module) for module in ("linear", "encoder_jobs")}
+_CODE = {name: module_digest(f"ledgerbook.intents.{name}") for name in ("linear", "encoder_jobs")}
 
 
 def _work(module: str, code: str, function: str, *arguments: Any) -> None:
     """Imports late, so that reusing a fit loads neither scikit-learn nor torch."""
-    work = getattr(importlib.import_module(f"ledgerbook.intents.{module}"), function)
-    if _code(module) != code:
-        raise RuntimeError("The training code changed after this kernel started. Restart it.")
-    work(*arguments)
+    getattr(import_unchanged(f"ledgerbook.intents.{module}", code), function)(*arguments)
 
 
 def _job(module: str, function: str, *arguments: Any) -> partial[None]:
@@ -90,7 +83,8 @@ def _load(
     kind: Kind, folders: Sequence[Path], train: Texts, validation: Texts, settings: dict[str, Any]
 ) -> Fit:
     logits, about = read_fit(folders[-1])
-    versions = {name: x for folder in folders for name, x in made_with(folder).items()}
+    # Only what the fit cannot have done without: the rest depends on which process made it.
+    versions = {name: made_with(folders[0])[name] for name in _MADE_WITH[kind]}
     member = Member(kind, [folder / MODEL for folder in folders])
     about = {"settings": settings, **about, "environment": versions}
     return Fit([member], train.digest, validation, logits, about)
@@ -109,7 +103,7 @@ def fit_linear(
 
 
 def _named(encoder: Pretrained, max_length: int) -> dict[str, Any]:
-    name = encoder.name if encoder.folder else "a small untrained encoder"
+    name = encoder.name if encoder.path else "a small untrained encoder"
     return {"encoder": name, "encoder_sha256": encoder.digest, "max_length": max_length}
 
 
@@ -125,7 +119,7 @@ def fit_frozen(
     data, named = _check(train, validation), _named(encoder, max_length)
     key = json_digest([named["encoder_sha256"], max_length, data, _CODE["encoder_jobs"]])
     texts = train.texts, validation.texts
-    job = _job("encoder_jobs", "embed", encoder.folder, max_length, *texts, step._ticker())
+    job = _job("encoder_jobs", "embed", encoder.path, max_length, *texts, step._ticker())
     embedded = step._stored("embeddings", {key: job}, "frozen encoder", alone=True)[key]
 
     keys = {c: json_digest([key, float(c), _CODE["linear"]]) for c in cs}
@@ -174,7 +168,7 @@ def fine_tune_stock(
     validation: Texts,
 ) -> Fit:
     """Train the encoder under the randomly started classifier that transformers gives it."""
-    named, start = _named(encoder, max_length), (encoder.folder, max_length, train.n_classes)
+    named, start = _named(encoder, max_length), (encoder.path, max_length, train.n_classes)
     origin = [named["encoder_sha256"], max_length]
     folder = _tune(step, "tune_stock", start, origin, settings, train, validation)
     return _load("encoder", [folder], train, validation, named | asdict(settings))

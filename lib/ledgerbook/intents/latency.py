@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from joblib import cpu_count
 
-from ledgerbook.fingerprint import imported_code
 from ledgerbook.formats import FORMAT, json_digest
 from ledgerbook.intents.bundle import Bundle
 from ledgerbook.intents.protocol import Protocol
+from ledgerbook.intents.scoring import CODE
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 __all__ = ["measure_latency"]
 
 CAVEAT = "These times describe one machine, and promise no service level"
-_CODE = json_digest(imported_code(["from ledgerbook.intents import linear, network"]))
 
 
 def nearest_rank(values: Sequence[float], percent: int) -> float:
@@ -65,7 +64,7 @@ def measure_latency(
     warm_up, timed = sample(texts, protocol)
     machine = {"processor": _processor(), "cores": cpu_count(), "system": platform.system()}
     models = {name: bundle._model_digest for name, bundle in bundles.items()}
-    key = json_digest([models, warm_up, timed, machine, _CODE])
+    key = json_digest([models, warm_up, timed, machine, CODE])
 
     def build(folder: Path) -> None:
         from ledgerbook.devices import choose_device

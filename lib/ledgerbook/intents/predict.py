@@ -2,55 +2,33 @@
 
 import csv
 import io
-import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any, TextIO
+from typing import TextIO
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.formats import damaged_files
-from ledgerbook.intents.bundle import FOLDER, SUMS, Bundle
+from ledgerbook.intents.bundle import FOLDER, Bundle
 from ledgerbook.pretrained import UNTRAINED
-from ledgerbook.runs import Manifest, Run
+from ledgerbook.runs import Run
 from ledgerbook.textfiles import open_texts
 
 # Enough texts to sort into batches of like length, and few enough to keep memory flat.
 _CHUNK_TEXTS, _CHUNK_CHARACTERS = 2048, 1_000_000
 
 
-def _manifests(run: Run) -> dict[str, Manifest]:
-    names = [step.name for step in run.project.steps.values() if step.study == "intents"]
-    return {name: manifest for name in names if (manifest := run.manifest(name))}
-
-
-def _saved(run: Run, name: str) -> Any:
-    """What a step of the study saved under that name."""
-    file, again = f"{name}.json", run.command("run intents")
-    for step, manifest in _manifests(run).items():
-        if file in manifest.files:
-            if damaged_files(run.folder / step, {file: manifest.files[file]}):
-                raise InputError(f"{run.folder / step / file} is damaged. Use {again}.")
-            return json.loads((run.folder / step / file).read_bytes())["content"]
-    raise InputError(f"Run '{run.name}' has not chosen an intent model yet. Use {again} first.")
-
-
 def _open(run: Run, model: str | None) -> Bundle:
-    identity, model = _saved(run, "identity"), model or _saved(run, "choice")["chosen"]
-    sealed = {
-        file.split("/")[1]: (step, manifest)
-        for step, manifest in _manifests(run).items()
-        for file in manifest.files
-        if file.startswith(f"{FOLDER}/") and file.endswith(f"/{SUMS}")
-    }
-    if model not in sealed:
-        raise InputError(f"Run '{run.name}' has no model '{model}'. {suggest(model, sealed)}")
-    step, manifest = sealed[model]
+    choice = run.saved("intents.transformer", "choice")
+    model, sources = model or choice["chosen"], choice["sources"]
+    if model not in sources:
+        raise InputError(f"Run '{run.name}' has no model '{model}'. {suggest(model, sources)}")
+    step, identity = sources[model], run.saved("intents.data", "identity")
     bundle = Bundle(run.folder / step / FOLDER / model, identity)
-    if "generated" in manifest.recipe.status:
+    manifest = run.manifest(step)
+    if manifest and "generated" in manifest.status:
         terminal.warn("This model was trained on generated data, and knows no real intent.")
-    elif UNTRAINED in manifest.recipe.models.values():
+    elif manifest and UNTRAINED in manifest.recipe.models.values():
         terminal.warn("A small untrained encoder stood in for a pretrained one in this run.")
     _ = bundle._models  # Loaded while no other command can replace the files.
     return bundle
@@ -83,11 +61,15 @@ def write_answers(
         out.flush()
 
 
-def predict(run: Run, file: str, model: str | None, column: str | None, lines: bool) -> None:
+def predict(
+    run: Run, file: str, model: str | None = None, text: str | None = None, lines: bool = False
+) -> None:
+    if lines and text:
+        raise InputError("--lines reads no header, so --text cannot apply. Give one or the other.")
     is_typed = file == "-" and sys.stdin.isatty()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    with open_texts(file, column, lines or (is_typed and not column)) as texts:
+    with open_texts(file, text, lines or (is_typed and not text)) as texts:
         with run.steady():
             bundle = _open(run, model)
         try:

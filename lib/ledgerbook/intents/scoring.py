@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save_file
 from ledgerbook.arrays import Floats
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.fingerprint import imported_code
+from ledgerbook.fingerprint import module_digest
 from ledgerbook.formats import json_digest
 from ledgerbook.intents.bundle import Answers, Bundle
 from ledgerbook.intents.corpus import Texts
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Scored", "answer_all", "score_test"]
 
-_CODE = json_digest(imported_code(["from ledgerbook.intents import linear, network"]))
+CODE = json_digest([module_digest(f"ledgerbook.intents.{x}") for x in ("linear", "network")])
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def _stored_answers(
     step: "Step", kind: str, bundles: Mapping[str, Bundle], texts: Sequence[str], label: str
 ) -> dict[str, Answers]:
     rows, known = json_digest(list(texts))[:16], dict[str, Floats]()
-    keys = {name: f"{rows}-{x._model_digest[:32]}-{_CODE[:16]}" for name, x in bundles.items()}
+    keys = {name: f"{rows}-{x._model_digest[:32]}-{CODE[:16]}" for name, x in bundles.items()}
 
     def build(bundle: Bundle, folder: Path) -> None:
         save_file({"logits": bundle._logits(texts, known)}, folder / "logits.safetensors")

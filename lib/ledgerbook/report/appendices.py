@@ -4,9 +4,9 @@ import json
 import re
 from itertools import groupby
 
-from ledgerbook.handover import duration
 from ledgerbook.ledger import Entry, format_value
 from ledgerbook.markdown import escape, pipe_table
+from ledgerbook.progress import duration
 from ledgerbook.runner.results import Result, Results
 
 
@@ -53,7 +53,7 @@ def environment_tables(results: Results) -> str:
         for component, version in manifest.trace.environment.items():
             versions.setdefault(component, {})[version] = None
         settings = (f"{k} = {json.dumps(v)}" for k, v in manifest.recipe.parameters.items())
-        n_fits = len(manifest.trace.stored.get("fits", ()))
+        n_fits = sum(len(manifest.trace.stored.get(kind, ())) for kind in ("fits", "folds"))
         row = [name, "; ".join(settings) or "–", str(n_fits), duration(manifest.seconds)]
         steps.append([escape(cell) for cell in row])
     software = [[escape(name), escape(", ".join(found))] for name, found in versions.items()]
@@ -61,8 +61,8 @@ def environment_tables(results: Results) -> str:
         [
             "::: {#tbl-environment-steps}",
             pipe_table(steps, [False, False, True, True]),
-            "The parameters of each step, the distinct fits that it uses, and how long it last "
-            "took. A fit that was already stored costs no time.",
+            "The parameters of each step, the distinct fits or folds that it uses, and how "
+            "long it last took. A fit that was already stored costs no time.",
             ":::",
             "::: {#tbl-environment-software}",
             pipe_table([["Component", "Version"], *software]),

@@ -100,6 +100,8 @@ def _status_notice(result: Result) -> str | None:
         sentences.append("**Generated data.** These numbers are no evidence about real data.")
     if "reduced" in result.status:
         sentences.append("**Reduced.** A setting is cut below the study's protocol.")
+    if "partial" in result.status:
+        sentences.append("**Partial.** These numbers cover only some of the folds.")
     if result.untrained:
         sentences.append("**Untrained model.** A small one stands in for a pretrained one.")
     if "stale" in result.status:

@@ -21,6 +21,7 @@ _WARNINGS = {
     "generated": "**Generated data.** {} uses data made by a program. Its numbers show the "
     "pipeline working, and are no evidence about real data.",
     "reduced": "**Reduced.** {} ran with settings cut below its protocol.",
+    "partial": "**Partial.** Some results in {} cover only a part of its folds.",
     "untrained": "**Untrained model.** In {}, a small untrained model stands in for a pretrained "
     "one. Its scores are no evidence about pretrained models.",
     "stale": "**Stale.** Some results in {} are older than their code, settings or inputs.",

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ledgerbook import datasets, terminal
-from ledgerbook.handover import duration
+from ledgerbook.progress import duration
 from ledgerbook.project import StepSpec
 from ledgerbook.runner.plan import Plan, plan_step
 from ledgerbook.runner.supplies import prepare, wanted_data, wanted_models

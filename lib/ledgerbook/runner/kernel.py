@@ -20,7 +20,7 @@ from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
 from ledgerbook import handover, terminal
-from ledgerbook.errors import LedgerbookError
+from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.formats import folder_digests, read_record, write_atomically, write_record
 from ledgerbook.handover import Order, Receipt
 from ledgerbook.processes import stop_group
@@ -162,8 +162,10 @@ def execute(run: Run, plan: Plan, jobs: int | None, draft: Path) -> Manifest:
             place = "".join(f", {cell.place}" for cell in step.notebook.cells if cell.id == cell_id)
             copy = run.failed_copy(step.name)
             write_atomically(copy, nbformat.writes(executed))
-            raise LedgerbookError(
-                f"{step.name} failed in {step.file}{place}:\n  {cause}\nThe executed copy is {copy}"
+            reason = cause.removeprefix(f"{InputError.__name__}: ")
+            raise (LedgerbookError if reason == cause else InputError)(
+                f"{step.name} failed in {step.file}{place}:\n  {reason}\n"
+                f"The executed copy is {copy}"
             )
 
     executed.cells.pop()

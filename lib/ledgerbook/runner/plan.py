@@ -5,14 +5,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ledgerbook import datasets, pretrained
-from ledgerbook.formats import damaged_files, file_digest
+from ledgerbook import datasets, folders, pretrained
+from ledgerbook.formats import GENERATED_MARK, damaged_files, file_digest
 from ledgerbook.ledger import Status
 from ledgerbook.pretrained import UNTRAINED
 from ledgerbook.project import StepSpec
 from ledgerbook.runs import GENERATED, Manifest, Recipe, Run
 
 _ABSENT = "absent"
+
+
+def _is_generated(fingerprint: str) -> bool:
+    """Data that the step generates has no digest after the word; a generated folder has one."""
+    return fingerprint.startswith(GENERATED)
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,8 @@ class Plan:
     def loses_real_results(self) -> bool:
         """Whether generated data would take the place of real data."""
         before = self.manifest.recipe.data if self.manifest else {}
-        generated = [name for name, digest in self.recipe.data.items() if digest == GENERATED]
-        return any(before.get(name, GENERATED) != GENERATED for name in generated)
+        generated = [name for name, digest in self.recipe.data.items() if _is_generated(digest)]
+        return not all(_is_generated(before.get(name, GENERATED)) for name in generated)
 
 
 def missing_extra(step: StepSpec) -> str | None:
@@ -70,7 +75,9 @@ def _reasons(run: Run, now: Recipe, manifest: Manifest, damaged: list[str]) -> I
     if modules := _changed(before.library, now.library):
         yield f"library code changed in {_some(modules)}"
     for name in _changed(before.data, now.data):
-        was_generated = before.data.get(name) == GENERATED
+        was_generated = before.data.get(name) == GENERATED and not _is_generated(
+            now.data.get(name, GENERATED)
+        )
         yield f"real {name} data takes over" if was_generated else f"the {name} data changed"
     for key in _changed(before.models, now.models):
         if before.parameters.get(key) == now.parameters.get(key):
@@ -99,6 +106,24 @@ def _find_data(run: Run, name: str, before: str) -> tuple[dict[str, Path] | None
     return files, datasets.fingerprint(dataset), lack
 
 
+def _find_folder(
+    run: Run, name: str, before: str
+) -> tuple[dict[str, Path] | None, str, str | None]:
+    """The same for a folder that the user supplies. An absent one keeps its fingerprint."""
+    spec, policy = run.project.suite.folders[name], run.profile.data
+    given = run.given_path(spec.parameter)
+    if policy == "generated" and not given:
+        return None, GENERATED, None
+    if folder := folders.find(name, spec, given):
+        mark = f"{GENERATED} " if (folder / GENERATED_MARK).exists() else ""
+        return {"folder": folder}, mark + folders.fingerprint(folder, spec), None
+    if policy == "auto" and before == GENERATED and not given:
+        return None, GENERATED, None
+    place = f", which is not in {given}" if given else ""
+    lack = f"the {name} data{place}. {folders.how_to_get(name, spec)}"
+    return None, _ABSENT if before == GENERATED else before, lack
+
+
 def _find_model(run: Run, name: str, before: str) -> tuple[Path | None, str, str | None]:
     """The same for a pretrained model. An absent one keeps the fingerprint that it had."""
     root, policy = run.project.root, run.profile.data
@@ -121,9 +146,8 @@ def plan_step(run: Run, step: StepSpec) -> Plan:
     )
     before, data, models, files, lacks = manifest.recipe if manifest else recipe, {}, {}, {}, []
     for name in step.data:
-        data[name], recipe.data[name], lack = _find_data(
-            run, name, before.data.get(name, GENERATED)
-        )
+        find = _find_folder if name in run.project.suite.folders else _find_data
+        data[name], recipe.data[name], lack = find(run, name, before.data.get(name, GENERATED))
         lacks.append(lack)
     for key in filter(parameters.get, step.models):
         models[parameters[key]], recipe.models[key], lack = _find_model(
@@ -137,8 +161,8 @@ def plan_step(run: Run, step: StepSpec) -> Plan:
     obstacle = next((f"{step.name} needs {lack}" for lack in lacks if lack), missing_extra(step))
 
     needed = [run.manifest(need) for need in step.needs]
-    status: set[Status] = {mark for need in needed if need for mark in need.recipe.status}
-    if GENERATED in recipe.data.values():
+    status: set[Status] = {mark for need in needed if need for mark in need.status}
+    if any(map(_is_generated, recipe.data.values())):
         status.add("generated")
     is_cut = any(step.parameters[name].is_cut(value) for name, value in parameters.items())
     if is_cut or UNTRAINED in recipe.models.values():

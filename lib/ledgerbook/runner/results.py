@@ -54,7 +54,7 @@ def read_results(run: Run) -> Results:
                     f"{folder / [*plan.damaged, VALUES][0]} is missing or was changed after its "
                     f"step ran. Make it again with {run.command('run')}."
                 )
-            status = list(plan.manifest.recipe.status)
+            status = plan.manifest.status
             if plan.reasons or any(
                 n not in found or "stale" in found[n].status for n in step.needs
             ):

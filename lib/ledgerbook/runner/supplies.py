@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ledgerbook import datasets, pretrained, terminal
+from ledgerbook import datasets, folders, pretrained, terminal
 from ledgerbook.errors import InputError
 from ledgerbook.pretrained import UNTRAINED
 from ledgerbook.project import StepSpec
@@ -14,7 +14,9 @@ def wanted_data(run: Run, plan: Plan) -> list[str]:
     """The absent data sets that are worth a download."""
     if run.profile.data == "generated":
         return []
-    absent = [name for name, files in plan.data.items() if not files]
+    absent = [
+        name for name, files in plan.data.items() if not files and name in run.project.suite.data
+    ]
     return [name for name in absent if plan.reasons or plan.recipe.data[name] == GENERATED]
 
 
@@ -72,6 +74,12 @@ def prepare(run: Run, steps: Sequence[StepSpec]) -> None:
         _fetch_data(run, name, fingerprint == GENERATED)
     for name, fingerprint in models.items():
         _fetch_model(run, name, fingerprint == UNTRAINED)
+    for name, spec in run.project.suite.folders.items():
+        if run.profile.data == "auto" and any(x.recipe.data.get(name) == GENERATED for x in plans):
+            terminal.warn(
+                f"The {name} data is absent, so this run uses generated data and its numbers say "
+                f"nothing about real data. {folders.how_to_get(name, spec)}"
+            )
     if data or models:
         plans = [plan_step(run, step) for step in needy]
     for plan in plans:

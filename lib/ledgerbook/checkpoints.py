@@ -1,0 +1,67 @@
+"""Saves the state of unfinished training, whole or not at all. Importing this loads torch."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+
+from ledgerbook.arrays import array_digest
+
+Tensors = dict[str, torch.Tensor]
+
+
+def copied(tensors: Mapping[str, torch.Tensor]) -> Tensors:
+    """Copies that training cannot change, in the layout that safetensors needs."""
+    plain = torch.contiguous_format
+    return {n: x.detach().to("cpu", copy=True, memory_format=plain) for n, x in tensors.items()}
+
+
+def _digest(tensors: Tensors, notes: str) -> str:
+    text = np.frombuffer(json.dumps([sorted(tensors), notes]).encode(), np.uint8)
+    return array_digest(text, *(tensors[name].numpy() for name in sorted(tensors)))
+
+
+def save_checkpoint(
+    path: Path, now: Tensors, best: Tensors, optimiser: torch.optim.Optimizer, notes: object
+) -> None:
+    """`now` and `best` are a model's weights, and `notes` is any JSON data."""
+    parts = {"now": now, "best": best, **optimiser.state_dict()["state"]}
+    tensors = copied({f"{part}/{n}": x for part, each in parts.items() for n, x in each.items()})
+    text, draft = json.dumps(notes), path.with_suffix(".draft")
+    path.parent.mkdir(exist_ok=True)
+    save_file(tensors, draft, {"notes": text, "sha256": _digest(tensors, text)})
+    draft.replace(path)
+
+
+def resume_checkpoint(
+    path: Path, model: torch.nn.Module, optimiser: torch.optim.Optimizer
+) -> tuple[Tensors, Any] | None:
+    """Restore both, and return the best weights and the notes. None if absent or damaged."""
+    try:
+        with safe_open(path, "pt") as file:
+            about, names = file.metadata(), file.keys()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
+        if about["sha256"] != _digest(tensors, about["notes"]):
+            return None
+    except (FileNotFoundError, SafetensorError, KeyError, TypeError):
+        return None
+    parts: dict[str, Tensors] = {}
+    for name, tensor in tensors.items():
+        part, _, own = name.partition("/")
+        parts.setdefault(part, {})[own] = tensor
+    model.load_state_dict(parts.pop("now"), strict=False)
+    best = parts.pop("best")
+    weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+    for index, state in parts.items():
+        weight = weights[int(index)]
+        # A fused optimiser wants its moments laid out in memory as the weight is.
+        optimiser.state[weight] = {
+            name: torch.empty_like(weight).copy_(x) if x.ndim else x.to(weight.device)
+            for name, x in state.items()
+        }
+    return best, json.loads(about["notes"])

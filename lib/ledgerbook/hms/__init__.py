@@ -1,0 +1,1 @@
+"""The EEG study: its recordings, feature stores, networks and folds."""

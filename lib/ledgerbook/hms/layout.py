@@ -1,0 +1,104 @@
+"""The competition's files: their names and columns, and how they are read."""
+
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ledgerbook.arrays import Floats
+
+__all__ = ["BIPOLAR", "CHAINS", "CLASSES", "FREQUENCIES", "VOTES"]
+
+Kind = Literal["spectrogram", "eeg"]
+KINDS: tuple[Kind, ...] = ("spectrogram", "eeg")
+CLASSES = ["Seizure", "LPD", "GPD", "LRDA", "GRDA", "Other"]
+VOTES = [f"{name.lower()}_vote" for name in CLASSES]
+RATE = 200
+WINDOW_SECONDS = {"spectrogram": 600, "eeg": 50}
+FREQUENCIES = np.arange(3, 103) * RATE / 1024
+ELECTRODES = "Fp1 F3 C3 P3 F7 T3 T5 O1 Fz Cz Pz Fp2 F4 C4 P4 F8 T4 T6 O2".split()  # noqa: SIM905
+# Each left chain is followed by its mirror image, which the swap relies on.
+CHAINS = {
+    "LL": ["Fp1", "F7", "T3", "T5", "O1"],
+    "RL": ["Fp2", "F8", "T4", "T6", "O2"],
+    "LP": ["Fp1", "F3", "C3", "P3", "O1"],
+    "RP": ["Fp2", "F4", "C4", "P4", "O2"],
+}
+BIPOLAR = [(chain[link], chain[link + 1]) for chain in CHAINS.values() for link in range(4)]
+_LONGEST_SECONDS = 7 * 86_400
+
+
+class Unusable(ValueError):
+    """Says what is wrong with a recording's file, in words that follow its name."""
+
+
+def file_of(folder: Path, part: str, kind: Kind, number: int) -> Path:
+    """`part` is "train" or "test"."""
+    return folder / f"{part}_{kind}s" / f"{number}.parquet"
+
+
+def offset_column(kind: Kind) -> str:
+    return f"{kind}_label_offset_seconds"
+
+
+def _matrix(file: pq.ParquetFile, names: list[str]) -> Floats:
+    """A row for each column. A missing or infinite value becomes NaN."""
+    table = file.read(names, use_threads=False)
+    chunks = [chunk for column in table.columns for chunk in column.chunks]
+    if len({chunk.type for chunk in chunks}) > 1:
+        chunks = [chunk.cast(pa.float32(), safe=False) for chunk in chunks]
+    # One conversion costs less than one for each of 400 columns.
+    joined = pa.concat_arrays(chunks).cast(pa.float32(), safe=False)
+    values = joined.to_numpy(zero_copy_only=False, writable=True).reshape(len(names), -1)
+    values[np.isinf(values)] = np.nan
+    return np.asarray(values)
+
+
+def _eeg(file: pq.ParquetFile, names: list[str]) -> Floats:
+    used = list(dict.fromkeys(name for pair in BIPOLAR for name in pair))
+    if absent := [name for name in used if name not in names]:
+        raise Unusable(f"lacks the columns {', '.join(absent)}")
+    signals = dict(zip(used, _matrix(file, used), strict=True))
+    return np.stack([signals[first] - signals[second] for first, second in BIPOLAR])[..., None]
+
+
+def _spectrogram(file: pq.ParquetFile, names: list[str]) -> Floats:
+    # The files leave out trailing zeros, as in LL_4.1.
+    known = {name.rstrip("0").rstrip(".") if "." in name else name: name for name in names}
+    wanted = [f"{region}_{round(hz, 2):g}" for region in CHAINS for hz in FREQUENCIES.tolist()]
+    if absent := [name for name in ["time", *wanted] if name not in known]:
+        more = f" and {len(absent) - 3} more" if len(absent) > 3 else ""
+        raise Unusable(f"lacks the columns {', '.join(absent[:3])}{more}")
+    time = _matrix(file, ["time"])[0]
+    if (
+        (time % 2 != 1).any()
+        or (np.diff(time, prepend=0) <= 0).any()
+        or time[-1] > _LONGEST_SECONDS
+    ):
+        raise Unusable("has times that are not 1, 3, 5 … s")
+    power = _matrix(file, [known[name] for name in wanted]).reshape(len(CHAINS), -1, len(time))
+    # Placed by time, so that a row that the file lacks moves no other.
+    grid = np.full((len(CHAINS), int(time[-1]) // 2 + 1, len(FREQUENCIES)), np.nan, np.float32)
+    grid[:, time.astype(int) // 2] = power.transpose(0, 2, 1)
+    return grid
+
+
+def decode(kind: Kind, content: bytes) -> Floats:
+    """Channel by time by width: 16 bipolar signals of width 1, or 4 regions of 100 frequencies."""
+    try:
+        file = pq.ParquetFile(pa.BufferReader(content))
+        if not file.metadata.num_rows:
+            raise Unusable("has no rows")
+        return (_eeg if kind == "eeg" else _spectrogram)(file, file.schema_arrow.names)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        cause = str(error).strip().partition("\n")[0][:80]
+        raise Unusable(f"is unreadable ({cause})") from None
+
+
+def rows_between(kind: Kind, start: Floats, seconds: float) -> tuple[np.ndarray, int]:
+    """The first row at or after each second, and how many rows that many seconds hold."""
+    if kind == "eeg":
+        return np.round(start * RATE).astype(np.int64), round(seconds * RATE)
+    return np.ceil((start - 1) / 2).astype(np.int64), round(seconds / 2)

@@ -1,0 +1,125 @@
+"""The feature store and its batches against a cache by window, on generated files of real size."""
+
+import multiprocessing
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from benchmarks import report, timed
+from helpers import protocol_arm, scratch_step
+from ledgerbook.hms import features
+from ledgerbook.hms.cohort import read_cohort, vote_shares
+from ledgerbook.hms.generator import generate
+from ledgerbook.hms.layout import KINDS
+from ledgerbook.hms.settings import Preprocessing
+
+PATIENTS, DRAWS, ROUNDS = 150, 1024, 3
+PROTOCOL = Preprocessing(eeg_seconds=10, band_pass=None)
+
+
+def build(source, windows, folder):
+    for kind in KINDS:
+        (folder / kind).mkdir(parents=True)
+        features.build(kind, source, "train", windows, PROTOCOL, lambda *_: None, folder / kind)
+
+
+def build_alone(source, windows, folder, answer):
+    answer.put(timed(build, source, windows, folder)[0])
+
+
+def watched_build(*arguments):
+    """The seconds and the peak memory in MB of a build, in a process that does nothing else."""
+    spawn = multiprocessing.get_context("spawn")
+    process = spawn.Process(target=build_alone, args=(*arguments, answer := spawn.Queue()))
+    process.start()
+    watched, peak = psutil.Process(process.pid), 0
+    while process.is_alive():
+        peak = max(peak, watched.memory_info().rss)
+        time.sleep(0.01)
+    return answer.get(timeout=1), peak / 1e6
+
+
+def megabytes(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
+
+
+def bench_growth(source, windows, scratch):
+    recordings = windows["eeg_id"].unique()
+    few = windows[windows["eeg_id"].isin(np.sort(recordings)[: len(recordings) // 10])]
+    (small, light), (large, heavy) = (
+        watched_build(source, each, scratch / f"grown-{len(each)}") for each in (few, windows)
+    )
+    met = large / small < 12 and heavy / light < 1.25
+    print(
+        f"From {few['eeg_id'].nunique()} to {len(recordings)} recordings: {small:.2f} to "
+        f"{large:.2f} s, and {light:.0f} to {heavy:.0f} MB of memory "
+        f"(target under 12 and 1.25 times: {'met' if met else 'MISSED'})"
+    )
+    return met
+
+
+def bench_batches(windows, cache, store, modality):
+    import torch
+
+    from ledgerbook.hms.batches import Augmentation, Batches
+    from reference.windows import Samples, training_batches
+
+    arm, targets = protocol_arm(modality=modality), vote_shares(windows)
+    digests = {kind: features.windows_digest(kind, windows) for kind in arm.kinds}
+    stores = {kind: features.Features(store / kind, kind, x) for kind, x in digests.items()}
+    batches, random = Batches(stores, arm, "cpu"), np.random.default_rng(0)
+    order = random.integers(len(windows), size=DRAWS)
+
+    def tuned():
+        for rows in order.reshape(-1, 32):
+            choices = Augmentation.draw(len(rows), arm, random)
+            inputs = [each.contiguous() for each in batches.inputs(rows, choices).values()]
+            yield [*inputs, choices.mix(torch.as_tensor(targets[rows], dtype=torch.float32))]
+
+    def plain(kinds, workers):
+        samples = Samples(cache, windows, targets, kinds)
+        return training_batches(samples, order.tolist(), arm.kinds, workers)
+
+    def seconds(make, *arguments):
+        return min(timed(sum, map(len, make(*arguments)))[0] for _ in range(ROUNDS))
+
+    ours, name = seconds(tuned), f"Batches of {modality}"
+    both = min(seconds(plain, KINDS, workers) for workers in (0, 2))
+    met = report(name, both, ours, target=10 if modality == "eeg" else None)
+    if len(arm.kinds) == 1:
+        own = min(seconds(plain, arm.kinds, workers) for workers in (0, 2))
+        report(f"{name}, if the plain loader skips the other input", own, ours)
+    return met
+
+
+def main():
+    from reference.windows import build_cache
+
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        source, cache, store = (scratch / each for each in ("source", "cache", "store"))
+        generate(source, PATIENTS, seed=0)
+        _, everything = read_cohort(scratch_step(scratch / "project", "hms.data"), source, 8, None)
+        met = [bench_growth(source, everything, scratch)]
+
+        windows = everything[everything["patient_id"] % 3 == 0]
+        print(f"{len(windows)} windows of {windows['eeg_id'].nunique()} recordings", flush=True)
+        cache.mkdir()
+        plain, tuned = (
+            timed(build_cache, source, windows, cache),
+            timed(build, source, windows, store),
+        )
+        met.append(report("Building the store", plain[0], tuned[0], target=5))
+        met.append(report("Size of the store", megabytes(cache), megabytes(store), 3, unit="MB"))
+        met += [
+            bench_batches(windows, cache, store, x) for x in ("eeg", "spectrogram", "multimodal")
+        ]
+    sys.exit(0 if all(met) else 1)
+
+
+if __name__ == "__main__":
+    main()
