@@ -70,6 +70,7 @@ def test_labels_sort_regardless_of_case_and_bad_rows_are_named():
     with pytest.raises(InputError, match="text of train-2 is blank"):
         Texts.of("train", ["x", " \n"], ["a", "b"])
     assert plain(" Where's  my\nCard?! ") == plain("where's my card") == "where's my card"
+    assert plain("Cafe\u0301.") == "café"
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -59,9 +59,10 @@ def resume_checkpoint(
     weights = [weight for group in optimiser.param_groups for weight in group["params"]]
     for index, state in parts.items():
         weight = weights[int(index)]
-        # A fused optimiser wants its moments laid out in memory as the weight is.
+        # A fused optimiser wants its moments laid out as the weight is, and its count beside them.
+        counted_on = weight.device if optimiser.defaults["fused"] else "cpu"
         optimiser.state[weight] = {
-            name: torch.empty_like(weight).copy_(x) if x.ndim else x.to(weight.device)
+            name: torch.empty_like(weight).copy_(x) if x.ndim else x.to(counted_on)
             for name, x in state.items()
         }
     return best, json.loads(about["notes"])

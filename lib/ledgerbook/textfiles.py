@@ -30,7 +30,8 @@ def _lines(file: TextIO, where: str) -> Iterator[str]:
         except UnicodeError:
             line = "\0"
         if _NOT_TEXT.search(line):
-            raise InputError(f"{where}, line {number}: not UTF-8 text. Save the file as UTF-8.")
+            fault = "not UTF-8 text, or it has a NUL byte"
+            raise InputError(f"{where}, line {number}: {fault}. Save the file as plain UTF-8.")
         if len(line) > _LONGEST:
             raise InputError(f"{where}, line {number}: over {_LONGEST:,} characters. Shorten it.")
         if not line:

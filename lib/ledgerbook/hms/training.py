@@ -55,9 +55,9 @@ class Trainer:
         self.network = Network(arm)
         if weights:
             self.network.load_backbone(weights)
-        self.optimiser = torch.optim.AdamW(
-            self.network.to(device).parameters(), weight_decay=arm.weight_decay, fused=True
-        )
+        # Fusing pays on a CPU. CUDA's fused kernel is strict about channels-last strides.
+        fused, trained = device == "cpu" or None, self.network.to(device).parameters()
+        self.optimiser = torch.optim.AdamW(trained, weight_decay=arm.weight_decay, fused=fused)
         self.scaler = torch.GradScaler(device, enabled=mixed)
 
     def _seed(self, epoch: int) -> np.random.Generator:

@@ -1,6 +1,7 @@
 """Labelled texts, and the identity that ties a model to them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +21,7 @@ __all__ = ["Texts", "identify", "plain"]
 
 
 def _fold(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def plain(text: str) -> str:
