@@ -3,6 +3,7 @@ data: auto
 set:
   intents.transformer.encoder: sentence-transformers/all-MiniLM-L6-v2
   intents.transformer.epochs: 1
+  intents.transformer.top_layers: 2
   hms.data.n_folds: 4
   hms.data.max_windows: 2000
   hms.backbone: test_resnet

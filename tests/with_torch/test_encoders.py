@@ -1,6 +1,7 @@
 """The encoder and its training loop, against the plain implementation."""
 
 import copy
+import re
 import shutil
 from dataclasses import replace
 
@@ -58,6 +59,25 @@ def test_training_makes_the_plain_loops_updates(stock, settings, monkeypatch):
     np.testing.assert_allclose(ours.outputs(VALIDATION.texts), expected, atol=1e-4)
     assert all(sorted(np.concatenate(epoch)) == list(range(len(TRAIN))) for epoch in drawn)
     assert not np.array_equal(drawn[0][0], drawn[1][0])
+
+
+def test_only_the_top_layers_train_when_asked():
+    network = tiny(stock=True)
+    network.body.config.num_hidden_layers = 3
+    network.body = type(network.body)(network.body.config)
+    trained = finetuning.Trainer(network, replace(SETTINGS, top_layers=2)).weights
+    parts = {re.search(r"embeddings|layer\.\d|pooler|classifier", name)[0] for name in trained}
+    assert parts == {"layer.1", "layer.2", "pooler", "classifier"}
+
+
+def test_batches_spread_over_threads_give_the_same_outputs_in_order(monkeypatch):
+    network, before = tiny(stock=False), torch.get_num_threads()
+    monkeypatch.setattr("ledgerbook.intents.network._BATCH_TOKENS", {"cpu": 64})
+    torch.set_num_threads(3)
+    found, after = network.outputs(TRAIN.texts), torch.get_num_threads()
+    torch.set_num_threads(before)
+    assert after == 3
+    np.testing.assert_allclose(found, transformer.predict(network, TRAIN.texts), atol=1e-5)
 
 
 def test_grouping_by_length_saves_padding():

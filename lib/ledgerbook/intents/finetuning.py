@@ -49,6 +49,8 @@ class Trainer:
     def __init__(self, network: Network, settings: FineTuning) -> None:
         self.network, self.settings = network, settings
         network.body.get_input_embeddings().requires_grad_(not settings.freeze_words)
+        if settings.top_layers:
+            network.freeze_under(settings.top_layers)
         self.weights: dict[str, torch.Tensor] = {
             name: x for name, x in network.named_parameters() if x.requires_grad
         }

@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -126,6 +129,16 @@ class Network(torch.nn.Module):
             tensors = {name: x.cpu().numpy() for name, x in self.head.state_dict().items()}
             save_arrays(folder / HEAD, **tensors)
 
+    def freeze_under(self, top_layers: int) -> None:
+        """Fix the embeddings and all but the top layers, which spares their backward pass."""
+        depth = self.body.config.num_hidden_layers
+        lists = (x for x in self.body.modules() if isinstance(x, torch.nn.ModuleList))
+        if (layers := next((each for each in lists if len(each) == depth), None)) is None:
+            raise InputError("This encoder has no separate layers. Set top_layers to null.")
+        first = next(layers[-top_layers:].parameters())
+        for weight in takewhile(lambda weight: weight is not first, self.body.parameters()):
+            weight.requires_grad_(False)
+
     def tokenise(self, texts: Sequence[str]) -> list[list[int]]:
         encoded = self.tokeniser(
             list(texts),
@@ -162,12 +175,34 @@ class Network(torch.nn.Module):
         order = np.argsort(-lengths, kind="stable")
         if self.training:
             self.eval()
+        device = self.body.device.type
+        batches = list(_by_tokens(order, lengths, _BATCH_TOKENS[device]))
+
+        @torch.inference_mode()
+        def compute(batch: Integers) -> Floats:
+            return np.asarray(self([rows[row] for row in batch]).cpu().numpy())
+
         parts, done, total = [], 0, int(lengths.sum())
-        with torch.inference_mode():
-            for batch in _by_tokens(order, lengths, _BATCH_TOKENS[self.body.device.type]):
-                parts.append(self([rows[row] for row in batch]).cpu().numpy())
+        with _mapper(device, len(batches)) as each:
+            for batch, part in zip(batches, each(compute, batches), strict=True):
+                parts.append(part)
                 tell(done := done + int(lengths[batch].sum()), total)
         return np.asarray(np.concatenate(parts)[np.argsort(order)])
+
+
+@contextmanager
+def _mapper(device: str, n_batches: int) -> Iterator[Any]:
+    """A `map`. On a CPU, a batch for each core beats every core on each small product."""
+    n_threads = torch.get_num_threads()
+    if device != "cpu" or n_batches < 2 * n_threads:
+        yield map
+        return
+    pool = ThreadPoolExecutor(n_threads, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(n_threads)
 
 
 def _by_tokens(longest_first: Integers, lengths: Integers, budget: int) -> Iterator[Integers]:

@@ -27,7 +27,10 @@ class Linear:
 
 @dataclass(frozen=True, kw_only=True, config=_CHECKED)
 class FineTuning:
-    """AdamW, with a rate that rises over the `warm_up` share of the steps and then falls to 0."""
+    """AdamW, with a rate that rises over the `warm_up` share of the steps and then falls to 0.
+
+    With `top_layers`, all that lies under that many of the encoder's layers stays fixed.
+    """
 
     epochs: _Count
     learning_rate: _Positive
@@ -39,3 +42,4 @@ class FineTuning:
     label_smoothing: _Rate = 0.0
     group_by_length: bool = False
     freeze_words: bool = False
+    top_layers: _Count | None = None
