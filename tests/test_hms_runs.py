@@ -68,8 +68,9 @@ def test_the_report_shows_each_arm_says_generated_and_names_no_patient(smoke_rep
     assert all("generated" in entry["status"] for entry in ledger.values())
     for arm in ARMS:
         text = page.select_one(f"#sec-hms-{arm}").text
-        for key in ("kl", "kl_optimistic", "parameters", "pretraining", "context"):
+        for key in ("kl", "kl_optimistic", "parameters", "context"):
             assert ledger[f"hms.{arm}.{key}"]["text"] in text
+        assert "trained from scratch" in text
     patients = load_windows(root / "runs/smoke/hms.data/windows.parquet")["patient_id"].unique()
     shown = set(re.findall(r"\d[\d,]*\d", page.select_one("main").text))
     assert not shown & {format(patient, style) for patient in patients for style in ("", ",")}

@@ -51,18 +51,19 @@ def support_files(root: Path) -> list[Path]:
 
 
 def _head_notices(results: Results) -> list[str]:
-    sentences = []
+    paragraphs = []
     for name, study in results.run.project.suite.studies.items():
         title, missing = f"“{escape(study.title)}”", results.missing(name)
         steps = [result for result in results.steps.values() if result.plan.step.study == name]
         status: set[str] = {mark for result in steps for mark in result.status}
         status |= {"untrained" for result in steps if result.untrained}
-        sentences += [text.format(title) for mark, text in _WARNINGS.items() if mark in status]
+        sentences = [text.format(title) for mark, text in _WARNINGS.items() if mark in status]
         if not steps:
             sentences.append(f"**Not run.** {title} has no results, and is left out.")
         elif missing:
             sentences.append(f"**Incomplete.** {title} lacks {escape(', '.join(missing))}.")
-    return [notice(" ".join(sentences))] if sentences else []
+        paragraphs += [" ".join(sentences)] if sentences else []
+    return [notice("\n\n".join(paragraphs))] if paragraphs else []
 
 
 def stitch(results: Results) -> Stitched:
