@@ -173,7 +173,7 @@ class Step:
             )
         # By hand, a second recording is a cell that was run again.
         if self._order and key in self._entries:
-            raise InputError(f"{key} is recorded twice. Give each value its own key.")
+            raise ValueError(f"{key} is recorded twice. Give each value its own key.")
         plain = plain_value(value, key)
         entry = Entry(
             value=plain,
