@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from helpers import edit_cell, executed, ledgerbook, toy_project, values
+from ledgerbook.pretrained import find, shown_name
 from ledgerbook.project import Project
 from ledgerbook.report.stitch import SOURCE, stitch
 from ledgerbook.runner.results import read_results
@@ -108,3 +109,7 @@ def test_a_folder_is_used_by_its_content_and_named_without_its_path(root, tmp_pa
     assert values(root)["toy.name"]["value"] == "my model"
     (folder / "model.safetensors").write_bytes(b"others")
     assert "the encoder changed" in cli(root, "run", "--dry-run")
+    # The hub's cache links each file to a blob that is named after its digest.
+    (root / "weights.safetensors").symlink_to(folder / "model.safetensors")
+    assert shown_name("weights.safetensors", root) == "weights.safetensors"
+    assert find("weights.safetensors", root) == root / "weights.safetensors"

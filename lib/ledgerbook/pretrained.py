@@ -1,5 +1,6 @@
 """Finds pretrained models: in a folder, in the Hugging Face cache, or by download."""
 
+import os
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -126,4 +127,4 @@ def how_to_get(name: str, root: Path) -> str:
 
 
 def shown_name(name: str, root: Path) -> str:
-    return (root / name).resolve().name if is_local(name, root) else name
+    return Path(os.path.normpath(root / name)).name if is_local(name, root) else name
