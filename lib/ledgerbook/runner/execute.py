@@ -44,7 +44,7 @@ def dry_run(run: Run, steps: Sequence[StepSpec]) -> None:
 def run_steps(run: Run, steps: Sequence[StepSpec], jobs: int | None) -> None:
     """The caller holds the run's lock."""
     with run.steady():
-        prepare(run, steps)
+        planned = prepare(run, steps)
     run.remember()
     if run.profile.data == "generated":
         terminal.say(
@@ -53,7 +53,7 @@ def run_steps(run: Run, steps: Sequence[StepSpec], jobs: int | None) -> None:
     executed = kept = 0
     for number, step in enumerate(steps, start=1):
         # Judged only now, since a step that ran again often hands on the same files as before.
-        plan = plan_step(run, step)
+        plan = plan_step(run, step) if executed or step.name not in planned else planned[step.name]
         if not plan.reasons:
             continue
         if plan.obstacle:

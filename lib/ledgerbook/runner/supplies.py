@@ -62,8 +62,11 @@ def _fetch_model(run: Run, name: str, is_untrained: bool) -> None:
         terminal.warn(f"The model {name} is absent ({problem}).")
 
 
-def prepare(run: Run, steps: Sequence[StepSpec]) -> None:
-    """Fetch what is absent, and refuse now what would otherwise fail hours later."""
+def prepare(run: Run, steps: Sequence[StepSpec]) -> dict[str, Plan]:
+    """Fetch what is absent, and refuse now what would otherwise fail hours later.
+
+    Returns the plans that it made, which hold until a step runs.
+    """
     needy = [
         step for step in steps if step.data or step.models or step.files or missing_extra(step)
     ]
@@ -92,3 +95,4 @@ def prepare(run: Run, steps: Sequence[StepSpec]) -> None:
         is_stand_in = old and ("generated" in old.status or UNTRAINED in old.models.values())
         if plan.obstacle and (not old or (is_stand_in and run.profile.data == "real")):
             raise InputError(plan.obstacle)
+    return {plan.step.name: plan for plan in plans}
