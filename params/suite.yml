@@ -74,6 +74,7 @@ studies:
         data: [hms]
         models: [weights]
         imports: {torch: hms, timm: hms}
+        from_store: true
       eeg:
         <<: *arm
         arm: {modality: eeg}

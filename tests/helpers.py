@@ -58,8 +58,8 @@ def ledgerbook(root, *arguments, status=0, **variables):
     return output
 
 
-def values(root, *arguments):
-    return json.loads(ledgerbook(root, "values", "--json", *arguments))
+def values(root, *arguments, **variables):
+    return json.loads(ledgerbook(root, "values", "--json", *arguments, **variables))
 
 
 def executed(output):
@@ -119,6 +119,14 @@ def toy_project(root, steps, data=None):
     return root
 
 
+def without(tmp_path, *modules):
+    """Variables under which a command, and its kernels, find none of these modules."""
+    (folder := tmp_path / "hidden").mkdir(exist_ok=True)
+    hide = f"import sys\nsys.modules.update(dict.fromkeys({modules!r}))\n"
+    (folder / "sitecustomize.py").write_text(hide)
+    return {"PYTHONPATH": str(folder)}
+
+
 def wait_for(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
@@ -157,3 +165,22 @@ def protocol_arm(**changes):
     """The arm notebook's defaults, as settings."""
     defaults = Project(REPOSITORY).steps["hms.multimodal"].defaults()
     return Arm(**{x.name: defaults[x.name] for x in fields(Arm) if x.name in defaults} | changes)
+
+
+@contextmanager
+def cluster(folder):
+    """The address of a Dask scheduler on loopback, and its two workers, which stay dead."""
+    file, dask = folder / "scheduler.json", [sys.executable, "-m", "dask"]
+    options = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    options += ["--scheduler-file", file]
+    commands = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
+    quiet = {"cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    processes = [psutil.Popen([*dask, *command, *options], **quiet) for command in commands]
+    try:
+        wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+        yield json.loads(file.read_text())["address"], processes[1:]
+    finally:
+        for process in processes:
+            if process.poll() is None:
+                process.kill()
+            process.wait()

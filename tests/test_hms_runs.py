@@ -154,7 +154,7 @@ def test_the_folder_is_found_in_each_place_and_known_by_its_content(
     for place in ("data/hms", f"kaggle/input/{slug}", f"kaggle/input/competitions/{slug}"):
         (tmp_path / place).parent.mkdir(parents=True, exist_ok=True)
         folder = folder.rename(tmp_path / place)
-        assert (plan().data["hms"], plan().recipe.data) == ({"folder": folder}, first.data)
+        assert (plan().inputs.data["hms"], plan().recipe.data) == ({"folder": folder}, first.data)
     path = next(folder.glob("train_eegs/*"))
     path.write_bytes(path.read_bytes()[::-1])
     assert plan().recipe.data != first.data

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from ledgerbook.arrays import array_digest
 
@@ -27,15 +27,24 @@ def _digest(tensors: Tensors, notes: str) -> str:
 
 
 def save_checkpoint(
-    path: Path, now: Tensors, best: Tensors, optimiser: torch.optim.Optimizer, notes: object
+    path: Path,
+    epoch: int,
+    now: Tensors,
+    best: Tensors,
+    optimiser: torch.optim.Optimizer,
+    notes: object,
 ) -> None:
     """`now` and `best` are a model's weights, and `notes` is any JSON data."""
     parts = {"now": now, "best": best, **optimiser.state_dict()["state"]}
     tensors = copied({f"{part}/{n}": x for part, each in parts.items() for n, x in each.items()})
     text, draft = json.dumps(notes), path.with_suffix(".draft")
     path.parent.mkdir(exist_ok=True)
-    save_file(tensors, draft, {"notes": text, "sha256": _digest(tensors, text)})
-    draft.replace(path)
+    about = {"epoch": str(epoch), "notes": text, "sha256": _digest(tensors, text)}
+    try:
+        draft.write_bytes(save(tensors, about))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def resume_checkpoint(

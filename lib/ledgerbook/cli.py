@@ -6,6 +6,8 @@ import inspect
 import json
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,6 +15,7 @@ import typer
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.project import Project
+from ledgerbook.runner.budget import parse_budget, time_limit
 from ledgerbook.runner.execute import dry_run, run_steps
 from ledgerbook.runner.results import read_results
 from ledgerbook.runs import Run, open_run
@@ -39,6 +42,13 @@ Assignments = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter; the run remembers it."),
 ]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Fits at once. By default, one per core.")]
+TimeBudget = Annotated[
+    str | None,
+    typer.Option("--time-budget", metavar="11h", help="Stop before then, with exit status 75."),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Send fits and folds to this Dask cluster.")
+]
 
 
 class Format(StrEnum):
@@ -46,20 +56,32 @@ class Format(StrEnum):
     pdf = "pdf"
 
 
-def _execute(open_it: Callable[[], Run], targets: list[str], jobs: int | None, dry: bool) -> Run:
-    run = open_it()
-    steps = run.project.with_needs(targets)
-    # Refuse a bad parameter now, before any folder is made or any lock is waited for.
-    for step in steps:
-        run.parameters(step)
-    if dry:
-        with run.steady():
-            dry_run(run, steps)
-        return run
-    with run.exclusive("running"):
-        # Whoever held the lock may have changed what the run remembers.
+def _execute(
+    open_it: Callable[[], Run],
+    targets: list[str] | None,
+    jobs: int | None,
+    budget: str | None,
+    scheduler: str | None,
+    dry: bool = False,
+) -> Run:
+    with time_limit(None if budget is None else parse_budget(budget)):
         run = open_it()
-        run_steps(run, steps, jobs)
+        steps = run.project.with_needs(targets or ())
+        # Refuse a bad parameter now, before any folder is made or any lock is waited for.
+        for step in steps:
+            run.parameters(step)
+        if dry:
+            with run.steady():
+                dry_run(run, steps)
+            return run
+        if scheduler:
+            from ledgerbook.cluster import check_cluster
+
+            check_cluster(scheduler, run.project.store)
+        with run.exclusive("running"):
+            # Whoever held the lock may have changed what the run remembers.
+            run = open_it()
+            run_steps(run, steps, jobs, scheduler)
     return run
 
 
@@ -70,15 +92,16 @@ def report(
     name: RunName = None,
     assignments: Assignments = None,
     jobs: Jobs = None,
+    budget: TimeBudget = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Run, render and check, then print where the report is."""
     from ledgerbook.report.check import check_run
     from ledgerbook.report.render import render_run, show_paths
 
     project = Project()
-    run = _execute(
-        lambda: open_run(project, profile, name, assignments or ()), targets or [], jobs, dry=False
-    )
+    open_it = partial(open_run, project, profile, name, assignments or ())
+    run = _execute(open_it, targets, jobs, budget, scheduler)
     paths = render_run(run)
     check_run(run)
     show_paths(paths)
@@ -93,12 +116,12 @@ def run(
     reset: Annotated[bool, typer.Option("--reset", help="Forget earlier --set values.")] = False,
     dry: Annotated[bool, typer.Option("--dry-run", help="Only say what would run.")] = False,
     jobs: Jobs = None,
+    budget: TimeBudget = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Execute the steps that are stale, and say why."""
-    project = Project()
-    _execute(
-        lambda: open_run(project, profile, name, assignments or (), reset), targets or [], jobs, dry
-    )
+    open_it = partial(open_run, Project(), profile, name, assignments or (), reset)
+    _execute(open_it, targets, jobs, budget, scheduler, dry)
 
 
 @app.command()
@@ -184,6 +207,78 @@ def predict(
     for key in sorted(given.keys() - inspect.signature(predictor).parameters.keys()):
         raise InputError(f"--{key} does not apply to {study}. Leave it out.")
     predictor(run, source, **given)
+
+
+@app.command()
+def pack(
+    targets: Targets = None,
+    profile: Profile = None,
+    name: RunName = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default, RUN.ledgerbook.")
+    ] = None,
+) -> None:
+    """Write a run's finished steps, stored fits and folds, and checkpoints as one archive."""
+    from ledgerbook.transfer.archive import SUFFIX
+    from ledgerbook.transfer.pack import pack
+
+    run = open_run(Project(), profile, name)
+    pack(run, run.project.with_needs(targets or ()), output or Path(run.name + SUFFIX))
+
+
+@app.command()
+def merge(
+    archives: Annotated[list[Path], typer.Argument(metavar="ARCHIVE...")],
+    profile: Profile = None,
+    name: Annotated[
+        str | None, typer.Option("--run", metavar="NAME", help="By default, the first archive's.")
+    ] = None,
+    keep_first: Annotated[
+        bool, typer.Option("--keep-first", help="Of conflicting duplicates, keep the first.")
+    ] = False,
+) -> None:
+    """Add archives to a run, if they agree with it and with each other."""
+    from ledgerbook.transfer.merge import merge
+
+    merge(Project(), archives, profile, name, keep_first)
+
+
+@app.command()
+def kaggle(
+    kernel: Annotated[str, typer.Option(metavar="USER/NAME", help="The notebook to be made.")],
+    targets: Targets = None,
+    profile: Annotated[
+        str | None, typer.Option("--profile", "-p", metavar="NAME|FILE", help="By default, full.")
+    ] = None,
+    name: RunName = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter.")
+    ] = None,
+    folds: Annotated[str | None, typer.Option(metavar="0-4", help="By default, all.")] = None,
+    resume: Annotated[
+        list[str] | None, typer.Option(metavar="USER/NAME", help="Attach an earlier output.")
+    ] = None,
+    budget: Annotated[str, typer.Option("--time-budget", help="When to stop and pack.")] = "11h",
+    gpu: Annotated[bool, typer.Option(help="Ask for two T4s.")] = True,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="By default, runs/_kaggle/NAME.")
+    ] = None,
+) -> None:
+    """Write a folder for `kaggle kernels push`, with today's notebooks, params and library."""
+    from ledgerbook.transfer.kaggle import parse_parts, without_parts, write_kernel
+
+    remembered = open_run(Project(), profile or (None if name else "full"), name)
+    run = without_parts(remembered).with_assignments(assignments or ())
+    chosen = None if folds is None else parse_parts(folds)
+    write_kernel(run, targets or [], kernel, resume or [], chosen, budget, gpu, output)
+
+
+@app.command()
+def prune(delete: Annotated[bool, typer.Option("--delete", help="Delete it.")] = False) -> None:
+    """List the stored work that no run uses."""
+    from ledgerbook.transfer.prune import prune
+
+    prune(Project(), delete)
 
 
 @app.command()

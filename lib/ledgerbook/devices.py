@@ -1,6 +1,19 @@
 """Chooses where torch works."""
 
+import os
 import warnings
+
+
+def _trial(device: str) -> str | None:
+    """Why the GPU cannot work. One too old for this build is "available" until it is used."""
+    import torch
+
+    try:
+        square = torch.ones(8, 8, device=device)
+        (square @ square).sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().partition("\n")[0]
+    return None
 
 
 def choose_device() -> tuple[str, str]:
@@ -13,11 +26,18 @@ def choose_device() -> tuple[str, str]:
     with warnings.catch_warnings(action="ignore"):
         if not torch.cuda.is_available():
             return "cpu", "CPU"
-        try:
-            # A card that is too old for this build is "available" until its first operation.
-            square = torch.ones(8, 8, device="cuda")
-            (square @ square).sum().item()
-        except (RuntimeError, AssertionError) as error:
-            cause = str(error).strip().partition("\n")[0]
+        if (cause := _trial("cuda")) is not None:
             return "cpu", f"CPU (the GPU failed a trial operation: {cause})"
     return "cuda", torch.cuda.get_device_name()
+
+
+def working_gpus() -> list[str]:
+    """The visible GPUs that pass a trial, as CUDA_VISIBLE_DEVICES would name each."""
+    import torch
+
+    with warnings.catch_warnings(action="ignore"):
+        count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+        names = visible.split(",") if visible else map(str, range(count))
+        numbered = zip(range(count), names, strict=False)
+        return [name.strip() for index, name in numbered if _trial(f"cuda:{index}") is None]

@@ -8,9 +8,9 @@ from importlib import metadata
 
 from ledgerbook import datasets, folders, pretrained, terminal
 from ledgerbook.errors import InputError, LedgerbookError
+from ledgerbook.inputs import missing_extra
 from ledgerbook.project import Project
 from ledgerbook.report.quarto import find_quarto
-from ledgerbook.runner.plan import missing_extra
 
 # A verdict ("ok", "note" or "problem"), what it is about, and the details.
 _Finding = tuple[str, str, str]

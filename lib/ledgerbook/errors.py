@@ -16,6 +16,16 @@ class InputError(LedgerbookError, ValueError):
     exit_status = 2
 
 
+class UnavailableError(InputError):
+    """A step was tried from stored work alone, and the store lacks what it needs."""
+
+
+class OutOfTimeError(LedgerbookError):
+    """The time budget is spent, and the run can be resumed."""
+
+    exit_status = 75
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """A sentence that offers the valid name nearest to a wrong one."""
     nearest = difflib.get_close_matches(name, sorted(valid), n=1, cutoff=0)

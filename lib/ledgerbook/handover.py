@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from ledgerbook.pretrained import Pretrained
 from ledgerbook.runs import Trace, Values
 
 VARIABLE = "_LEDGERBOOK_ORDER"
@@ -17,11 +18,13 @@ class Order(BaseModel):
     run: str
     step: str
     jobs: int | None
+    scheduler: str | None
     folder: Path
     progress: Path
     data: dict[str, dict[str, Path] | None]
-    models: dict[str, Path | None]
+    models: dict[str, Pretrained]
     files: dict[str, Path]
+    obstacle: str | None
 
 
 class Receipt(BaseModel):

@@ -67,3 +67,21 @@ def read_notebook(path: Path) -> Notebook:
             "or give each cell its own id."
         )
     return Notebook(text, cells)
+
+
+def without_outputs(text: str) -> str:
+    """The notebook as it is kept in git: with no trace of having been run."""
+    notebook = json.loads(text)
+    notebook["cells"] = [
+        cell
+        for cell in notebook["cells"]
+        if "injected-parameters" not in cell.get("metadata", {}).get("tags", [])
+    ]
+    for name in ("papermill", "widgets"):
+        notebook.get("metadata", {}).pop(name, None)
+    for cell in notebook["cells"]:
+        for name in ("papermill", "execution", "collapsed", "scrolled", "ExecuteTime"):
+            cell.get("metadata", {}).pop(name, None)
+        if cell["cell_type"] == "code":
+            cell.update(outputs=[], execution_count=None)
+    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"

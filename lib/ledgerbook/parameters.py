@@ -15,7 +15,9 @@ __all__ = [
     "Budget",
     "Count",
     "Layout",
+    "Local",
     "Margin",
+    "Part",
     "Positive",
     "Rate",
     "Seed",
@@ -25,7 +27,7 @@ __all__ = [
 ]
 
 T = TypeVar("T")
-_BUDGET = "budget"
+_BUDGET, _LOCAL, _PART = "budget", "local", "part"
 
 
 def _distinct(items: list[T]) -> list[T]:
@@ -45,6 +47,10 @@ Some = Annotated[list[T], Field(min_length=1), AfterValidator(_distinct)]
 Several = Annotated[list[T], Field(min_length=2), AfterValidator(_distinct)]
 # A smaller number or a shorter list than the default marks the results as reduced.
 Budget = Annotated[T, _BUDGET]
+# Says where a step runs or finds its data, and changes no result.
+Local = Annotated[T, _LOCAL]
+# The numbered parts of a step's work that this run takes on. None stands for all.
+Part = Annotated[Some[int] | None, _PART]
 
 _TYPES: dict[str, Any] = {
     **{name: globals()[name] for name in __all__},
@@ -88,9 +94,21 @@ class Parameter:
             f"The default is {self.default!r}."
         )
 
+    @property
+    def _marks(self) -> list[object]:
+        return list(getattr(self.annotation, "__metadata__", ()))
+
+    @property
+    def is_local(self) -> bool:
+        return _LOCAL in self._marks
+
+    @property
+    def is_part(self) -> bool:
+        return _PART in self._marks
+
     def is_cut(self, value: Any) -> bool:
         """Whether the value takes a budget below its default."""
-        if _BUDGET not in getattr(self.annotation, "__metadata__", ()):
+        if _BUDGET not in self._marks:
             return False
         if value is None or self.default is None:  # None stands for no limit.
             return value is not None

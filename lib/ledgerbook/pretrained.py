@@ -27,14 +27,18 @@ _FILES = (
 
 @dataclass(frozen=True)
 class Pretrained:
-    """`path` is None where an untrained model is to stand in. `name` holds no local path."""
+    """`path` is None where an untrained model is to stand in. `name` holds no local path.
+
+    A model that is absent, though stored work was done with it, has only its `recorded` digest.
+    """
 
     name: str
     path: Path | None
+    recorded: str = UNTRAINED
 
     @property
     def digest(self) -> str:
-        return fingerprint(self.path) if self.path else UNTRAINED
+        return fingerprint(self.path) if self.path else self.recorded
 
 
 def _wanted(name: str) -> bool:

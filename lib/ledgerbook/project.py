@@ -30,6 +30,7 @@ class _StepEntry(Strict):
     models: list[str] = Field(default_factory=list)
     files: list[str] = Field(default_factory=list)
     imports: dict[str, str] = Field(default_factory=dict)
+    from_store: bool = False
 
 
 class _Study(Strict):
@@ -64,6 +65,7 @@ class StepSpec:
     models: list[str]
     files: list[str]
     imports: dict[str, str]
+    from_store: bool
 
     @property
     def study(self) -> str:
@@ -140,6 +142,7 @@ class Project:
                 entry.models,
                 entry.files,
                 entry.imports,
+                entry.from_store,
             )
             for study, content in self.suite.studies.items()
             for name, entry in content.steps.items()

@@ -7,7 +7,7 @@ import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from pydantic import BaseModel, Field
 from ledgerbook import profiles
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.formats import Versioned, damaged_files, read_record, read_settings, write_record
+from ledgerbook.journal import Journal
 from ledgerbook.ledger import Entry, Status
 from ledgerbook.profiles import Profile
 from ledgerbook.project import Project, StepSpec
@@ -39,10 +40,11 @@ class Recipe(BaseModel):
 
 
 class Trace(BaseModel):
-    """What a step used, as known after it ran."""
+    """What a step used, as known after it ran. It did without the work that is `absent`."""
 
     inputs: dict[str, dict[str, str]] = Field(default_factory=dict)
     stored: dict[str, list[str]] = Field(default_factory=dict)
+    absent: dict[str, list[str]] = Field(default_factory=dict)
     environment: dict[str, str] = Field(default_factory=dict)
     partial: bool = False
 
@@ -63,18 +65,20 @@ class Values(Versioned):
     entries: dict[str, Entry]
 
 
-class _Record(Versioned):
+class Record(Versioned):
     profile: str
     # Used when the profile's file is gone, as it is on another machine.
     profile_copy: Profile
     overrides: dict[str, Any]
+    # The fingerprints of the data and models with which merged work was done, by their names.
+    merged: dict[str, str] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Run:
     project: Project
     name: str
-    record: _Record
+    record: Record
 
     @property
     def folder(self) -> Path:
@@ -91,6 +95,14 @@ class Run:
             **profiles.expand(self.project, self.profile.set, self.record.profile),
             **profiles.expand(self.project, self.record.overrides, remembered),
         }
+
+    def with_record(self, **changes: Any) -> "Run":
+        return replace(self, record=self.record.model_copy(update=changes))
+
+    def with_assignments(self, assignments: Sequence[str]) -> "Run":
+        typed = profiles.parse_assignments(assignments)
+        given = profiles.expand(self.project, typed, "--set", typed_in=True)
+        return self.with_record(overrides=self.record.overrides | given)
 
     def parameters(self, step: StepSpec) -> dict[str, Any]:
         return {
@@ -125,6 +137,12 @@ class Run:
 
     def manifest(self, step: str) -> Manifest | None:
         return read_record(self.folder / step / MANIFEST, Manifest)
+
+    def journal_file(self, step: str) -> Path:
+        return self.folder / "_journals" / f"{step}.json"
+
+    def journal(self, step: str) -> Journal | None:
+        return read_record(self.journal_file(step), Journal)
 
     def require_results(self) -> None:
         if any(self.manifest(step) for step in self.project.steps):
@@ -209,7 +227,7 @@ def open_run(
             "that starts with a letter or a digit."
         )
     file = project.root / "runs" / name / "run.json"
-    stored = read_record(file, _Record)
+    stored = read_record(file, Record)
     if stored is None and file.exists() and not reset:
         raise InputError(
             f"{file} is damaged. Give the run's profile and overrides again with "
@@ -224,8 +242,10 @@ def open_run(
     content = stored.profile_copy if stored and not path.is_file() else read_settings(path, Profile)
     shown = path.relative_to(project.root) if path.is_relative_to(project.root) else path
 
-    overrides = stored.overrides if stored and not reset else {}
-    typed = profiles.parse_assignments(assignments)
-    overrides |= profiles.expand(project, typed, "--set", typed_in=True)
-    record = _Record(profile=shown.as_posix(), profile_copy=content, overrides=overrides)
-    return Run(project, name, record)
+    record = Record(
+        profile=shown.as_posix(),
+        profile_copy=content,
+        overrides=stored.overrides if stored and not reset else {},
+        merged=stored.merged if stored else {},
+    )
+    return Run(project, name, record).with_assignments(assignments)

@@ -3,17 +3,17 @@
 import ast
 import json
 import os
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from IPython.core.getipython import get_ipython
 
-from ledgerbook import datasets, folders, handover, pretrained
+from ledgerbook import datasets, handover, pretrained
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.formats import FORMAT, file_digest, refuse_newer, write_atomically, write_record
 from ledgerbook.handover import Order, Receipt
+from ledgerbook.inputs import ABSENT, find_data, find_inputs, find_model
 from ledgerbook.ledger import (
     KEY,
     Bounds,
@@ -27,11 +27,11 @@ from ledgerbook.ledger import (
 )
 from ledgerbook.parameters import validate_all
 from ledgerbook.pretrained import Pretrained
-from ledgerbook.progress import Line, Progress, Ticker, aside
+from ledgerbook.progress import Ticker, aside
 from ledgerbook.project import Project, StepSpec
-from ledgerbook.runs import MANIFEST, NOTEBOOK, VALUES, Run, Trace, Values, open_run
-from ledgerbook.store import environment, made_with
-from ledgerbook.workers import Build, make_all
+from ledgerbook.runs import MANIFEST, NOTEBOOK, VALUES, Recipe, Run, Trace, Values, open_run
+from ledgerbook.store import environment
+from ledgerbook.workshop import Workshop
 
 if TYPE_CHECKING:
     from ledgerbook.evaluation.intervals import Interval
@@ -49,10 +49,23 @@ class Step:
         self._run, self._spec, self._order = run, spec, order
         self._entries: dict[str, Entry] = {}
         self._trace = Trace()
+        self._work = Workshop(run, order, self._trace, self._obstacle)
         self._store = run.project.store
         scratch = run.project.root / "runs" / "_scratch" / run.name / spec.name
         self._folder = order.folder if order else scratch
         self._folder.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def _before(self) -> Recipe | None:
+        manifest = self._run.manifest(self._spec.name)
+        return manifest.recipe if manifest else None
+
+    def _obstacle(self) -> str | None:
+        if self._order:
+            return self._order.obstacle
+        # By hand, a notebook has its own parameters, so only a step that has run is judged.
+        before = self._before
+        return find_inputs(self._run, self._spec, before)[1].obstacle if before else None
 
     def data(self, name: str) -> dict[str, Path] | None:
         """The verified files of a data set by name, or None if the step is to generate its data.
@@ -63,40 +76,30 @@ class Step:
             raise InputError(f"Add '{name}' to the data of {self._spec.name} in params/suite.yml.")
         if self._order:
             return self._order.data[name]
-        if spec := self._run.project.suite.folders.get(name):
-            given, policy = self._run.given_path(spec.parameter), self._run.profile.data
-            if (given or policy != "generated") and (folder := folders.find(name, spec, given)):
-                return {"folder": folder}
-            if given or policy == "real":
-                raise InputError(f"The {name} data is absent. {folders.how_to_get(name, spec)}")
-        if spec or self._run.profile.data == "generated":
-            return None
-        dataset = self._run.project.suite.data[name]
-        if not datasets.find(name, dataset) and (problem := datasets.download(name, dataset)):
-            message = f"The {name} data is absent ({problem}). {datasets.how_to_get(name, dataset)}"
-            if self._run.profile.data == "real":
-                raise InputError(message)
-            aside(f"{message} Going on with generated data.")
-        return datasets.find(name, dataset)
+        files, _, lack = find_data(self._run, name, self._before)
+        dataset = self._run.project.suite.data.get(name)
+        if dataset and not files and self._run.profile.data != "generated":
+            if problem := datasets.download(name, dataset):
+                aside(f"The {name} data is absent ({problem}).")
+            files, _, lack = find_data(self._run, name, self._before)
+        if lack:
+            raise InputError(f"{self._spec.name} needs {lack}")
+        return files
 
     def model(self, name: str) -> Pretrained:
         """The pretrained model that a parameter names. With no `path`, use an untrained one."""
-        root, policy = self._run.project.root, self._run.profile.data
-        shown, is_local = pretrained.shown_name(name, root), pretrained.is_local(name, root)
         if self._order:
             self._require_listed(name, self._order.models, "models")
-            return Pretrained(shown, self._order.models[name])
-        if policy == "generated" and not is_local:
-            return Pretrained(shown, None)
-        if not pretrained.find(name, root):
-            if is_local:
-                raise InputError(pretrained.how_to_get(name, root))
+            return self._order.models[name]
+        model, lack = find_model(self._run, name, self._before)
+        is_local = pretrained.is_local(name, self._run.project.root)
+        if not (model.path or is_local or self._run.profile.data == "generated"):
             if problem := pretrained.download(name):
-                message = f"{name} is absent ({problem}). {pretrained.how_to_get(name, root)}"
-                if policy == "real":
-                    raise InputError(message)
-                aside(f"{message} Going on with an untrained model.")
-        return Pretrained(shown, pretrained.find(name, root))
+                aside(f"The model {name} is absent ({problem}).")
+            model, lack = find_model(self._run, name, self._before)
+        if lack and (model.digest == ABSENT or not self._spec.from_store):
+            raise InputError(f"{self._spec.name} needs {lack}")
+        return model
 
     def file(self, name: str) -> Path:
         """The file that a parameter names. This step runs again when that file changes."""
@@ -231,34 +234,8 @@ class Step:
         if not self._order:
             write_record(self._folder / VALUES, Values(entries=self._entries))
 
-    def _progress_line(self) -> Line:
-        return Line(self._order.progress if self._order else None)
-
     def _ticker(self) -> Ticker:
-        return Ticker(self._progress_line())
-
-    def _stored(
-        self, kind: str, builds: Mapping[str, Build], label: str, alone: bool = False
-    ) -> dict[str, Path]:
-        """The folder of each piece of work, made in parallel where the store lacks it.
-
-        Work that is to run `alone` is done in this process, and may use every core.
-        """
-        missing = {key: build for key, build in builds.items() if not self._store.find(kind, key)}
-        reused, began = len(builds) - len(missing), time.monotonic()
-        progress = Progress(label=label, unit=kind, total=len(builds), reused=reused)
-        show, jobs = self._progress_line(), self._order.jobs if self._order else None
-        show(str(progress))
-        in_turn = (self._store.make(kind, *item) for item in missing.items())
-        for _ in in_turn if alone else make_all(self._store, kind, missing, jobs):
-            progress.made += 1
-            progress.seconds = time.monotonic() - began
-            show(str(progress))
-        folders = {key: self._store.root / kind / key for key in builds}
-        self._trace.stored[kind] = sorted({*self._trace.stored.get(kind, []), *builds})
-        for folder in folders.values():
-            self._trace.environment |= made_with(folder)
-        return folders
+        return Ticker(self._work.progress_line())
 
 
 def _injected_names(history: list[str]) -> set[str]:
@@ -291,6 +268,7 @@ def _finish() -> None:
     """Run by the runner after the notebook's last cell."""
     if _current is None:
         raise InputError('The notebook never called start(). Add `step = start("STUDY.STEP")`.')
-    _current._trace.environment |= environment()
+    _current._work.note_environment(environment())
+    _current._work.write_journal(is_final=True)
     receipt = Receipt(values=Values(entries=_current._entries), trace=_current._trace)
     write_record(_current._folder / handover.RECEIPT, receipt)

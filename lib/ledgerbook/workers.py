@@ -1,12 +1,16 @@
-"""Spreads stored work over processes."""
+"""Spreads stored work over this machine's cores or GPUs."""
 
+import contextlib
 import os
+import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures.process import BrokenProcessPool
+from itertools import cycle
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from joblib import Parallel, cpu_count, delayed
 from threadpoolctl import threadpool_limits
 
@@ -15,8 +19,12 @@ from ledgerbook.store import Store
 
 Build = Callable[[Path], None]
 
+# torch has one random state a process, which two threads of a Dask worker would share.
+_ONE_AT_A_TIME = threading.Lock()
+_claims: list[object] = []
 
-def _die_with(parent: int) -> None:
+
+def _start_worker(parent: int, gpus: Sequence[str], locks: str) -> None:
     # A killed kernel cannot stop its workers, so each one watches for that itself.
     def watch() -> None:
         while os.getppid() == parent:
@@ -24,32 +32,43 @@ def _die_with(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    # A lock ends with its process, so a worker that joblib renews takes the GPU of the old one.
+    for index, gpu in cycle(enumerate(gpus)):
+        with contextlib.suppress(Timeout):
+            _claims.append(FileLock(Path(locks) / str(index)).acquire(timeout=0.1))
+            os.environ["CUDA_VISIBLE_DEVICES"] = gpu
+            return
 
 
-def _make(store: Store, kind: str, key: str, build: Build) -> str:
+def make_one(store: Store, kind: str, key: str, build: Build) -> str:
     # The order of a threaded sum depends on the thread count, so one thread keeps
     # results the same for any number of jobs.
-    with threadpool_limits(1):
+    with _ONE_AT_A_TIME, threadpool_limits(1):
         store.make(kind, key, build)
     return key
 
 
 def make_all(
-    store: Store, kind: str, builds: Mapping[str, Build], jobs: int | None
+    store: Store, kind: str, builds: Mapping[str, Build], jobs: int | None, gpus: Sequence[str] = ()
 ) -> Iterator[str]:
-    """Yield each key as its work is stored. Workers store it themselves, so a crash loses none."""
-    parallel = Parallel(
-        n_jobs=max(1, min(jobs or cpu_count(), len(builds))),
-        return_as="generator_unordered",
-        batch_size=1,
-        max_nbytes=None,
-        initializer=_die_with,
-        initargs=(os.getpid(),),
-    )
-    try:
-        yield from parallel(delayed(_make)(store, kind, *item) for item in builds.items())
-    except BrokenProcessPool:
-        raise LedgerbookError(
-            "A worker died, most often for want of memory. Run again, perhaps with fewer --jobs; "
-            f"finished {kind} are kept."
-        ) from None
+    """Yield each key as its work is stored. Workers store it themselves, so a crash loses none.
+
+    Given `gpus`, there is a worker for each, which sees no other.
+    """
+    most = min(jobs or len(gpus), len(gpus)) if gpus else jobs or cpu_count()
+    with tempfile.TemporaryDirectory() if gpus else contextlib.nullcontext("") as locks:
+        parallel = Parallel(
+            n_jobs=max(1, min(most, len(builds))),
+            return_as="generator_unordered",
+            batch_size=1,
+            max_nbytes=None,
+            initializer=_start_worker,
+            initargs=(os.getpid(), tuple(gpus), locks),
+        )
+        try:
+            yield from parallel(delayed(make_one)(store, kind, *item) for item in builds.items())
+        except BrokenProcessPool:
+            raise LedgerbookError(
+                "A worker died, most often for want of memory. Run again, perhaps with fewer "
+                f"--jobs; finished {kind} are kept."
+            ) from None

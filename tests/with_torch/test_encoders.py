@@ -12,13 +12,13 @@ from safetensors.numpy import load_file, save_file
 
 from helpers import REPOSITORY, scratch_step
 from ledgerbook import pretrained
-from ledgerbook.devices import choose_device
+from ledgerbook.devices import choose_device, working_gpus
 from ledgerbook.errors import InputError
 from ledgerbook.formats import folder_digests
 from ledgerbook.intents import finetuning
 from ledgerbook.intents.bundle import seal
 from ledgerbook.intents.corpus import identify
-from ledgerbook.intents.fits import fine_tune, fine_tune_stock, fit_frozen, summarise
+from ledgerbook.intents.fits import Tuning, fine_tune, fit_frozen, summarise
 from ledgerbook.intents.network import Network
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.intents.settings import FineTuning
@@ -104,7 +104,7 @@ def test_the_earliest_best_epoch_is_the_one_kept(tmp_path, monkeypatch):
 @pytest.mark.parametrize(("damaged", "resumes_at"), [(False, "epoch 3"), (True, "epoch 1")])
 def test_an_interrupted_fit_resumes_by_epoch_to_the_same_bytes(tmp_path, damaged, resumes_at):
     def fit(step):
-        return fine_tune_stock(step, UNTRAINED, 12, SETTINGS, TRAIN, VALIDATION)
+        return fine_tune(step, [Tuning(UNTRAINED, SETTINGS, 12)], TRAIN, VALIDATION)[0]
 
     def stop(text, *_):
         if "batch 25 " in text:
@@ -147,7 +147,8 @@ def folder(tmp_path):
 def test_a_bundle_from_a_folder_needs_neither_the_folder_nor_the_store(folder, tmp_path):
     step = scratch_step(tmp_path / "project", "intents.transformer")
     [frozen] = fit_frozen(step, step.model(str(folder)), 8, [10], TRAIN, VALIDATION)
-    fits = {"frozen": frozen, "tuned": fine_tune(step, frozen, GROUPED, TRAIN)}
+    [tuned] = fine_tune(step, [Tuning(frozen, GROUPED)], TRAIN, VALIDATION)
+    fits = {"frozen": frozen, "tuned": tuned}
     identity = identify("toy", "1", TRAIN, VALIDATION, VALIDATION)
     bundles = {name: seal(step, name, fit, 0.7, identity) for name, fit in fits.items()}
     shutil.rmtree(folder)
@@ -189,6 +190,21 @@ def test_a_gpu_that_fails_its_first_operation_is_passed_over(monkeypatch):
     device, described = choose_device()
     assert device == "cpu"
     assert described.endswith("no kernel image is available)")
+
+
+def test_every_visible_gpu_that_works_is_listed_by_its_own_name(monkeypatch):
+    def ones(*shape, device):
+        if device == "cuda:1":
+            raise RuntimeError("CUDA error")
+        return torch.zeros(shape)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch, "ones", ones)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert working_gpus() == ["0", "2"]
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3,GPU-a")
+    assert working_gpus() == ["5", "GPU-a"]
 
 
 def test_the_real_encoder_tells_real_intents_apart(real_data, tmp_path):

@@ -1,7 +1,7 @@
 """Cross-validation of one arm, from stored folds where there are any."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -11,20 +11,22 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
-from ledgerbook.arrays import Floats, array_digest
+from ledgerbook.arrays import Floats, Integers, array_digest
+from ledgerbook.devices import choose_device
 from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.fingerprint import import_unchanged, module_digest
-from ledgerbook.formats import json_digest, refuse_newer
+from ledgerbook.formats import FORMAT, json_digest, refuse_newer
 from ledgerbook.hms.cohort import as_predictions, folds_digest, vote_shares
 from ledgerbook.hms.features import Features, windows_digest
 from ledgerbook.hms.layout import CLASSES
 from ledgerbook.hms.sampling import class_weights
 from ledgerbook.hms.settings import Arm, Preprocessing
 from ledgerbook.hms.stores import check_disk, features_key, stored_features
-from ledgerbook.pretrained import Pretrained
-from ledgerbook.store import resume_folder
+from ledgerbook.journal import Series
+from ledgerbook.pretrained import UNTRAINED, Pretrained
+from ledgerbook.store import checkpoint_of
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
@@ -54,24 +56,41 @@ class Outcome:
     about: dict[str, Any]
 
 
-def _train(code: str, arm: Arm, data: tuple[Any, ...], *rest: Any) -> None:
-    training = import_unchanged(_TRAINING, code)
-    *arguments, folder = rest
-    training.train_fold(arm, training.Data(*data), *arguments, resume_folder(folder), folder)
-
-
 def _device(wish: str) -> str:
-    if wish == "cpu":
-        return wish
-    from ledgerbook.devices import choose_device
-
-    device, described = choose_device()
+    device, described = ("cpu", "CPU") if wish == "cpu" else choose_device()
     if wish == "gpu" and device == "cpu":
         raise InputError(
             f"This profile trains on a GPU, and torch can use only the {described}. The protocol "
-            "would take days there. To go on regardless, add --set hms.device=cpu."
+            "would take days there. To go on regardless, add --set hms.device=cpu. To report "
+            "stored folds alone, list them, as in --set 'hms.folds=[0, 1]'."
         )
     return device
+
+
+def _train(
+    code: str,
+    arm: Arm,
+    fields: tuple[Any, ...],
+    ids: Integers,
+    weights: Path | None,
+    wish: str,
+    fold: int,
+    tick: Callable[[str, int, int], None],
+    folder: Path,
+) -> None:
+    """The device is chosen here, since a worker's need not be that of the notebook."""
+    training = import_unchanged(_TRAINING, code)
+    data = training.Data(*fields)
+    training.train_fold(
+        arm, data, fold, weights, _device(wish), tick, checkpoint_of(folder), folder
+    )
+    # With these, a machine that has no recordings can report the fold.
+    inputs = {
+        "format": FORMAT,
+        "label_ids": ids[data.folds == fold].tolist(),
+        "features": {kind: Features(at, kind, x).about for kind, (at, x) in data.stores.items()},
+    }
+    (folder / "inputs.json").write_text(json.dumps(inputs), encoding="utf-8")
 
 
 def _wanted(windows: pd.DataFrame, folds: Sequence[int] | None) -> list[int]:
@@ -86,7 +105,14 @@ def _wanted(windows: pd.DataFrame, folds: Sequence[int] | None) -> list[int]:
 def _read(folder: Path, windows: pd.DataFrame) -> tuple[dict[str, Any], dict[str, Floats]]:
     record = json.loads((folder / "fold.json").read_bytes())
     refuse_newer(folder / "fold.json", record["format"])
-    probabilities = load_file(folder / "probabilities.safetensors")
+    record |= json.loads((folder / "inputs.json").read_bytes())
+    if sorted(record["label_ids"]) != sorted(windows["label_id"]):
+        raise LedgerbookError(
+            f"{folder} holds other windows than its fold. Delete it, and run again."
+        )
+    rows = pd.Index(record["label_ids"]).get_indexer(windows["label_id"])
+    stored = load_file(folder / "probabilities.safetensors")
+    probabilities = {name: each[rows] for name, each in stored.items()}
     logged = [epoch["validation_kl"] for epoch in record["history"]]
     for name, kl in {"last": logged[-1], "best": min(logged)}.items():
         again = compute("kl", as_predictions(windows, probabilities[name]))
@@ -98,9 +124,24 @@ def _read(folder: Path, windows: pd.DataFrame) -> tuple[dict[str, Any], dict[str
     return record, probabilities
 
 
+def _series(
+    windows: pd.DataFrame, preprocessing: Preprocessing, arm: Arm, weights: Pretrained | None
+) -> Series:
+    columns = vote_shares(windows), windows["label_id"].to_numpy(), windows["eeg_id"].to_numpy()
+    fields: dict[str, Any] = {"data": array_digest(*columns), "folds": folds_digest(windows)}
+    for kind in arm.kinds:
+        fields[f"{kind} preprocessing"] = features_key(kind, windows, preprocessing)
+    if "spectrogram" in arm.kinds:
+        fields["weights"] = weights and weights.digest
+    fields |= {"training code": _CODE, **json.loads(json.dumps(asdict(arm)))}
+    keys = {fold: json_digest([fields, fold]) for fold in sorted(set(windows["fold"].tolist()))}
+    del fields["modality"]
+    return Series(kind="folds", fields=fields, keys=keys)
+
+
 def cross_validate(
     step: "Step",
-    source: Path,
+    source: Path | Callable[[], Path],
     windows: pd.DataFrame,
     preprocessing: Preprocessing,
     arm: Arm,
@@ -108,28 +149,33 @@ def cross_validate(
     folds: Sequence[int] | None = None,
     device: str = "auto",
 ) -> Outcome:
-    """Train the `folds` that the store lacks; by default all. `device` is auto, gpu or cpu."""
-    wanted, targets, fold_of = _wanted(windows, folds), vote_shares(windows), windows["fold"]
-    weights = weights if weights and weights.path and "spectrogram" in arm.kinds else None
-    columns = targets, windows["eeg_id"].to_numpy(), fold_of.to_numpy()
-    inputs = [features_key(kind, windows, preprocessing) for kind in arm.kinds]
-    shared = [asdict(arm), weights and weights.digest, inputs, array_digest(*columns), _CODE]
-    keys = {fold: json_digest([shared, fold]) for fold in wanted}
-    if n_absent := sum(not step._store.find("folds", key) for key in keys.values()):
-        check_disk(step, windows, preprocessing, arm.kinds, (n_absent + 2) * _FOLD_BYTES)
-    device = _device(device) if n_absent else "cpu"
+    """Train the `folds` that the store lacks; by default all. `device` is auto, gpu or cpu.
 
-    stores = {
-        kind: (
-            stored_features(step, source, kind, windows, preprocessing),
-            windows_digest(kind, windows),
-        )
-        for kind in arm.kinds
-    }
-    job = partial(_train, _CODE, arm, (stores, *columns))
-    start = weights and weights.path
-    builds = {key: partial(job, fold, start, device, step._ticker()) for fold, key in keys.items()}
-    folders = step._stored("folds", builds, "training", alone=device == "cuda")
+    `source` is the folder of recordings, or a function that is called only if they are needed.
+    A machine that cannot train goes on with the folds that are stored.
+    """
+    wanted, targets, fold_of = _wanted(windows, folds), vote_shares(windows), windows["fold"]
+    if not (weights and "spectrogram" in arm.kinds and weights.digest != UNTRAINED):
+        weights = None
+    series = _series(windows, preprocessing, arm, weights)
+    wanted, missing = step._work.take_on(series, wanted)
+    keys, stores = {fold: series.keys[fold] for fold in wanted}, {}
+    if missing:
+        check_disk(step, windows, preprocessing, arm.kinds, (len(missing) + 2) * _FOLD_BYTES)
+        if not step._work.scheduler:
+            _device(device)
+        folder = source() if callable(source) else source
+        for kind in arm.kinds:
+            features = stored_features(step, folder, kind, windows, preprocessing)
+            stores[kind] = features, windows_digest(kind, windows)
+
+    data = stores, targets, windows["eeg_id"].to_numpy(), fold_of.to_numpy()
+    start, ids = weights.path if weights else None, windows["label_id"].to_numpy()
+    job = partial(_train, _CODE, arm, data, ids, start, device)
+    builds = {key: partial(job, fold, step._ticker()) for fold, key in keys.items()}
+    folders = step._work.stored(
+        "folds", builds, "training", "cores" if device == "cpu" else "gpus or cores", _TRAINING
+    )
 
     last, best, history, devices = np.zeros(targets.shape), np.zeros(targets.shape), [], set()
     for fold, key in keys.items():
@@ -147,7 +193,7 @@ def cross_validate(
         "folds": {str(fold): key for fold, key in keys.items()},
         "n_parameters": record["n_parameters"],
         "devices": sorted(devices),
-        "features": {kind: Features(at, kind, x).about for kind, (at, x) in stores.items()},
+        "features": record["features"],
     }
     labels = targets.argmax(axis=1)
     sampler = [class_weights(labels[fold_of != fold], arm.sampler_power) for fold in wanted]

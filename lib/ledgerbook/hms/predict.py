@@ -15,7 +15,7 @@ from ledgerbook.hms import features
 from ledgerbook.hms.audit import Faults, check_files, read_rows
 from ledgerbook.hms.layout import VOTES, Kind, offset_column
 from ledgerbook.hms.settings import Arm, Preprocessing
-from ledgerbook.runner.plan import missing_extra
+from ledgerbook.inputs import missing_extra
 from ledgerbook.runs import Run
 
 

@@ -35,7 +35,8 @@ def find_recordings(step: "Step", generation: Mapping[str, int]) -> tuple[Path, 
         return found["folder"], not (found["folder"] / GENERATED_MARK).exists()
     key = json_digest([dict(generation), _CODE["generator"]])
     build = partial(generate, n_patients=generation["n_patients"], seed=generation["seed"])
-    return step._stored("recordings", {key: build}, "generating", alone=True)[key], False
+    made = step._work.stored("recordings", {key: build}, "generating", "here", travels=False)
+    return made[key], False
 
 
 def features_key(kind: Kind, windows: pd.DataFrame, preprocessing: Preprocessing) -> str:
@@ -68,7 +69,7 @@ def stored_features(
 ) -> Path:
     key = features_key(kind, windows, preprocessing)
     build = partial(features.build, kind, source, "train", windows, preprocessing, step._ticker())
-    return step._stored("features", {key: build}, kind, alone=True)[key]
+    return step._work.stored("features", {key: build}, kind, "here", travels=False)[key]
 
 
 def standardised_window(

@@ -116,7 +116,7 @@ def train_fold(
     weights: Path | None,
     device: str,
     tick: Tick,
-    resume: Path,
+    checkpoint: Path,
     folder: Path,
 ) -> None:
     """Write the last and the best checkpoint, their probabilities for the fold, and the history."""
@@ -124,7 +124,7 @@ def train_fold(
     if device == "cpu":
         torch.set_num_threads(1)
     trainer = Trainer(arm, data, fold, weights, device, mixed=device == "cuda")
-    network, checkpoint = trainer.network, resume / "state.safetensors"
+    network = trainer.network
     history: list[dict[str, Any]] = []
     if saved := resume_checkpoint(checkpoint, network, trainer.optimiser):
         best, history = saved[0], saved[1]["history"]
@@ -141,7 +141,7 @@ def train_fold(
             )
         history.append({"epoch": epoch, "training_loss": loss, **scores})
         notes = {"history": history, "scaler": trainer.scaler.state_dict()}
-        save_checkpoint(checkpoint, network.state_dict(), best, trainer.optimiser, notes)
+        save_checkpoint(checkpoint, epoch, network.state_dict(), best, trainer.optimiser, notes)
 
     for name, state in {"last": copied(network.state_dict()), "best": best}.items():
         save_file(state, folder / f"{name}.safetensors")

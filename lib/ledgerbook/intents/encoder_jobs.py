@@ -41,7 +41,7 @@ def _tune(
     settings: FineTuning,
     examples: tuple[Examples, Examples],
     tick: Tick,
-    resume: Path,
+    checkpoint: Path,
     folder: Path,
 ) -> None:
     device, described = choose_device()
@@ -50,7 +50,7 @@ def _tune(
         where = f"epoch {epoch} of {settings.epochs}, batch {done} of {total}"
         tick(f"training on {described}: {where}", done, total)
 
-    tuned = train(network.to(device), settings, *examples, resume / "state.safetensors", tell)
+    tuned = train(network.to(device), settings, *examples, checkpoint, tell)
     network.save(folder / MODEL)
     n_parameters = sum(weight.numel() for weight in network.parameters())
     about = {"epoch": tuned.epoch, "history": tuned.history, "device": described}
@@ -63,11 +63,11 @@ def tune_from_head(
     settings: FineTuning,
     examples: tuple[Examples, Examples],
     tick: Tick,
-    resume: Path,
+    checkpoint: Path,
     folder: Path,
 ) -> None:
     torch.manual_seed(settings.seed)
-    _tune(Network.load(encoder, head), settings, examples, tick, resume, folder)
+    _tune(Network.load(encoder, head), settings, examples, tick, checkpoint, folder)
 
 
 def tune_stock(
@@ -77,9 +77,9 @@ def tune_stock(
     settings: FineTuning,
     examples: tuple[Examples, Examples],
     tick: Tick,
-    resume: Path,
+    checkpoint: Path,
     folder: Path,
 ) -> None:
     torch.manual_seed(settings.seed)
     network = Network.new(source, examples[0][0], max_length, n_classes)
-    _tune(network, settings, examples, tick, resume, folder)
+    _tune(network, settings, examples, tick, checkpoint, folder)

@@ -130,7 +130,7 @@ def train(
             logits = latest
             trainer.best = copied(trainer.weights)
         save_checkpoint(
-            checkpoint, trainer.weights, trainer.best, trainer.optimiser, trainer.history
+            checkpoint, epoch, trainer.weights, trainer.best, trainer.optimiser, trainer.history
         )
     network.load_state_dict(trainer.best, strict=False)
     if logits is None:

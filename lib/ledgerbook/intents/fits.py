@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,27 +21,32 @@ from ledgerbook.intents.corpus import Texts
 from ledgerbook.intents.fitfile import HEAD, MODEL, read_fit
 from ledgerbook.intents.settings import FineTuning, Linear
 from ledgerbook.pretrained import Pretrained
-from ledgerbook.store import made_with, resume_folder
+from ledgerbook.store import checkpoint_of, made_with
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
 
-__all__ = ["Fit", "blend", "fine_tune", "fine_tune_stock", "fit_frozen", "fit_linear", "summarise"]
+__all__ = ["Fit", "Tuning", "blend", "fine_tune", "fit_frozen", "fit_linear", "summarise"]
 
 Kind = Literal["ngrams", "encoder"]
 _MADE_WITH = {"ngrams": ["Python", "scikit-learn"], "encoder": ["Python", "torch", "transformers"]}
 
 
-_CODE = {name: module_digest(f"ledgerbook.intents.{name}") for name in ("linear", "encoder_jobs")}
+_LINEAR, _ENCODER = "ledgerbook.intents.linear", "ledgerbook.intents.encoder_jobs"
+_CODE = {module: module_digest(module) for module in (_LINEAR, _ENCODER)}
 
 
 def _work(module: str, code: str, function: str, *arguments: Any) -> None:
     """Imports late, so that reusing a fit loads neither scikit-learn nor torch."""
-    getattr(import_unchanged(f"ledgerbook.intents.{module}", code), function)(*arguments)
+    getattr(import_unchanged(module, code), function)(*arguments)
 
 
 def _job(module: str, function: str, *arguments: Any) -> partial[None]:
     return partial(_work, module, _CODE[module], function, *arguments)
+
+
+def _resuming(job: partial[None], folder: Path) -> None:
+    job(checkpoint_of(folder), folder)
 
 
 @dataclass(frozen=True)
@@ -95,10 +100,10 @@ def fit_linear(
 ) -> list[Fit]:
     """An n-gram model for each candidate, trained in parallel."""
     data, rows = _check(train, validation), (train.texts, train.labels, validation.texts)
-    keys = [json_digest([asdict(each), data, _CODE["linear"]]) for each in candidates]
+    keys = [json_digest([asdict(each), data, _CODE[_LINEAR]]) for each in candidates]
     pairs = list(zip(keys, candidates, strict=True))
-    jobs = {key: _job("linear", "fit_ngrams", each, *rows) for key, each in pairs}
-    folders = step._stored("fits", jobs, "linear models")
+    jobs = {key: _job(_LINEAR, "fit_ngrams", each, *rows) for key, each in pairs}
+    folders = step._work.stored("fits", jobs, "linear models", trainer=_LINEAR)
     return [_load("ngrams", [folders[key]], train, validation, asdict(each)) for key, each in pairs]
 
 
@@ -117,61 +122,56 @@ def fit_frozen(
 ) -> list[Fit]:
     """The unchanged encoder under a logistic head, for each inverse penalty in `cs`."""
     data, named = _check(train, validation), _named(encoder, max_length)
-    key = json_digest([named["encoder_sha256"], max_length, data, _CODE["encoder_jobs"]])
+    key = json_digest([named["encoder_sha256"], max_length, data, _CODE[_ENCODER]])
     texts = train.texts, validation.texts
-    job = _job("encoder_jobs", "embed", encoder.path, max_length, *texts, step._ticker())
-    embedded = step._stored("embeddings", {key: job}, "frozen encoder", alone=True)[key]
+    job = _job(_ENCODER, "embed", encoder.path, max_length, *texts, step._ticker())
+    embedded = step._work.stored(
+        "embeddings", {key: job}, "frozen encoder", "gpus or here", _ENCODER
+    )[key]
 
-    keys = {c: json_digest([key, float(c), _CODE["linear"]]) for c in cs}
+    keys = {c: json_digest([key, float(c), _CODE[_LINEAR]]) for c in cs}
     vectors = embedded / "embeddings.safetensors"
-    jobs = {keys[c]: _job("linear", "fit_head", c, vectors, train.labels) for c in cs}
-    heads = step._stored("fits", jobs, "heads")
+    jobs = {keys[c]: _job(_LINEAR, "fit_head", c, vectors, train.labels) for c in cs}
+    heads = step._work.stored("fits", jobs, "heads", trainer=_LINEAR)
     return [
         _load("encoder", [embedded, heads[keys[c]]], train, validation, named | {"c": c})
         for c in cs
     ]
 
 
-def _tune(
-    step: "Step",
-    function: str,
-    start: tuple[Any, ...],
-    origin: list[Any],
-    settings: FineTuning,
-    train: Texts,
-    validation: Texts,
-) -> Path:
-    key = json_digest([origin, asdict(settings), _check(train, validation), _CODE["encoder_jobs"]])
+class Tuning(NamedTuple):
+    """Fine-tuning to be done, of the encoder and head of a fit from `fit_frozen`.
+
+    A bare encoder as the `start` gets the random classifier that transformers gives it, and reads
+    `max_length` tokens.
+    """
+
+    start: Fit | Pretrained
+    settings: FineTuning
+    max_length: int = 96
+
+
+def fine_tune(
+    step: "Step", tunings: Sequence[Tuning], train: Texts, validation: Texts
+) -> list[Fit]:
+    """A fit for each, on a GPU of its own where there are several. Each resumes by epoch."""
+    data, builds, planned = _check(train, validation), {}, []
     examples = (train.texts, train.labels), (validation.texts, validation.labels)
-    job = _job("encoder_jobs", function, *start, settings, examples, step._ticker())
-    builds = {key: lambda folder: job(resume_folder(folder), folder)}
-    return step._stored("fits", builds, "fine-tuning", alone=True)[key]
-
-
-def fine_tune(step: "Step", frozen: Fit, settings: FineTuning, train: Texts) -> Fit:
-    """Train the encoder and head of a fit from `fit_frozen` together. It resumes by epoch."""
-    folders = frozen._members[0].folders
-    if len(frozen._members) > 1 or len(folders) != 2 or frozen._train_digest != train.digest:
-        raise InputError("fine_tune starts from what fit_frozen returned for the same rows.")
-    start, origin = (folders[0], folders[1] / HEAD), [folders[1].parent.name]
-    folder = _tune(step, "tune_from_head", start, origin, settings, train, frozen.validation)
-    described = frozen.about["settings"] | asdict(settings)
-    return _load("encoder", [folder], train, frozen.validation, described)
-
-
-def fine_tune_stock(
-    step: "Step",
-    encoder: Pretrained,
-    max_length: int,
-    settings: FineTuning,
-    train: Texts,
-    validation: Texts,
-) -> Fit:
-    """Train the encoder under the randomly started classifier that transformers gives it."""
-    named, start = _named(encoder, max_length), (encoder.path, max_length, train.n_classes)
-    origin = [named["encoder_sha256"], max_length]
-    folder = _tune(step, "tune_stock", start, origin, settings, train, validation)
-    return _load("encoder", [folder], train, validation, named | asdict(settings))
+    for start, settings, max_length in tunings:
+        if isinstance(start, Pretrained):
+            about, origin = _named(start, max_length), [start.digest, max_length]
+            job = _job(_ENCODER, "tune_stock", start.path, max_length, train.n_classes)
+        else:
+            folders = start._members[0].folders
+            if len(start._members) > 1 or len(folders) != 2 or start._train_digest != train.digest:
+                raise InputError("A fit to tune is what fit_frozen returned for the same rows.")
+            about, origin = start.about["settings"], [folders[1].parent.name]
+            job = _job(_ENCODER, "tune_from_head", folders[0], folders[1] / HEAD)
+        key = json_digest([origin, asdict(settings), data, _CODE[_ENCODER]])
+        builds[key] = partial(_resuming, partial(job, settings, examples, step._ticker()))
+        planned.append((key, about | asdict(settings)))
+    stored = step._work.stored("fits", builds, "fine-tuning", "gpus or here", _ENCODER)
+    return [_load("encoder", [stored[key]], train, validation, about) for key, about in planned]
 
 
 def blend(parts: Mapping[str, tuple[Fit, float]]) -> Fit:

@@ -76,7 +76,7 @@ def measure_latency(
         record = {"format": FORMAT, "encoder_device": choose_device()[1], "milliseconds": times}
         (folder / "times.json").write_text(json.dumps(record), encoding="utf-8")
 
-    folder = step._stored("timings", {key: build}, "latency", alone=True)[key]
+    folder = step._work.stored("timings", {key: build}, "latency", "here")[key]
     record = json.loads((folder / "times.json").read_bytes())
     shared = {
         "caveat": CAVEAT,

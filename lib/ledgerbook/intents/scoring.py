@@ -43,7 +43,7 @@ def _stored_answers(
         save_file({"logits": bundle._logits(texts, known)}, folder / "logits.safetensors")
 
     builds = {keys[name]: partial(build, bundle) for name, bundle in bundles.items()}
-    folders = step._stored(kind, builds, label, alone=True)
+    folders = step._work.stored(kind, builds, label, "here")
     files = {name: folders[key] / "logits.safetensors" for name, key in keys.items()}
     return {
         name: x._answers(texts, load_file(files[name])["logits"]) for name, x in bundles.items()

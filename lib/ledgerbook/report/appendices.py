@@ -51,7 +51,7 @@ def environment_tables(results: Results) -> str:
     for name, result in results.steps.items():
         manifest = result.manifest
         for component, version in manifest.trace.environment.items():
-            versions.setdefault(component, {})[version] = None
+            versions.setdefault(component, {}).update(dict.fromkeys(version.split(", ")))
         settings = (f"{k} = {json.dumps(v)}" for k, v in manifest.recipe.parameters.items())
         n_fits = sum(len(manifest.trace.stored.get(kind, ())) for kind in ("fits", "folds"))
         row = [name, "; ".join(settings) or "–", str(n_fits), duration(manifest.seconds)]

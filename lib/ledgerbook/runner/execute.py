@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ledgerbook import datasets, terminal
+from ledgerbook.errors import UnavailableError
 from ledgerbook.progress import duration
 from ledgerbook.project import StepSpec
 from ledgerbook.runner.plan import Plan, plan_step
@@ -15,7 +16,9 @@ def _forecast(run: Run, plan: Plan, waits: list[str]) -> tuple[str, str]:
     """What a run would do with the step, and why. `waits` are its needs that might run first."""
     absent = [*(f"the {name} data" for name in wanted_data(run, plan)), *wanted_models(run, plan)]
     wanted = [] if datasets.offline() else absent
-    if plan.reasons and plan.obstacle and not wanted:
+    if plan.loses_real_results:
+        return "cannot run", "generated data would replace its real results"
+    if plan.reasons and plan.obstacle and not (wanted or plan.replays):
         return "cannot run", f"{'; '.join(plan.reasons)}. {plan.obstacle}"
     if plan.reasons:
         return "would run", "; ".join(plan.reasons)
@@ -41,7 +44,7 @@ def dry_run(run: Run, steps: Sequence[StepSpec]) -> None:
     )
 
 
-def run_steps(run: Run, steps: Sequence[StepSpec], jobs: int | None) -> None:
+def run_steps(run: Run, steps: Sequence[StepSpec], jobs: int | None, scheduler: str | None) -> None:
     """The caller holds the run's lock."""
     with run.steady():
         planned = prepare(run, steps)
@@ -56,16 +59,20 @@ def run_steps(run: Run, steps: Sequence[StepSpec], jobs: int | None) -> None:
         plan = plan_step(run, step) if executed or step.name not in planned else planned[step.name]
         if not plan.reasons:
             continue
-        if plan.obstacle:
-            terminal.warn(f"{step.name} keeps its old results, marked stale. {plan.obstacle}")
+        try:
+            if plan.obstacle and not plan.replays:
+                raise UnavailableError(plan.obstacle)
+            from ledgerbook.runner.kernel import execute  # slow to import, and seldom needed
+
+            terminal.say(f"[{number}/{len(steps)}] {step.name}: {'; '.join(plan.reasons)}", "bold")
+            with run.drafting() as draft:
+                manifest = execute(run, plan, jobs, scheduler, draft)
+        except UnavailableError as error:
+            if not plan.manifest:
+                raise
+            terminal.warn(f"{step.name} keeps its old results, marked stale. {error}")
             kept += 1
             continue
-        from ledgerbook.runner.kernel import execute  # slow to import, and seldom needed
-
-        terminal.say(f"[{number}/{len(steps)}] {step.name}: {'; '.join(plan.reasons)}", "bold")
-        try:
-            with run.drafting() as draft:
-                manifest = execute(run, plan, jobs, draft)
         except KeyboardInterrupt:
             terminal.warn(
                 f"Stopped in {step.name}. Finished steps and fits are kept for next time."

@@ -20,9 +20,10 @@ from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
 from ledgerbook import handover, terminal
-from ledgerbook.errors import InputError, LedgerbookError
+from ledgerbook.errors import InputError, LedgerbookError, UnavailableError
 from ledgerbook.formats import folder_digests, read_record, write_atomically, write_record
 from ledgerbook.handover import Order, Receipt
+from ledgerbook.notebooks import without_outputs
 from ledgerbook.processes import stop_group
 from ledgerbook.project import StepSpec
 from ledgerbook.runner.plan import Plan
@@ -94,13 +95,8 @@ def _cause(executed: NotebookNode, log: IO[bytes]) -> tuple[str | None, str]:
 
 
 def _prepared(step: StepSpec) -> NotebookNode:
-    notebook: NotebookNode = nbformat.reads(step.notebook.text, as_version=4)
     # A copy saved from papermill holds parameters that would override the defaults unseen.
-    notebook.cells = [
-        cell
-        for cell in notebook.cells
-        if "injected-parameters" not in cell.metadata.get("tags", [])
-    ]
+    notebook: NotebookNode = nbformat.reads(without_outputs(step.notebook.text), as_version=4)
     finish = "from ledgerbook.step import _finish\n_finish()"
     notebook.cells.append(nbformat.v4.new_code_cell(finish, id="ledgerbook-finish"))
     return notebook
@@ -140,18 +136,17 @@ def _run_papermill(plan: Plan, order: Order, log: IO[bytes]) -> NotebookNode:
     return kept[0]
 
 
-def execute(run: Run, plan: Plan, jobs: int | None, draft: Path) -> Manifest:
+def execute(run: Run, plan: Plan, jobs: int | None, scheduler: str | None, draft: Path) -> Manifest:
     step, progress, began = plan.step, draft.with_suffix(".log"), time.monotonic()
     order = Order(
         root=step.root,
         run=run.name,
         step=step.name,
         jobs=jobs,
+        scheduler=scheduler,
         folder=draft,
         progress=progress,
-        data=plan.data,
-        models=plan.models,
-        files=plan.files,
+        **vars(plan.inputs),
     )
     progress.touch()
     with tempfile.TemporaryFile() as log, terminal.following(step.name, progress):
@@ -159,14 +154,18 @@ def execute(run: Run, plan: Plan, jobs: int | None, draft: Path) -> Manifest:
         receipt = read_record(draft / handover.RECEIPT, Receipt)
         if receipt is None:
             cell_id, cause = _cause(executed, log)
+            kind, _, reason = cause.partition(": ")
+            if kind == UnavailableError.__name__:
+                raise UnavailableError(reason)
             place = "".join(f", {cell.place}" for cell in step.notebook.cells if cell.id == cell_id)
-            copy = run.failed_copy(step.name)
-            write_atomically(copy, nbformat.writes(executed))
-            reason = cause.removeprefix(f"{InputError.__name__}: ")
-            raise (LedgerbookError if reason == cause else InputError)(
-                f"{step.name} failed in {step.file}{place}:\n  {reason}\n"
-                f"The executed copy is {copy}"
+            copy, is_input = run.failed_copy(step.name), kind == InputError.__name__
+            message = (
+                f"{step.name} failed in {step.file}{place}:\n  {reason if is_input else cause}"
             )
+            with contextlib.suppress(OSError):  # A full disk must not hide the cause.
+                write_atomically(copy, nbformat.writes(executed))
+                message += f"\nThe executed copy is {copy}"
+            raise (InputError if is_input else LedgerbookError)(message)
 
     executed.cells.pop()
     nbformat.write(executed, draft / NOTEBOOK)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from ledgerbook import datasets, folders, pretrained, terminal
 from ledgerbook.errors import InputError
+from ledgerbook.inputs import missing_extra
 from ledgerbook.pretrained import UNTRAINED
 from ledgerbook.project import StepSpec
-from ledgerbook.runner.plan import Plan, missing_extra, plan_step
+from ledgerbook.runner.plan import Plan, plan_step
 from ledgerbook.runs import GENERATED, Run
 
 
@@ -15,20 +16,21 @@ def wanted_data(run: Run, plan: Plan) -> list[str]:
     if run.profile.data == "generated":
         return []
     absent = [
-        name for name, files in plan.data.items() if not files and name in run.project.suite.data
+        x for x, files in plan.inputs.data.items() if not files and x in run.project.suite.data
     ]
     return [name for name in absent if plan.reasons or plan.recipe.data[name] == GENERATED]
 
 
 def wanted_models(run: Run, plan: Plan) -> dict[str, str]:
     """The fingerprint of each absent model that is worth a download, by its name."""
-    if run.profile.data == "generated":
+    lacks_data = plan.replays and not all(plan.inputs.data.values())
+    if run.profile.data == "generated" or lacks_data:
         return {}
     used = {plan.recipe.parameters[key]: digest for key, digest in plan.recipe.models.items()}
     return {
         name: digest
         for name, digest in used.items()
-        if not (plan.models[name] or pretrained.is_local(name, run.project.root))
+        if not (plan.inputs.models[name].path or pretrained.is_local(name, run.project.root))
         and (plan.reasons or digest == UNTRAINED)
     }
 
@@ -93,6 +95,7 @@ def prepare(run: Run, steps: Sequence[StepSpec]) -> dict[str, Plan]:
             )
         old = plan.manifest.recipe if plan.manifest else None
         is_stand_in = old and ("generated" in old.status or UNTRAINED in old.models.values())
-        if plan.obstacle and (not old or (is_stand_in and run.profile.data == "real")):
+        cannot_keep = not old or (is_stand_in and run.profile.data == "real")
+        if plan.obstacle and cannot_keep and not plan.replays:
             raise InputError(plan.obstacle)
     return {plan.step.name: plan for plan in plans}

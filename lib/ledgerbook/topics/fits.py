@@ -103,7 +103,7 @@ def fit_all(step: "Step", trials: Iterable[Trial], label: str) -> list[Fit]:
         planned.append((key, trial, vectoriser))
     # The longest go first, so that no core is left with one at the end.
     ordered = {key: jobs[key] for key in sorted(jobs, key=lambda key: -costs[key])}
-    folders = step._stored("fits", ordered, label)
+    folders = step._work.stored("fits", ordered, label, trainer=Settings.__module__)
     return [_load(folders[key], trial, vectoriser) for key, trial, vectoriser in planned]
 
 

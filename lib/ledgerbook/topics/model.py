@@ -107,7 +107,7 @@ def predict_test(step: "Step", folder: Path, test: Corpus) -> tuple[Predictions,
     rows = json_digest([list(test.row_ids), label_names])[:16]
     scored = array_digest(*model.get_weights(), inputs.indptr, inputs.indices, inputs.data)
     key = f"{rows}-{scored}"
-    stored = step._stored("scorings", {key: predict}, "test split")[key]
+    stored = step._work.stored("scorings", {key: predict}, "test split", "here")[key]
     probabilities = load_file(stored / "test.safetensors")["probabilities"]
     n_models = sum(other.startswith(rows) for other in step._store.keys("scorings"))
     return Predictions("test", test.row_ids, test.labels, probabilities, label_names), n_models

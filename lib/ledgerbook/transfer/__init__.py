@@ -1,0 +1,1 @@
+"""Moves results between machines: archives, merging and Kaggle. Private."""
