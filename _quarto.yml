@@ -29,6 +29,7 @@ format:
     code-fold: true
     code-overflow: scroll
     anchor-sections: false
+    include-after-body: report/reader.html
   typst:
     papersize: a4
     margin: {x: 2.2cm, y: 2.3cm}

@@ -4,7 +4,7 @@ local typst = quarto.doc.is_format("typst")
 -- `ledgerbook check` finds the values in the PDF by this colour. Use it for nothing else there.
 local value_colour = "#0b5394"
 -- Each of these classes calls the function of its name in theme.typ.
-local styled = { notice = true, ledger = true, ["table-heading"] = true }
+local styled = { notice = true, ledger = true, ["table-heading"] = true, status = true, ["false-claim"] = true }
 
 local function typst_string(text)
   return '"' .. text:gsub('[\\"]', "\\%0") .. '"'
@@ -22,6 +22,18 @@ function Table(table)
 end
 
 function Span(span)
+  if span.attributes.section then
+    local back = pandoc.Link(span.content, "#" .. span.attributes.section, "Go to its section")
+    span.attributes.section = nil
+    span.content = typst and span.content or { back }
+    return span
+  end
+  if typst and styled[span.classes[1]] then
+    local name = span.classes:includes("complete") and "complete" or span.classes[1]
+    span.content:insert(1, pandoc.RawInline("typst", "#" .. name .. "["))
+    span.content:insert(pandoc.RawInline("typst", "];"))
+    return span.content
+  end
   if not span.classes:includes("ledger-value") then
     return nil
   end

@@ -7,6 +7,11 @@
   text(size: 9pt, body),
 )
 
+#let badge(fill, body) = box(fill: fill, inset: (x: 3pt), outset: (y: 2.5pt), radius: 2pt, text(size: 8.5pt, body))
+#let status = badge.with(rgb("#ffe9b3"))
+#let complete = badge.with(rgb("#d7f0e3"))
+#let false-claim = highlight.with(fill: rgb("#fbd3ca"))
+
 #let table-heading(body) = block(sticky: true, above: 1.6em, below: 0.5em, body)
 
 #let ledger(body) = {

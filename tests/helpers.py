@@ -124,7 +124,9 @@ def without(tmp_path, *modules):
     (folder := tmp_path / "hidden").mkdir(exist_ok=True)
     hide = f"import sys\nsys.modules.update(dict.fromkeys({modules!r}))\n"
     (folder / "sitecustomize.py").write_text(hide)
-    return {"PYTHONPATH": str(folder)}
+    return {
+        "PYTHONPATH": os.pathsep.join([str(folder), *filter(None, [os.environ.get("PYTHONPATH")])])
+    }
 
 
 def wait_for(condition, seconds=120):

@@ -13,7 +13,9 @@ from typing import Annotated
 import typer
 
 from ledgerbook import terminal
-from ledgerbook.errors import InputError, suggest
+from ledgerbook.errors import InputError, LedgerbookError, suggest
+from ledgerbook.formats import write_atomically
+from ledgerbook.notebooks import read_notebook, without_outputs
 from ledgerbook.project import Project
 from ledgerbook.runner.budget import parse_budget, time_limit
 from ledgerbook.runner.execute import dry_run, run_steps
@@ -176,6 +178,51 @@ def values(
 
 
 @app.command()
+def diff(
+    first: Annotated[str, typer.Argument(metavar="RUN")],
+    second: Annotated[str, typer.Argument(metavar="RUN")],
+) -> None:
+    """List the parameters, values, sentences and claims that differ between two runs."""
+    from ledgerbook.report.diff import diff
+
+    project = Project()
+    diff(open_run(project, name=first), open_run(project, name=second))
+
+
+@app.command()
+def preview(
+    step: Annotated[str | None, typer.Argument(help="By default, the whole report.")] = None,
+    profile: Profile = None,
+    name: RunName = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="By default, a free one.")] = 0,
+) -> None:
+    """Serve a chapter on this machine, and show each saved edit. Nothing is executed."""
+    from ledgerbook.report.preview import preview
+
+    preview(open_run(Project(), profile, name), step, port)
+
+
+@app.command()
+def strip(
+    only_check: Annotated[
+        bool, typer.Option("--check", help="Change nothing; fail if any has.")
+    ] = False,
+) -> None:
+    """Remove the outputs from the project's notebooks."""
+    root, found = Project().root, []
+    for path in sorted(root.glob("notebooks/**/*.ipynb")):
+        if ".ipynb_checkpoints" not in path.parts:
+            text = read_notebook(path).text
+            if json.loads(clean := without_outputs(text)) != json.loads(text):
+                found.append(path.relative_to(root).as_posix())
+                if not only_check:
+                    write_atomically(path, clean)
+    if found and only_check:
+        raise LedgerbookError(f"Saved with outputs: {', '.join(found)}. Use `ledgerbook strip`.")
+    terminal.say(f"Stripped {', '.join(found)}." if found else "No notebook has outputs.")
+
+
+@app.command()
 def predict(
     study: Annotated[str, typer.Argument(help="The study whose model answers.")],
     source: Annotated[
@@ -238,9 +285,9 @@ def merge(
     ] = False,
 ) -> None:
     """Add archives to a run, if they agree with it and with each other."""
-    from ledgerbook.transfer.merge import merge
+    from ledgerbook.transfer.merge import merge, say_what_is_next
 
-    merge(Project(), archives, profile, name, keep_first)
+    say_what_is_next(merge(Project(), archives, profile, name, keep_first))
 
 
 @app.command()

@@ -40,6 +40,11 @@ class Companion(BaseModel):
 
 
 class Entry(BaseModel):
+    """A score is the `metric` of its `predictions`, or its mean over the `averaged` ones.
+
+    Its mean over those in `minus` is taken off. A published figure has a `source` to cite.
+    """
+
     value: Value
     text: str
     description: str
@@ -49,8 +54,15 @@ class Entry(BaseModel):
     interval: Bounds | None = None
     metric: Metric | None = None
     predictions: Evidence | None = None
+    averaged: list[Evidence] | None = None
+    minus: list[Evidence] | None = None
+    source: str | None = None
     companion: Companion | None = None
     status: list[Status] = Field(default_factory=list)
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return list(filter(None, [self.predictions, *(self.averaged or ()), *(self.minus or ())]))
 
 
 def plain_value(value: Any, key: str) -> Value:

@@ -13,6 +13,8 @@ from ledgerbook.formats import read_text
 ASIDE = "ledgerbook_aside"
 # The echo of a recorded value gives its key under this name.
 RECORDED = "ledgerbook_key"
+# A table gives its rows, at full precision, under this one.
+ROWS = "ledgerbook_rows"
 
 
 @dataclass(frozen=True)

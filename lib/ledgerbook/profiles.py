@@ -25,7 +25,9 @@ class Profile(Strict):
 
 
 def profile_names(project: Project) -> list[str]:
-    return sorted({path.stem for path in (project.root / "params").glob("*.yml")} - {"suite"})
+    return sorted(
+        {path.stem for path in (project.root / "params").glob("*.yml")} - {"suite", "quoted"}
+    )
 
 
 def find_profile(project: Project, name_or_file: str) -> Path:

@@ -3,7 +3,7 @@
 import ast
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -203,28 +203,45 @@ class Step:
     def score(
         self,
         key: str,
-        predictions: "Predictions",
+        predictions: "Predictions | Sequence[Predictions]",
         metric: str,
         of: str,
         *,
         style: str | None = None,
         interval: "Interval | None" = None,
+        minus: "Predictions | Sequence[Predictions]" = (),
+        companion: str | None = None,
         **arguments: Any,
     ) -> float:
-        """Compute a metric of the model that `of` describes, and record it with its evidence."""
+        """Compute a metric of the model that `of` describes, and record it with its evidence.
+
+        Given several predictions, as over seeds, it is their mean. That of `minus` is taken off.
+        """
         from ledgerbook.evaluation import metrics
 
-        value = metrics.compute(metric, predictions, **arguments)
-        description = f"{metrics.title(metric, **arguments)} of {of}"
-        split, n = predictions.split, len(predictions)
-        self.record(key, value, description, style, split=split, n=n, interval=interval)
+        def mean(sets: "Sequence[Predictions]") -> float:
+            return sum(metrics.compute(metric, each, **arguments) for each in sets) / len(sets)
+
+        ours, theirs = (x if isinstance(x, Sequence) else [x] for x in (predictions, minus))
+        value = mean(ours) - (mean(theirs) if theirs else 0)
+        is_mean = isinstance(predictions, Sequence)
+        description = f"{metrics.title(metric, **arguments)} of {of}{', as a mean' * is_mean}"
+        split, n = ours[0].split, len(predictions)
+        self.record(
+            key, value, description, style, split=split, n=n, interval=interval, companion=companion
+        )
+        entry, evidence = self._entries[key], list(map(self._evidence, ours))
+        entry.metric = Metric(name=metric, arguments=arguments)
+        entry.predictions, entry.averaged = (None, evidence) if is_mean else (evidence[0], None)
+        entry.minus = list(map(self._evidence, theirs)) or None
+        self._write_scratch()
+        return value
+
+    def _evidence(self, predictions: "Predictions") -> Evidence:
         file = f"predictions/{predictions.digest[:16]}.parquet"
         if not self.output(file).exists():
             predictions.save(self.output(file))
-        self._entries[key].metric = Metric(name=metric, arguments=arguments)
-        self._entries[key].predictions = Evidence(file=file, sha256=file_digest(self.output(file)))
-        self._write_scratch()
-        return value
+        return Evidence(file=file, sha256=file_digest(self.output(file)))
 
     def mark_partial(self) -> None:
         """Say that this step covers only some folds. Its values, and later ones, are `partial`."""

@@ -1,5 +1,6 @@
 """Shows a data frame as a table that reads the same in a notebook, in HTML and in the PDF."""
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -9,6 +10,7 @@ from IPython.display import display
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.ledger import format_interval, format_value
 from ledgerbook.markdown import escape, pipe_table
+from ledgerbook.notebooks import ROWS
 
 __all__ = ["table"]
 
@@ -22,6 +24,28 @@ def _cell(value: object, style: str | None) -> str:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return "–"
     return format_value(value, style)
+
+
+def _exact_rows(frame: pd.DataFrame) -> list[tuple[object, ...]]:
+    """With the head, and with an interval's ends as two columns."""
+
+    def exact(value: object) -> object:
+        value = getattr(value, "item", lambda: value)()
+        is_plain = isinstance(value, bool | int | str) or (
+            isinstance(value, float) and math.isfinite(value)
+        )
+        return value if is_plain else None if _cell(value, None) == "–" else str(value)
+
+    columns = []
+    for name, column in frame.items():
+        cells = column.tolist()
+        if any(isinstance(cell, tuple) for cell in cells):
+            for at, end in enumerate(("low", "high")):
+                ends = (exact(x[at]) if isinstance(x, tuple) else None for x in cells)
+                columns.append([f"{name}, {end}", *ends])
+        else:
+            columns.append([str(name), *map(exact, cells)])
+    return list(zip(*columns, strict=True))
 
 
 def table(frame: pd.DataFrame, styles: Mapping[str, str] | None = None) -> None:
@@ -49,4 +73,6 @@ def table(frame: pd.DataFrame, styles: Mapping[str, str] | None = None) -> None:
         [index > 0 and all(map(_NUMERIC.fullmatch, cells)) for index, cells in enumerate(columns)],
     )
     plain = pd.DataFrame(rows[1:], columns=headings).to_string(index=False)
-    display({"text/markdown": text, "text/plain": plain}, raw=True)
+    display(
+        {"text/markdown": text, "text/plain": plain}, raw=True, metadata={ROWS: _exact_rows(frame)}
+    )

@@ -13,7 +13,7 @@ from ledgerbook.arrays import Floats, Integers
 
 
 def _ratio(numerator: Integers, denominator: Integers) -> Floats:
-    return np.asarray(numerator / np.maximum(denominator, 1))
+    return np.asarray(numerator / np.where(denominator > 0, denominator, 1))
 
 
 @dataclass(frozen=True)

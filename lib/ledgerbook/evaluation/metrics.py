@@ -53,9 +53,27 @@ def _binary_auc(p: Predictions) -> Any:
     return _scikit_learn().roc_auc_score(p.labels, p.probabilities[:, 1])
 
 
+def _expected(p: Predictions) -> Counts:
+    """The mean confusion counts when each answer is drawn from its row's probabilities."""
+    right = np.bincount(p.labels, p.probabilities[np.arange(len(p)), p.labels], p.n_classes)
+    return Counts(right, p.counts.support, p.probabilities.sum(axis=0))
+
+
+def _declined(p: Predictions, threshold: float) -> Any:
+    confidence = p.probabilities[:, 1]
+    return ((confidence < threshold) | (confidence == 0)).mean()
+
+
 _METRICS: dict[str, tuple[str, _Metric]] = {
     "cross_entropy": ("Cross-entropy", _cross_entropy),
     "accuracy": ("Accuracy", lambda p: p.counts.accuracy()),
+    "error_rate": ("Error rate", lambda p: 1 - p.counts.accuracy()),
+    "expected_accuracy": ("Expected accuracy", lambda p: _expected(p).accuracy()),
+    "expected_macro_f1": ("Expected macro F1", lambda p: _expected(p).macro_f1()),
+    "expected_weighted_f1": (
+        "Expected weighted F1",
+        lambda p: np.average(_expected(p).f1(), weights=p.counts.support),
+    ),
     "balanced_accuracy": ("Balanced accuracy", lambda p: p.counts.balanced_accuracy()),
     "top_k_accuracy": ("Top-{k} accuracy", _top_k_accuracy),
     "macro_precision": ("Macro precision", _averaged(Counts.precision, weighted=False)),
@@ -74,6 +92,7 @@ _METRICS: dict[str, tuple[str, _Metric]] = {
     "mean_confidence": ("Mean confidence", lambda p: p.confidence.mean()),
     "coverage": ("Coverage", lambda p, threshold: (p.confidence >= threshold).mean()),
     "abstention": ("Abstention rate", lambda p, threshold: (p.confidence < threshold).mean()),
+    "declined": ("Abstention rate", _declined),
     "selective_risk": ("Selective risk", selective_risk),
     "risk_at_coverage": ("Risk at {coverage:.0%} coverage", risk_at_coverage),
     "aurc": ("Area under the risk-coverage curve", area_under_risk),

@@ -1,47 +1,44 @@
 """The tables that the `ledger` and `environment` shortcodes stand for."""
 
 import json
-import re
+from collections.abc import Mapping
 from itertools import groupby
 
 from ledgerbook.ledger import Entry, format_value
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.progress import duration
-from ledgerbook.runner.results import Result, Results
+from ledgerbook.report.privacy import without_paths
+from ledgerbook.runner.results import Results
 
 
 def anchor(key: str) -> str:
     return f"value-{key}"
 
 
-def _row(key: str, entry: Entry) -> list[str]:
+def _row(key: str, entry: Entry, section: str | None) -> list[str]:
     facts = [entry.split, f"n = {format_value(entry.n)}" if entry.n is not None else None]
     if entry.interval:
         facts.append(f"{entry.interval.method} interval {entry.interval.text}")
     details = f" ({'; '.join(filter(None, facts))})" if any(facts) else ""
     if entry.companion:
         details += f". {entry.companion.description}: {entry.companion.text}"
+    link = f' section="{section}"' if section else ""
     return [
-        f"[{escape(key)}]{{#{anchor(key)} .ledger-key}}",
+        f"[{escape(key)}]{{#{anchor(key)} .ledger-key{link}}}",
         escape(entry.text),
-        escape(entry.description + details),
+        escape(entry.description + details) + (f" [@{entry.source}]" if entry.source else ""),
         ", ".join(entry.status) or "–",
     ]
 
 
-def _origin(result: Result) -> str:
-    step = result.plan.step
-    prose = "\n".join(cell.source for cell in step.notebook.cells if cell.kind == "markdown")
-    section = re.search(r"^#+ .*\{#(sec-[\w-]+)", prose, re.MULTILINE)
-    return f"**{escape(step.name)}**" + (f" (@{section[1]})" if section else "")
-
-
-def ledger_tables(results: Results) -> str:
+def ledger_tables(ledger: Mapping[str, Entry], sections: Mapping[str, str]) -> str:
     parts = []
-    for step, entries in groupby(results.ledger.items(), key=lambda item: item[1].step):
-        rows = [["Key", "Value", "Meaning", "Status"], *(_row(*item) for item in entries)]
-        heading = f"::: {{.table-heading}}\n{_origin(results.steps[step])}\n:::"
-        parts += [heading, pipe_table(rows)]
+    for step, grouped in groupby(ledger, key=lambda key: ledger[key].step):
+        keys = list(grouped)
+        rows = [_row(key, ledger[key], sections.get(key)) for key in keys]
+        origin = f" (@{sections[keys[0]]})" if keys[0] in sections else ""
+        heading = f"::: {{.table-heading}}\n**{escape(step)}**{origin}\n:::"
+        parts += [heading, pipe_table([["Key", "Value", "Meaning", "Status"], *rows])]
     return "\n\n".join([':::: {.ledger tbl-colwidths="[33,16,40,11]"}', *parts, "::::"])
 
 
@@ -52,9 +49,11 @@ def environment_tables(results: Results) -> str:
         manifest = result.manifest
         for component, version in manifest.trace.environment.items():
             versions.setdefault(component, {}).update(dict.fromkeys(version.split(", ")))
-        settings = (f"{k} = {json.dumps(v)}" for k, v in manifest.recipe.parameters.items())
+        parameters = manifest.recipe.parameters
+        listed = (f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in parameters.items())
+        settings = without_paths("; ".join(listed), parameters)
         n_fits = sum(len(manifest.trace.stored.get(kind, ())) for kind in ("fits", "folds"))
-        row = [name, "; ".join(settings) or "–", str(n_fits), duration(manifest.seconds)]
+        row = [name, settings or "–", str(n_fits), duration(manifest.seconds)]
         steps.append([escape(cell) for cell in row])
     software = [[escape(name), escape(", ".join(found))] for name, found in versions.items()]
     return "\n\n".join(

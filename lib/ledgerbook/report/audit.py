@@ -25,6 +25,19 @@ def _text(element: Tag | None) -> str:
     return " ".join(element.get_text().split()) if element else ""
 
 
+def _misquoted(key: str, text: str, stitched: Stitched) -> str:
+    places = dict.fromkeys(x.where for x in stitched.document.sentences if key in x.keys)
+    return f"a quotation of {key} does not read '{text}' (it is quoted in {' and '.join(places)})"
+
+
+def _unresolved(text: str, stitched: Stitched) -> Iterator[str]:
+    """Quarto prints a reference that it cannot resolve as ?@name, and a citation as (name?)."""
+    yield from (f"{reference[1:]} is not resolved" for reference in _UNRESOLVED.findall(text))
+    cited = {name for name, _ in stitched.document.references}
+    for name in sorted(cited.intersection(re.findall(r"[(;] ?([\w:.-]+)\?(?=[);,])", text))):
+        yield f"the citation of {name} is not resolved"
+
+
 def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
     page = BeautifulSoup(path.read_bytes(), "html.parser")
     by_id = {str(element["id"]): element for element in page.find_all(id=True)}
@@ -33,7 +46,7 @@ def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
         for link in page.select("a.ledger-value")
     )
     for key, text in Counter(stitched.quotes) - shown:
-        yield f"a quotation of {key} does not read '{text}'"
+        yield _misquoted(key, text, stitched)
     for key, text in sorted(shown.keys() - set(stitched.quotes)):
         yield f"{key} is shown as '{text}', which is not what the ledger has"
     for key, entry in stitched.results.ledger.items():
@@ -43,8 +56,11 @@ def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
     for link in page.select('a[href^="#"]'):
         if (target := unquote(str(link["href"]))[1:]) and target not in by_id:
             yield f"the link to #{target} leads nowhere"
-    for reference in _UNRESOLVED.findall(page.get_text()):
-        yield f"{reference[1:]} is not resolved"
+    yield from _unresolved(page.get_text(), stitched)
+    for citation in page.select("span.citation[data-cites]"):
+        for name in str(citation["data-cites"]).split():
+            if f"ref-{name}" not in by_id:
+                yield f"the citation of {name} has no entry in the references"
     for element in page.select(_LOADED):
         if not (address := str(element.get("src") or element["href"])).startswith("data:"):
             yield f"it loads {address}, so it is not self-contained"
@@ -81,6 +97,17 @@ def _read_pdf(path: Path) -> tuple[str, list[str]]:
     return "\n".join(pages), coloured
 
 
+def _dead_links(path: Path) -> Iterator[str]:
+    reader = PdfReader(path)
+    names, pages = reader.named_destinations, [page.indirect_reference for page in reader.pages]
+    for number, page in enumerate(reader.pages, start=1):
+        for link in (each.get_object() for each in page.annotations or ()):
+            if (target := link.get("/Dest", link.get("/A", {}).get("/D"))) is not None:
+                target = target.get_object()
+                if not (target[0] in pages if isinstance(target, list) else target in names):
+                    yield f"a link on page {number} leads nowhere"
+
+
 def _audit_pdf(path: Path, stitched: Stitched) -> Iterator[str]:
     try:
         text, coloured = _read_pdf(path)
@@ -92,21 +119,22 @@ def _audit_pdf(path: Path, stitched: Stitched) -> Iterator[str]:
     lacking = wanted - shown
     for key, quoted in stitched.quotes:
         if lacking.keys() & set(_tokens(quoted)):
-            yield f"a quotation of {key} does not read '{quoted}'"
+            yield _misquoted(key, quoted, stitched)
     for token in sorted(shown.keys() - wanted.keys()):
         yield f"it shows '{token}' as a value, which is not what the ledger has"
     flat = "".join(_tokens(text))
     for key, entry in stitched.results.ledger.items():
         if "".join(_tokens(key + entry.text + entry.description[:1])) not in flat:
             yield f"the ledger row of {key} is missing or does not read '{entry.text}'"
-    for reference in _UNRESOLVED.findall(text):
-        yield f"{reference[1:]} is not resolved"
+    yield from _unresolved(text, stitched)
+    yield from _dead_links(path)
 
 
 def audit(path: Path, stitched: Stitched) -> list[str]:
     """Every way in which the file disagrees with what was stitched."""
     problems = (_audit_pdf if path.suffix == ".pdf" else _audit_html)(path, stitched)
-    return [f"{path.name}: {problem}." for problem in dict.fromkeys(problems)]
+    fix = f"Use {stitched.results.run.command('render')}, and mend the prose if that fails."
+    return [f"{path.name}: {problem}. {fix}" for problem in dict.fromkeys(problems)]
 
 
 def listing(title: str, problems: list[str], most: int = 12) -> str:

@@ -7,17 +7,17 @@ from typing import Any
 from ledgerbook.fingerprint import code_digest
 from ledgerbook.formats import parse_yaml
 from ledgerbook.markdown import attribute, escape, fenced
-from ledgerbook.notebooks import ASIDE, RECORDED, Cell
+from ledgerbook.notebooks import ASIDE, RECORDED, ROWS, Cell
 from ledgerbook.project import StepSpec
-from ledgerbook.report.document import Document, quoted_keys
+from ledgerbook.report.conditions import holds
+from ledgerbook.report.document import Document
+from ledgerbook.report.markup import quoted_keys
+from ledgerbook.report.privacy import printed, without_paths
+from ledgerbook.report.status import chapter_notice, notice
 from ledgerbook.runner.results import Result
 
 _OPTION = re.compile(r"^#\|[ ]?(.*)\n?", re.MULTILINE)
 _HEADING = re.compile(r"^#+ .*\{#sec-[^}]*\}[ \t]*$", re.MULTILINE)
-
-
-def notice(text: str) -> str:
-    return f"::: {{.notice}}\n{text}\n:::"
 
 
 def _options(cell: Cell, where: str) -> dict[str, str]:
@@ -37,8 +37,11 @@ def _outputs(document: Document, outputs: list[dict[str, Any]]) -> Iterator[tupl
             yield "fig", image
         elif "text/markdown" in data:
             yield "tbl", "".join(data["text/markdown"])
-        elif text := "".join(output.get("text") or data.get("text/plain", "")).strip("\n"):
-            yield "text", fenced(re.sub(r"\x1b\[[0-9;]*m|.*\r(?!\n)", "", text), ".output")
+        elif text := printed(
+            "".join(output.get("text") or data.get("text/plain", "")),
+            document.results.run.project.root,
+        ):
+            yield "text", fenced(text, ".output")
 
 
 def _check_companions(
@@ -57,7 +60,13 @@ def _check_companions(
 
 
 def _show(document: Document, today: Cell, stored: Cell, where: str) -> Iterator[str]:
-    options, outputs = _options(today, where), list(_outputs(document, stored.outputs))
+    options = _options(today, where)
+    try:
+        if not holds(options.get("when", "True"), document.results):
+            return
+    except ValueError as error:
+        document.problem(where, error)
+    outputs = list(_outputs(document, stored.outputs))
     label = options.get("label", "")
     kind = label.partition("-")[0]
     if outputs:
@@ -72,6 +81,8 @@ def _show(document: Document, today: Cell, stored: Cell, where: str) -> Iterator
         yield from (markdown(*output) for output in outputs)
         return
     document.label(label, where)
+    for rows in filter(None, (x.get("metadata", {}).get(ROWS) for x in stored.outputs)):
+        document.tables.setdefault(label, []).extend(rows)
     floats = [markdown(of, content) for of, content in outputs if of == kind]
     if not floats or not options.get(f"{kind}-cap"):
         call = "table(...)" if kind == "tbl" else "plt.show()"
@@ -91,35 +102,20 @@ def _source(today: Cell, stored: Cell, result: Result) -> str:
         for cell in result.notebook.cells:
             if "injected-parameters" in cell.tags:
                 source += "\n\n" + cell.source.replace("# Parameters", "# Set for this run", 1)
-    return source
-
-
-def _status_notice(result: Result) -> str | None:
-    sentences = []
-    if "generated" in result.status:
-        sentences.append("**Generated data.** These numbers are no evidence about real data.")
-    if "reduced" in result.status:
-        sentences.append("**Reduced.** A setting is cut below the study's protocol.")
-    if "partial" in result.status:
-        sentences.append("**Partial.** These numbers cover only some of the folds.")
-    if result.untrained:
-        sentences.append("**Untrained model.** A small one stands in for a pretrained one.")
-    if "stale" in result.status:
-        why = "; ".join(result.plan.reasons) or "a step that it needs is out of date"
-        sentences.append(f"**Stale.** Since these results were made, {escape(why)}.")
-    return notice(" ".join(sentences)) if sentences else None
+    return without_paths(source, result.manifest.recipe.parameters)
 
 
 def add_chapter(document: Document, result: Result) -> None:
-    step, status = result.plan.step, _status_notice(result)
+    step, status = result.plan.step, chapter_notice(result)
     executed = {cell.id: cell for cell in result.notebook.cells if cell.runs}
     code: list[str] = []
+    document.step, first = step.name, len(document.parts)
 
     def fold() -> None:
         if code:
             block = fenced("\n\n".join(code), ".python .cell-code")
             html_only = '::::: {.content-visible when-format="html"}'
-            document.parts.append(f"{html_only}\n:::: {{.cell}}\n{block}\n::::\n:::::")
+            document.add(f"{html_only}\n:::: {{.cell}}\n{block}\n::::\n:::::", step.file)
             code.clear()
 
     for cell in step.notebook.cells:
@@ -135,10 +131,13 @@ def add_chapter(document: Document, result: Result) -> None:
         elif "injected-parameters" in cell.tags:
             continue
         elif stored := executed.get(cell.id):
+            section = next(x for x in reversed(document.labels) if x.startswith("sec-"))
+            for key in (key for key, echo in result.echoes.items() if echo[0] == cell.id):
+                document.sections[key] = section
             code.append(_source(cell, stored, result))
             if shown := list(_show(document, cell, stored, where)):
                 fold()
-                document.parts += shown
+                document.add("\n\n".join(shown), where)
         elif cell.runs and (label := _options(cell, where).get("label", ""))[:4] in (
             "fig-",
             "tbl-",
@@ -147,6 +146,7 @@ def add_chapter(document: Document, result: Result) -> None:
             document.parts.append(f"::: {{#{label}}}\nThis cell has not run.\n\nNot made yet\n:::")
     fold()
     document.parts += filter(None, [status])
+    document.step, document.chapters[step.name] = "", slice(first, len(document.parts))
 
 
 def add_placeholder(document: Document, step: StepSpec) -> None:

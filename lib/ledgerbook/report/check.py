@@ -7,6 +7,7 @@ from ledgerbook import terminal
 from ledgerbook.errors import LedgerbookError
 from ledgerbook.formats import file_digest
 from ledgerbook.report.audit import audit, listing
+from ledgerbook.report.entries import ledger_faults
 from ledgerbook.report.render import FORMATS, rendered, report_path
 from ledgerbook.report.stitch import Stitched, stitch
 from ledgerbook.runner.results import Results, read_results
@@ -50,6 +51,14 @@ def _file_problems(stitched: Stitched, suffix: str) -> Iterator[str]:
         yield from audit(path, stitched)
 
 
+def _export_problems(stitched: Stitched) -> Iterator[str]:
+    run = stitched.results.run
+    for name, text in stitched.exports.items():
+        path = report_path(run, "html").parent / name
+        if not path.is_file() or path.read_bytes() != text.encode():
+            yield f"{name} is missing or differs from the results. Use {run.command('render')}."
+
+
 def check_run(run: Run, release: bool = False) -> None:
     results = read_results(run)
     stitched = stitch(results)
@@ -57,14 +66,24 @@ def check_run(run: Run, release: bool = False) -> None:
     suffixes = list(FORMATS) if release or not present else present
     problems = [
         *_step_problems(results),
+        *ledger_faults(results),
+        *stitched.document.faults,
         *(_release_problems(results) if release else ()),
         *(problem for suffix in suffixes for problem in _file_problems(stitched, suffix)),
     ]
-    if problems:
-        raise LedgerbookError(listing(f"The check of '{run.name}' failed:", problems))
+    if problems := list(dict.fromkeys(problems or _export_problems(stitched))):
+        raise LedgerbookError(listing(f"The check of '{run.name}' failed:", problems, 40))
+    entries, claims = results.ledger.values(), stitched.document.claims
+    scores, quoted = sum(bool(x.metric) for x in entries), sum(bool(x.source) for x in entries)
+    untrue = sum(not claim.is_true for claim in claims)
     marks = sorted({mark for result in results.steps.values() for mark in result.status})
-    terminal.say(
-        f"Check passed: {len(results.ledger)} ledger values and {len(stitched.quotes)} quotations "
-        f"agree with the {' and the '.join(map(str.upper, suffixes))}."
-        + (f" Some are marked {', '.join(marks)}." if marks else "")
-    )
+    lines = [
+        f"{scores} scores equal their recomputation from stored predictions.",
+        f"{len(entries) - scores - quoted} other values are traced to their step"
+        + (f", and {quoted} to a publication." if quoted else "."),
+        f"{len(claims) - untrue} claims hold."
+        + (f" {untrue} on generated data do not, and are marked." if untrue else ""),
+        f"{len(stitched.quotes)} quotations agree with the {' and the '.join(map(str.upper, suffixes))}.",
+        *([f"Some values are marked {', '.join(marks)}."] if marks else []),
+    ]
+    terminal.say(listing("Check passed:", lines))

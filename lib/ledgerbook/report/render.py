@@ -20,6 +20,7 @@ from ledgerbook.formats import (
     parse_yaml,
     read_record,
     read_text,
+    write_atomically,
     write_record,
 )
 from ledgerbook.processes import stop_group
@@ -54,6 +55,15 @@ def _is_current(path: Path, stitched: Stitched) -> bool:
     return same_source and path.is_file() and record.files.get(path.name) == file_digest(path)
 
 
+def _export(stitched: Stitched) -> None:
+    folder, exports = report_path(stitched.results.run, "html").parent, stitched.exports
+    for old in folder.glob("tables/tbl-*.csv"):
+        if f"tables/{old.name}" not in exports:
+            old.unlink()
+    for name, text in exports.items():
+        write_atomically(folder / name, text)
+
+
 def publish(built: Sequence[Path], stitched: Stitched) -> list[Path]:
     if problems := [problem for path in built for problem in audit(path, stitched)]:
         raise LedgerbookError(listing("The rendered report is wrong, and was not kept:", problems))
@@ -67,6 +77,7 @@ def publish(built: Sequence[Path], stitched: Stitched) -> list[Path]:
             file_digest(target),
         )
         write_record(target.with_name(_RECORD), record)
+    _export(stitched)
     return targets
 
 
@@ -103,11 +114,9 @@ def _rendering(quarto: Quarto, folder: Path, suffix: str) -> Iterator[subprocess
             stop_group(process)
 
 
-def _build(stitched: Stitched, suffixes: Sequence[str]) -> None:
-    quarto = get_quarto()
+def build(quarto: Quarto, stitched: Stitched, suffixes: Sequence[str], scratch: Path) -> list[Path]:
+    """Have Quarto make the files, side by side, each in a folder of its own under `scratch`."""
     with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        stack.enter_context(terminal.following("Quarto is rendering"))
         processes = {}
         for suffix in suffixes:
             _lay_out(stitched, scratch / suffix)
@@ -121,7 +130,7 @@ def _build(stitched: Stitched, suffixes: Sequence[str]) -> None:
                 raise LedgerbookError(
                     listing(f"Quarto could not render the {suffix.upper()}:", said.splitlines(), 20)
                 )
-        publish([scratch / suffix / f"report.{suffix}" for suffix in suffixes], stitched)
+    return [scratch / suffix / f"report.{suffix}" for suffix in suffixes]
 
 
 def render_run(run: Run, only: str | None = None) -> list[Path]:
@@ -136,7 +145,16 @@ def render_run(run: Run, only: str | None = None) -> list[Path]:
             terminal.warn("The report uses generated data, and says so.")
         if due := [suffix for suffix, path in paths.items() if not _is_current(path, stitched)]:
             terminal.say(f"Rendering {' and '.join(map(str.upper, due))}", "bold")
-            _build(stitched, due)
+            quarto = get_quarto()
+            with (
+                tempfile.TemporaryDirectory() as scratch,
+                terminal.following("Quarto is rendering"),
+            ):
+                publish(build(quarto, stitched, due, Path(scratch)), stitched)
+        else:
+            _export(stitched)
+        if faults := stitched.document.faults:
+            terminal.warn(listing("This is a draft, which `check` will refuse:", faults))
     return list(paths.values())
 
 

@@ -8,34 +8,37 @@ from pathlib import Path
 
 import yaml
 
-from ledgerbook.formats import file_digest, json_digest, read_text
+from ledgerbook.formats import file_digest, json_digest, parse_yaml, read_text
 from ledgerbook.markdown import escape
 from ledgerbook.report import appendices
-from ledgerbook.report.chapter import add_chapter, add_placeholder, notice
+from ledgerbook.report.chapter import add_chapter, add_placeholder
 from ledgerbook.report.document import ASSETS, Document
+from ledgerbook.report.exports import exports
+from ledgerbook.report.status import head_notices
 from ledgerbook.runner.results import Results
 
 SOURCE = "report.qmd"
-
-_WARNINGS = {
-    "generated": "**Generated data.** {} uses data made by a program. Its numbers show the "
-    "pipeline working, and are no evidence about real data.",
-    "reduced": "**Reduced.** {} ran with settings cut below its protocol.",
-    "partial": "**Partial.** Some results in {} cover only a part of its folds.",
-    "untrained": "**Untrained model.** In {}, a small untrained model stands in for a pretrained "
-    "one. Its scores are no evidence about pretrained models.",
-    "stale": "**Stale.** Some results in {} are older than their code, settings or inputs.",
-}
 
 
 @dataclass(frozen=True)
 class Stitched:
     """`digest` covers all that decides the rendered files."""
 
-    results: Results
+    document: Document
     files: dict[str, bytes]
-    quotes: list[tuple[str, str]]
     digest: str
+
+    @property
+    def results(self) -> Results:
+        return self.document.results
+
+    @property
+    def quotes(self) -> list[tuple[str, str]]:
+        return self.document.quotes
+
+    @property
+    def exports(self) -> dict[str, str]:
+        return exports(self.results.ledger, self.document.tables)
 
     def write(self, folder: Path) -> None:
         shutil.rmtree(folder / ASSETS, ignore_errors=True)
@@ -50,40 +53,25 @@ def support_files(root: Path) -> list[Path]:
     return sorted(path for path in found if not any(part[0] in "_." for part in path.parts))
 
 
-def _head_notices(results: Results) -> list[str]:
-    paragraphs = []
-    for name, study in results.run.project.suite.studies.items():
-        title, missing = f"“{escape(study.title)}”", results.missing(name)
-        steps = [result for result in results.steps.values() if result.plan.step.study == name]
-        status: set[str] = {mark for result in steps for mark in result.status}
-        status |= {"untrained" for result in steps if result.untrained}
-        sentences = [text.format(title) for mark, text in _WARNINGS.items() if mark in status]
-        if not steps:
-            sentences.append(f"**Not run.** {title} has no results, and is left out.")
-        elif missing:
-            sentences.append(f"**Incomplete.** {title} lacks {escape(', '.join(missing))}.")
-        paragraphs += [" ".join(sentences)] if sentences else []
-    return [notice("\n\n".join(paragraphs))] if paragraphs else []
-
-
-def stitch(results: Results) -> Stitched:
+def compose(results: Results) -> Document:
+    """The whole report, not yet verified. Its first part is the abstract."""
     project, document = results.run.project, Document(results)
     outline, folder = project.suite.report, project.root / "report"
 
     def add_file(name: str) -> None:
         document.add_prose(read_text(folder / name), f"report/{name}", folder)
         for shortcode, tables in (
-            ("ledger", appendices.ledger_tables),
-            ("environment", appendices.environment_tables),
+            ("ledger", lambda: appendices.ledger_tables(results.ledger, document.sections)),
+            ("environment", lambda: appendices.environment_tables(results)),
         ):
             pieces = re.split(rf"\{{\{{<\s*{shortcode}\s*>\}}\}}", document.parts[-1])
             if len(pieces) > 1:
-                expansion = tables(results)
+                expansion = tables()  # type: ignore[no-untyped-call]
                 document.find_labels(expansion, f"report/{name}")
                 document.parts[-1] = expansion.join(pieces)
 
     add_file(outline.abstract)
-    abstract = "\n\n".join([*_head_notices(results), document.parts.pop()])
+    document.parts[0] = "\n\n".join([document.parts[0], *head_notices(results)])
     for name in outline.before:
         add_file(name)
     for study in results.studies():
@@ -96,17 +84,27 @@ def stitch(results: Results) -> Stitched:
                 add_placeholder(document, step)
     for name in outline.after:
         add_file(name)
-    bibliography = "\n".join(read_text(path) for path in folder.glob("*.bib"))
-    document.verify(set(re.findall(r"@\w+\s*\{\s*([^,\s]+)\s*,", bibliography)))
+    return document
 
-    front = yaml.safe_dump({"engine": "markdown", "abstract": abstract}, width=10**6)
-    files = {
-        SOURCE: "\n\n".join([f"---\n{front}---", *document.parts, ""]).encode(),
-        **document.files,
-    }
-    sources = [Path("_quarto.yml"), *support_files(project.root)]
+
+def bundle(document: Document, front: dict[str, object], parts: list[str]) -> Stitched:
+    """Some or all of the document, as the files that Quarto reads."""
+    root = document.results.run.project.root
+    head = yaml.safe_dump({"engine": "markdown", **front}, width=10**6)
+    files = {SOURCE: "\n\n".join([f"---\n{head}---", *parts, ""]).encode(), **document.files}
+    sources = [Path("_quarto.yml"), *support_files(root)]
     digest = json_digest(
         {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-        | {path.as_posix(): file_digest(project.root / path) for path in sources}
+        | {path.as_posix(): file_digest(root / path) for path in sources}
     )
-    return Stitched(results, files, document.quotes, digest)
+    return Stitched(document, files, digest)
+
+
+def stitch(results: Results) -> Stitched:
+    document, root = compose(results), results.run.project.root
+    bibliography = "\n".join(read_text(path) for path in root.glob("report/*.bib"))
+    document.verify(set(re.findall(r"@\w+\s*\{\s*([^,\s]+)\s*,", bibliography)))
+    settings = parse_yaml(read_text(root / "_quarto.yml"), "_quarto.yml") or {}
+    for field in ("title", "subtitle"):
+        document.plain(str(settings.get(field, "")), f"_quarto.yml, {field}")
+    return bundle(document, {"abstract": document.parts[0]}, document.parts[1:])

@@ -1,13 +1,16 @@
 """One consistent reading of a run: its ledger, its executed notebooks and what is stale."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ledgerbook.errors import LedgerbookError
 from ledgerbook.formats import read_record
+from ledgerbook.inputs import is_generated
 from ledgerbook.ledger import Entry, Status
-from ledgerbook.notebooks import Notebook, read_notebook
+from ledgerbook.notebooks import RECORDED, Notebook, read_notebook
 from ledgerbook.pretrained import UNTRAINED
 from ledgerbook.runner.plan import Plan, plan_step
+from ledgerbook.runner.quoted import read_quoted
 from ledgerbook.runs import NOTEBOOK, VALUES, Manifest, Run, Values
 
 
@@ -19,6 +22,21 @@ class Result:
     status: list[Status]
     # Whether an untrained model stood in for a pretrained one, here or in a step that it needs.
     untrained: bool
+
+    @cached_property
+    def echoes(self) -> dict[str, tuple[str, str]]:
+        """By key, the id of the cell that recorded it, and what that cell printed."""
+        return {
+            key: (cell.id, "".join(output["data"]["text/plain"]))
+            for cell in self.notebook.cells
+            for output in cell.outputs
+            if (key := output.get("metadata", {}).get(RECORDED))
+        }
+
+    def place(self, key: str) -> str:
+        """The notebook and the cell that recorded the key."""
+        step, cell_id = self.plan.step, self.echoes.get(key, ("",))[0]
+        return step.file + "".join(f", {x.place}" for x in step.notebook.cells if x.id == cell_id)
 
 
 @dataclass(frozen=True)
@@ -34,9 +52,26 @@ class Results:
         steps = self.run.project.steps.values()
         return [step.name for step in steps if step.study == study and step.name not in self.steps]
 
+    def place(self, key: str) -> str:
+        step = self.ledger[key].step
+        return self.steps[step].place(key) if step in self.steps else step
+
     def studies(self) -> list[str]:
         """The studies with at least one result."""
         return list(dict.fromkeys(result.plan.step.study for result in self.steps.values()))
+
+
+def _damage(run: Run, plan: Plan, recorded: Values | None) -> LedgerbookError:
+    folder, name = run.folder / plan.step.name, [*plan.damaged, VALUES][0]
+    fault = f"{folder / name} is missing or was changed after its step ran."
+    for key, entry in recorded.entries.items() if recorded and NOTEBOOK not in plan.damaged else ():
+        if plan.manifest and name in [each.file for each in entry.evidence]:
+            result = Result(plan, plan.manifest, read_notebook(folder / NOTEBOOK), [], False)
+            fault = (
+                f"{result.place(key)}: the predictions of {key} do not match their hash. {fault}"
+            )
+            break
+    return LedgerbookError(f"{fault} Make it again with {run.command('run')}.")
 
 
 def read_results(run: Run) -> Results:
@@ -50,10 +85,7 @@ def read_results(run: Run) -> Results:
                 continue
             recorded = read_record(folder / VALUES, Values)
             if plan.damaged or recorded is None:
-                raise LedgerbookError(
-                    f"{folder / [*plan.damaged, VALUES][0]} is missing or was changed after its "
-                    f"step ran. Make it again with {run.command('run')}."
-                )
+                raise _damage(run, plan, recorded)
             status = plan.manifest.status
             if plan.reasons or any(
                 n not in found or "stale" in found[n].status for n in step.needs
@@ -67,13 +99,19 @@ def read_results(run: Run) -> Results:
             values[step.name] = recorded
 
     steps = {name: found[name] for name in run.project.steps if name in found}
-    ledger: dict[str, Entry] = {}
-    for name, result in steps.items():
-        for key, entry in values[name].entries.items():
-            if key in ledger:
-                raise LedgerbookError(
-                    f"{key} is recorded by both {ledger[key].step} and {name}. Rename one, "
-                    f"then use {run.command('run')}."
-                )
-            ledger[key] = entry.model_copy(update={"status": result.status})
-    return Results(run, steps, ledger)
+    results = Results(run, steps, {})
+    entries = [
+        (key, entry.model_copy(update={"status": result.status}), result.place(key))
+        for name, result in steps.items()
+        for key, entry in values[name].entries.items()
+    ]
+    used = (item for result in steps.values() for item in result.manifest.recipe.data.items())
+    quoted = read_quoted(run.project.root, {name for name, x in used if not is_generated(x)})
+    for key, entry, place in [*entries, *((key, x, x.step) for key, x in quoted.items())]:
+        if key in results.ledger:
+            raise LedgerbookError(
+                f"{place}: {key} is recorded twice, here and in {results.place(key)}. Rename "
+                f"one, then use {run.command('run')}."
+            )
+        results.ledger[key] = entry
+    return results

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ledgerbook import datasets, folders, pretrained, terminal
 from ledgerbook.errors import InputError
-from ledgerbook.inputs import missing_extra
+from ledgerbook.inputs import is_generated, missing_extra
 from ledgerbook.pretrained import UNTRAINED
 from ledgerbook.project import StepSpec
 from ledgerbook.runner.plan import Plan, plan_step
@@ -35,13 +35,13 @@ def wanted_models(run: Run, plan: Plan) -> dict[str, str]:
     }
 
 
-def _fetch_data(run: Run, name: str, is_generated: bool) -> None:
+def _fetch_data(run: Run, name: str, has_sample: bool) -> None:
     dataset = run.project.suite.data[name]
     with terminal.following(f"Downloading {name}"):
         problem = datasets.download(name, dataset)
     if problem is None:
         terminal.say(f"Downloaded the {name} data.")
-    elif is_generated:
+    elif has_sample:
         terminal.warn(
             f"The {name} data is absent ({problem}), so this run uses a generated sample and "
             f"its numbers say nothing about real data. {datasets.how_to_get(name, dataset)}"
@@ -94,7 +94,11 @@ def prepare(run: Run, steps: Sequence[StepSpec]) -> dict[str, Plan]:
                 "replace. Give this profile another name with --run."
             )
         old = plan.manifest.recipe if plan.manifest else None
-        is_stand_in = old and ("generated" in old.status or UNTRAINED in old.models.values())
+        # A generated folder that the user supplied was asked for, and stands in for nothing.
+        is_supplied = old and any(x != GENERATED and is_generated(x) for x in old.data.values())
+        is_stand_in = old and (
+            ("generated" in old.status and not is_supplied) or UNTRAINED in old.models.values()
+        )
         cannot_keep = not old or (is_stand_in and run.profile.data == "real")
         if plan.obstacle and cannot_keep and not plan.replays:
             raise InputError(plan.obstacle)

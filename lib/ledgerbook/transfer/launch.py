@@ -39,7 +39,7 @@ def _stream(root: str, *arguments: str) -> None:
     with subprocess.Popen(
         [sys.executable, "-u", "-m", *arguments],
         cwd=root,
-        env=os.environ | {"PYTHONPATH": search},
+        env=os.environ | {"PYTHONPATH": search, "TERM": "dumb"},  # The log shows no colours.
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

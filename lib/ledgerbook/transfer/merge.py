@@ -191,7 +191,8 @@ def _commit(run: Run, archives: Sequence[Archive], names: Sequence[str], staged:
                     run.commit(step, draft)
 
 
-def _say_what_is_next(run: Run, studies: set[str]) -> None:
+def say_what_is_next(run: Run) -> None:
+    studies = {x.study for x in run.project.steps.values() if run.journal(x.name)}
     steps = [step for step in run.project.steps.values() if step.study in studies]
     plans = {step.name: plan_step(run, step) for step in steps}
     for name in plans:
@@ -214,7 +215,7 @@ def merge(
     profile: str | None,
     name: str | None,
     keep_first: bool = False,
-) -> None:
+) -> Run:
     with ExitStack() as stack:
         archives = [stack.enter_context(closing(Archive(path))) for path in paths]
         run = joint_run(project, profile, name, archives)
@@ -238,4 +239,4 @@ def merge(
             _commit(run, archives, list(taken), staged)
     kinds = [name.split("/")[name.startswith("store/")] for name in taken]
     terminal.say(f"Merged into '{run.name}': {tally(kinds)}{'' if kinds else ' is new'}.", "green")
-    _say_what_is_next(run, {project.steps[x].study for each in archives for x in each.index.steps})
+    return run

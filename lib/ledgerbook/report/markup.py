@@ -1,0 +1,85 @@
+"""Finds the shortcodes, conditions and claims in an author's Markdown."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+SHORTCODE = re.compile(r"(?<!\{)\{\{<\s*(.*?)\s*>\}\}", re.DOTALL)
+VERBATIM = re.compile(
+    r"^[ \t]*(?P<fence>```+|~~~+).*?^[ \t]*(?P=fence)|(?<!\\)(?P<ticks>`+).+?(?P=ticks)"
+    r"|\$\$.+?\$\$|(?<!\\)\$(?=\S)[^$\n]+(?<=\S)\$(?!\d)",
+    re.DOTALL | re.MULTILINE,
+)
+PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n\s*(?:[-*+]|\d+\.) ")
+_COMMENT = re.compile(rf"(?P<code>{VERBATIM.pattern})|<!--.*?-->", VERBATIM.flags)
+_FRONT_MATTER = re.compile(r"\A\s*---\n\S.*?\n---\s*$", re.DOTALL | re.MULTILINE)
+_FENCE = re.compile(r"^[ \t]*:{3,}[ \t]*(.*?)[ \t]*$", re.MULTILINE)
+_BRACKET = re.compile(r'\\.|\[|\](\{(?:[^{}"]|"[^"]*")*\})?')
+
+
+class Marked(NamedTuple):
+    """A block or a span of some class, and its place in the text."""
+
+    start: int
+    end: int
+    attributes: str
+    body: str
+    is_block: bool
+
+    @property
+    def condition(self) -> str:
+        if not (found := re.search(r'\bif="([^"]+)"', self.attributes)):
+            raise ValueError(f'{self.attributes} needs a condition, as in if="ran(topics)".')
+        return found[1]
+
+
+def without_asides(text: str) -> str:
+    """Without comments, and without front matter, which would override the report's own."""
+    return _COMMENT.sub(lambda found: found["code"] or "", _FRONT_MATTER.sub("", text))
+
+
+def quoted_keys(text: str) -> list[str]:
+    """The keys whose values the text quotes."""
+    shortcodes = [found.split() for found in SHORTCODE.findall(text)]
+    return [words[1] for words in shortcodes if len(words) == 2 and words[0] == "value"]
+
+
+def mentioned_keys(text: str) -> list[str]:
+    """The same, with those of which it quotes the interval."""
+    shortcodes = [found.split() for found in SHORTCODE.findall(text)]
+    return [words[1] for words in shortcodes if len(words) > 1 and words[0] == "value"]
+
+
+def _everything_marked(text: str) -> Iterator[Marked]:
+    masked = VERBATIM.sub(lambda found: " " * len(found[0]), text)
+    fences: list[re.Match[str]] = []
+    for fence in _FENCE.finditer(masked):
+        if fence[1]:
+            fences.append(fence)
+        elif not fences:
+            raise ValueError("a ::: closes no block. Open and close a block in one cell.")
+        else:
+            first = fences.pop()
+            attributes, body = text[slice(*first.span(1))], text[first.end() : fence.start()]
+            yield Marked(first.start(), fence.end(), attributes, body, True)
+    if fences:
+        raise ValueError("a ::: block is not closed. Open and close a block in one cell.")
+    opened: list[int] = []
+    for bracket in _BRACKET.finditer(masked):
+        if bracket[0] == "[":
+            opened.append(bracket.start())
+        elif bracket[0].startswith("]") and opened:
+            start = opened.pop()
+            if bracket[1]:
+                attributes, body = text[slice(*bracket.span(1))], text[start + 1 : bracket.start()]
+                yield Marked(start, bracket.end(), attributes, body, False)
+
+
+def rewrite(text: str, kind: str, change: Callable[[Marked], str]) -> str:
+    """Replace each outermost block or span of the class `kind`."""
+    pieces, done = [], 0
+    for marked in sorted(_everything_marked(text)):
+        if marked.start >= done and re.search(rf"[{{ ]\.{kind}(?![\w-])", marked.attributes):
+            pieces += [text[done : marked.start], change(marked)]
+            done = marked.end
+    return "".join([*pieces, text[done:]])

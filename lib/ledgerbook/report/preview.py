@@ -1,0 +1,163 @@
+"""The `preview` command: serves a chapter on loopback, and renders it again when it is saved."""
+
+import contextlib
+import html
+import re
+import tempfile
+import threading
+import time
+from dataclasses import replace
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from mimetypes import guess_type
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from ledgerbook import terminal
+from ledgerbook.errors import InputError, LedgerbookError, suggest
+from ledgerbook.project import Project
+from ledgerbook.report.appendices import anchor, ledger_tables
+from ledgerbook.report.document import REFERENCE
+from ledgerbook.report.quarto import get_quarto
+from ledgerbook.report.render import build
+from ledgerbook.report.stitch import Stitched, bundle, stitch, support_files
+from ledgerbook.runner.results import Results, read_results
+from ledgerbook.runs import MANIFEST, Run, open_run
+
+_RELOAD = """<script>
+setInterval(async () => {
+  const answer = await fetch("/version").catch(() => null);
+  if (answer && (await answer.text()) !== "%s") location.reload();
+}, 250);
+</script>"""
+_BANNER = (
+    '<pre role="alert" style="position:sticky;top:0;z-index:2000;margin:0;padding:1em;'
+    'max-height:40vh;white-space:pre-wrap;background:#fde8e4;color:#7a1c0b">%s</pre>'
+)
+_ELSEWHERE = {"sec": "Section", "fig": "Figure", "tbl": "Table", "eq": "Equation", "lst": "Listing"}
+
+
+def chapter_alone(whole: Stitched, step: str) -> Stitched:
+    """With the ledger rows that it quotes. References to other chapters become plain words."""
+    document = whole.document
+    text = "\n\n".join(document.parts[document.chapters[step]])
+
+    def refer(found: re.Match[str]) -> str:
+        name = found[1][0].lower() + found[1][1:]
+        if name in document.labels and not re.search(rf"#{name}(?![\w-])", text):
+            return f"{_ELSEWHERE[name.partition('-')[0]]} \\[elsewhere\\]"
+        return found[0]
+
+    ledger = {k: x for k, x in document.results.ledger.items() if f'"{anchor(k)}"' in text}
+    rows = ["## Values quoted {.unnumbered}", ledger_tables(ledger, {})] * bool(ledger)
+    # Embedding the styles and scripts takes longer than all the rest.
+    front: dict[str, object] = {"title": step, "subtitle": "", "number-sections": False}
+    front["format"] = {"html": {"embed-resources": False}}
+    return bundle(document, front, [REFERENCE.sub(refer, text), *rows])
+
+
+class _Page:
+    """The last page that could be built, and what is wrong with the sources now."""
+
+    def __init__(self, run: Run, step: str | None, scratch: Path) -> None:
+        self._run, self._step, self.scratch, self._quarto = run, step, scratch, get_quarto()
+        self._results: tuple[object, Results] | None = None
+        self._body, self._digest = "<!DOCTYPE html><body></body>", ""
+        self.served = "", b""
+
+    def _times(self, *patterns: str) -> list[tuple[Path, int]]:
+        root = self._run.project.root
+        return [(x, x.stat().st_mtime_ns) for each in patterns for x in root.glob(each)]
+
+    def _stored(self) -> list[tuple[Path, int]]:
+        name = self._run.name
+        return self._times("params/*", f"runs/{name}/run.json", f"runs/{name}/*/{MANIFEST}")
+
+    def watched(self) -> object:
+        root = self._run.project.root
+        support = [(x, (root / x).stat().st_mtime_ns) for x in support_files(root)]
+        return self._stored(), support, self._times("notebooks/**/*.*", "_quarto.yml")
+
+    def _read(self) -> Results:
+        """Verifying the stored files is slow, and after an edit to prose it is not repeated."""
+        run = open_run(Project(self._run.project.root), name=self._run.name)
+        steps = run.project.steps
+        state = self._stored(), [(step.code(), step.defaults()) for step in steps.values()]
+        if not self._results or self._results[0] != state:
+            self._results = state, read_results(run)
+        kept = self._results[1]
+        today = {n: replace(x, plan=replace(x.plan, step=steps[n])) for n, x in kept.steps.items()}
+        return Results(run, today, kept.ledger)
+
+    def refresh(self) -> None:
+        began = time.monotonic()
+        try:
+            whole = stitch(self._read())
+            if self._step and self._step not in whole.document.chapters:
+                command = self._run.command(f"run {self._step}")
+                raise LedgerbookError(f"{self._step} has no results yet. Use {command}.")
+            stitched = chapter_alone(whole, self._step) if self._step else whole
+            if stitched.digest != self._digest:
+                [path] = build(self._quarto, stitched, ["html"], self.scratch)
+                self._body, self._digest = path.read_text(encoding="utf-8"), stitched.digest
+                terminal.say(f"Rendered in {time.monotonic() - began:.1f} s.")
+            trouble = "\n".join(whole.document.faults)
+        except LedgerbookError as error:
+            trouble = str(error)
+        if trouble:
+            terminal.warn(trouble)
+        version = str(time.time_ns())
+        extras = _BANNER % html.escape(trouble) * bool(trouble) + _RELOAD % version
+        page = re.sub(r"<body[^>]*>", lambda tag: tag[0] + extras, self._body, count=1)
+        self.served = version, page.encode()
+
+
+def _server(page: _Page, port: int) -> ThreadingHTTPServer:
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            path, folder = urlsplit(self.path).path, (page.scratch / "html").resolve()
+            file = (folder / unquote(path).lstrip("/")).resolve()
+            own = {"/": ("text/html", page.served[1]), "/favicon.ico": ("image/x-icon", b"")}
+            own["/version"] = "text/plain", page.served[0].encode()
+            # Under another name, a web page could have the browser read the report for it.
+            if self.headers.get("Host", "").rsplit(":", 1)[0] not in ("127.0.0.1", "localhost"):
+                return self.send_error(HTTPStatus.FORBIDDEN)
+            if path not in own and not (file.is_relative_to(folder) and file.is_file()):
+                return self.send_error(HTTPStatus.NOT_FOUND)
+            kind, content = own.get(path) or (guess_type(file)[0] or "", file.read_bytes())
+            self.send_response(HTTPStatus.OK)
+            self.send_header("Content-Type", f"{kind}; charset=utf-8")
+            self.send_header("Cache-Control", "no-store")
+            self.end_headers()
+            with contextlib.suppress(ConnectionError):
+                self.wfile.write(content)
+            return None
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    try:
+        return ThreadingHTTPServer(("127.0.0.1", port), Handler)
+    except OSError as error:
+        raise InputError(
+            f"Port {port} cannot be used: {error.strerror}. Leave --port out."
+        ) from None
+
+
+def preview(run: Run, step: str | None, port: int) -> None:
+    if step and step not in run.project.steps:
+        raise InputError(f"There is no step '{step}'. {suggest(step, run.project.steps)}")
+    run.require_results()
+    with tempfile.TemporaryDirectory() as scratch:
+        page = _Page(run, step, Path(scratch))
+        with _server(page, port) as server:
+            seen = page.watched()
+            page.refresh()
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            terminal.say(f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C.", "green")
+            while True:
+                time.sleep(0.1)
+                with contextlib.suppress(FileNotFoundError):  # An editor is replacing the file.
+                    if (now := page.watched()) != seen:
+                        seen = now
+                        page.refresh()

@@ -1,0 +1,118 @@
+"""Each metric once more, by scikit-learn and SciPy, with none of the code that first computed it."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.parquet as pq
+from scipy import special, stats
+from sklearn import metrics
+
+
+class Rows:
+    """A file of predictions."""
+
+    def __init__(self, path: Path) -> None:
+        table = pq.ParquetFile(path).read()
+        about = json.loads(table.schema.metadata[b"ledgerbook"])
+        self.split, self.classes = about["split"], np.arange(len(about["label_names"]))
+        self.true = table["label"].to_numpy()
+        self.p = np.column_stack([table[f"p{label}"] for label in self.classes])
+        self.said, self.confidence = self.p.argmax(axis=1), self.p.max(axis=1)
+        if "t0" in table.column_names:
+            self.targets = np.column_stack([table[f"t{label}"] for label in self.classes])
+        if "group" in table.column_names:
+            self.groups = table["group"].to_numpy()
+
+
+def _averaged(score: Callable[..., float], average: str) -> Callable[[Rows], float]:
+    return lambda x: score(x.true, x.said, labels=x.classes, average=average, zero_division=0)
+
+
+def _expected(score: Callable[..., float], **options: Any) -> Callable[[Rows], float]:
+    def of(x: Rows) -> float:
+        weights = np.concatenate([x.p[x.true == label].sum(axis=0) for label in x.classes])
+        true, said = np.divmod(np.arange(len(weights)), len(x.classes))
+        return score(true, said, sample_weight=weights, **options)
+
+    return of
+
+
+def _top_k(x: Rows, k: int) -> Any:
+    ranks = stats.rankdata(-x.p, "ordinal", axis=1)
+    return np.mean(ranks[np.arange(len(ranks)), x.true] <= k)
+
+
+def _macro_auc(x: Rows) -> Any:
+    present = np.unique(x.true)
+    return np.mean([metrics.roc_auc_score(x.true == label, x.p[:, label]) for label in present])
+
+
+def _ece(x: Rows, bins: int, closed: str) -> Any:
+    # SciPy's bins are closed on the left, so the others are found in a mirror.
+    sign, excess = 1 if closed == "left" else -1, x.confidence - (x.true == x.said)
+    edges = np.sort(sign * np.arange(bins + 1) / bins)
+    sums = stats.binned_statistic(sign * x.confidence.clip(0, 1), excess, "sum", edges).statistic
+    return np.abs(sums).sum() / len(excess)
+
+
+def _risk(x: Rows, threshold: float) -> Any:
+    accepted = x.confidence >= threshold
+    return metrics.zero_one_loss(x.true[accepted], x.said[accepted])
+
+
+def _risk_at(x: Rows, coverage: float) -> Any:
+    covers = stats.rankdata(-x.confidence, "max") / len(x.true) >= coverage
+    return _risk(x, x.confidence[covers].max())
+
+
+def _aurc(x: Rows) -> Any:
+    precision, _, thresholds = metrics.precision_recall_curve(x.true == x.said, x.confidence)
+    return np.mean(1 - precision[np.searchsorted(thresholds, x.confidence)])
+
+
+def _kl(x: Rows) -> Any:
+    clipped = x.p.clip(1e-15, 1 - 1e-15)
+    return (special.xlogy(x.targets, x.targets) - special.xlogy(x.targets, clipped)).sum(axis=1)
+
+
+def _kl_by_group(x: Rows) -> Any:
+    group = np.unique(x.groups, return_inverse=True)[1]
+    return np.mean(np.bincount(group, _kl(x)) / np.bincount(group))
+
+
+RECOMPUTED: dict[str, Callable[..., Any]] = {
+    "cross_entropy": lambda x: metrics.log_loss(x.true, x.p, labels=x.classes),
+    "accuracy": lambda x: metrics.accuracy_score(x.true, x.said),
+    "error_rate": lambda x: metrics.zero_one_loss(x.true, x.said),
+    "expected_accuracy": _expected(metrics.accuracy_score),
+    "expected_macro_f1": _expected(metrics.f1_score, average="macro", zero_division=0),
+    "expected_weighted_f1": _expected(metrics.f1_score, average="weighted", zero_division=0),
+    "balanced_accuracy": lambda x: metrics.balanced_accuracy_score(x.true, x.said),
+    "top_k_accuracy": _top_k,
+    **{
+        f"{average}_{name}": _averaged(getattr(metrics, f"{name}_score"), average)
+        for average in ("macro", "weighted")
+        for name in ("precision", "recall", "f1")
+    },
+    "kappa": lambda x: metrics.cohen_kappa_score(x.true, x.said),
+    "matthews": lambda x: metrics.matthews_corrcoef(x.true, x.said),
+    "macro_auc": _macro_auc,
+    "ece": _ece,
+    "mean_confidence": lambda x: x.confidence.mean(),
+    "coverage": lambda x, threshold: (
+        1 - stats.percentileofscore(x.confidence, threshold, "strict") / 100
+    ),
+    "abstention": lambda x, threshold: (
+        stats.percentileofscore(x.confidence, threshold, "strict") / 100
+    ),
+    "declined": lambda x, threshold: np.mean(x.p[:, 1] < max(threshold, 1e-300)),
+    "selective_risk": _risk,
+    "risk_at_coverage": _risk_at,
+    "aurc": _aurc,
+    "auroc": lambda x: metrics.roc_auc_score(x.true, x.p[:, 1]),
+    "kl": lambda x: _kl(x).mean(),
+    "kl_by_group": _kl_by_group,
+}
