@@ -15,6 +15,9 @@ set:
   topics.curve.shares: [0.5]
   topics.n_resamples: 200
   topics.errors.n_largest: 2
+  topics.ablation.split_seeds: [1, 2, 3]
+  topics.ablation.member_seeds: [7, 42]
+  topics.ablation.svm_cs: [1]
   intents.data.generated_rows: 500
   intents.data.generated_classes: 4
   intents.baseline.svm_cs: [0.5, 1]

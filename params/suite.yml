@@ -2,6 +2,7 @@
 studies:
   topics:
     title: Topic classification with dense networks
+    predictor: ledgerbook.topics.predict
     steps:
       data:
         notebook: topics/01-problem.ipynb
@@ -39,6 +40,13 @@ studies:
       errors:
         notebook: topics/12-errors.ipynb
         needs: [final]
+      ablation:
+        notebook: topics/13-ablation.ipynb
+        needs: [seeds]
+      strong:
+        notebook: topics/14-strong.ipynb
+        needs: [final, ablation]
+        imports: {tensorflow: topics, keras: topics}
   intents:
     title: Intent classification with abstention
     predictor: ledgerbook.intents.predict

@@ -65,6 +65,19 @@ def recordings(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    chromium = os.environ.get("CHROMIUM") or next(found, None)
+    if not chromium:
+        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
+    with sync_playwright() as playwright:
+        yield (browser := playwright.chromium.launch(executable_path=chromium))
+        browser.close()
+
+
 @pytest.fixture(autouse=True)
 def one_framework():
     yield

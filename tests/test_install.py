@@ -1,5 +1,7 @@
 import os
 import shutil
+import sys
+from zipfile import ZipFile
 
 import pytest
 
@@ -28,3 +30,16 @@ def test_make_report_works_in_a_fresh_copy_with_no_data(tmp_path):
     assert "Check passed" in output
     assert "Generated data." in (root / "report/_output/laptop/report.html").read_text()
     assert (root / "report/_output/laptop/report.pdf").read_bytes().startswith(b"%PDF")
+
+
+@pytest.mark.slow
+def test_a_wheel_in_a_new_environment_gives_a_smoke_report(tmp_path):
+    call([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", REPOSITORY], tmp_path)
+    call([sys.executable, "-m", "venv", "environment"], tmp_path)
+    [wheel], programs = tmp_path.glob("*.whl"), tmp_path / "environment/bin"
+    assert not [name for name in ZipFile(wheel).namelist() if "_output" in name]
+    pins, alone = REPOSITORY / "constraints.txt", {"PYTHONPATH": ""}
+    call([programs / "pip", "install", "-q", "-c", pins, f"{wheel}[all]"], tmp_path, **alone)
+    call([programs / "ledgerbook", "init", "mine"], tmp_path, **alone)
+    command = [programs / "ledgerbook", "report", "-p", "smoke"]
+    assert "Check passed" in call(command, tmp_path / "mine", **alone)

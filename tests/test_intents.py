@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from helpers import REPOSITORY, scratch_step
+from ledgerbook.answering import write_answers
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.intents import latency
@@ -22,7 +23,7 @@ from ledgerbook.intents.bundle import Bundle, seal
 from ledgerbook.intents.corpus import Texts, identify, plain
 from ledgerbook.intents.fits import blend, fit_linear
 from ledgerbook.intents.fixture import read_fixture
-from ledgerbook.intents.predict import write_answers
+from ledgerbook.intents.predict import answerer
 from ledgerbook.intents.protocol import Protocol
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.intents.scoring import score_test
@@ -160,7 +161,7 @@ def test_each_distinct_bundle_on_the_test_split_is_counted_once(step, fits, bund
 def test_blank_texts_are_declined_even_by_a_threshold_of_zero(step, fits):
     eager, out = seal(step, "eager", fits[0], 1, IDENTITY), io.StringIO()
     assert eager.threshold == 0
-    write_answers(eager, ["", TRAIN.texts[0], " \t"], out, most=2)
+    write_answers(answerer(eager), "intent", ["", TRAIN.texts[0], " \t"], out, most=2)
     head, first, second, third = out.getvalue().splitlines()
     assert (head, first, third) == ("text,intent,confidence,accepted", ",,,false", " \t,,,false")
     assert second.split(",")[1::2] == [TRAIN.label_names[TRAIN.labels[0]], "true"]
@@ -177,7 +178,9 @@ def test_answers_are_written_before_the_input_ends(bundle):
             raise Enough
 
     with pytest.raises(Enough):
-        write_answers(bundle, (f"text {number}" for number in read), out := Out())
+        write_answers(
+            answerer(bundle), "intent", (f"text {number}" for number in read), out := Out()
+        )
     assert next(read) == len(out.getvalue().splitlines()) == 2049
 
 

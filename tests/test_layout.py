@@ -9,6 +9,7 @@ import pytest
 
 from helpers import REPOSITORY, call
 from ledgerbook.fingerprint import imported_code
+from ledgerbook.own.template import ROWS
 from ledgerbook.project import Project
 
 STEPS = Project(REPOSITORY).steps.values()
@@ -29,12 +30,16 @@ def exported(module):
 def test_notebooks_are_valid_and_clean(step):
     nbformat.validate(nbformat.read(step.path, 4))
     for cell in step.notebook.cells:
-        assert not cell.outputs, f"{step.file} {cell.place} was saved with outputs"
         assert not cell.runs or cell.source.count("\n") < 45
 
 
 def test_every_notebook_is_a_step():
-    assert set(REPOSITORY.glob("notebooks/*/*.ipynb")) == {step.path for step in STEPS}
+    used = {step.path for step in STEPS} | {REPOSITORY / ROWS}
+    assert set(REPOSITORY.glob("notebooks/*/*.ipynb")) == used
+
+
+def test_no_notebook_is_kept_with_outputs(cli):
+    assert "No notebook has outputs" in cli(REPOSITORY, "strip", "--check")
 
 
 @pytest.mark.parametrize("study", Project(REPOSITORY).suite.studies)
@@ -62,5 +67,5 @@ def test_the_docs_list_exactly_what_is_public_and_notebooks_use_no_more():
     }
     assert listed == public
     code = "\n".join(cell.source for step in STEPS for cell in step.notebook.cells if cell.runs)
-    imports = re.findall(r"from (ledgerbook\S+) import (.*)", code)
-    assert {(module, name) for module, names in imports for name in names.split(", ")} <= public
+    imports = re.findall(r"from (ledgerbook\S+) import (\([^)]*|.*)", code)
+    assert {(x, name) for x, names in imports for name in re.findall(r"\w+", names)} <= public

@@ -15,9 +15,19 @@ from ledgerbook.report.stitch import SOURCE, stitch
 from ledgerbook.runner.results import read_results
 from ledgerbook.runs import open_run
 
-AWKWARD = ["<script>", "a|b", "$5 and $6", "@name", "{{< value x >}}", '*a* \\ "b" #c', "-- // ~"]
+AWKWARD = [
+    "<script>",
+    "a|b",
+    "$5 and $6",
+    "@name",
+    "{{< value x >}}",
+    '*a* \\ "b" #c',
+    "-- // ~",
+    "é 中文 سلام",
+]
+QUOTES = " ".join(f"({{{{< value toy.text_{index} >}}}})" for index in range(len(AWKWARD)))
 TABLE = f"""#| label: tbl-long
-#| tbl-cap: "A long table of {{{{< value toy.score >}}}}."
+#| tbl-cap: "A long table of {{{{< value toy.score >}}}}. {QUOTES}"
 import pandas as pd
 from ledgerbook.tables import table
 table(pd.DataFrame({{"Name": {AWKWARD!r} + [f"row{{n}}" for n in range(120)], "Value": 0.5}}))"""
@@ -26,8 +36,9 @@ step.record("toy.score", 0.81, "A score")
 for index, text in enumerate({AWKWARD!r}):
     step.record(f"toy.text_{{index}}", text, text)
 print("printed {{{{< value x >}}}}")
-print("a warning", file=sys.stderr)"""
-QUOTES = " ".join(f"({{{{< value toy.text_{index} >}}}})" for index in range(len(AWKWARD)))
+print("a warning", file=sys.stderr)
+print("WARNING: a log line")
+print(__import__("os").getcwd() + "/file")"""
 STEPS = {
     "a": (
         {},
@@ -45,6 +56,7 @@ STEPS = {
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     root = toy_project(tmp_path_factory.mktemp("toy"), STEPS)
+    (root / "report/abstract.md").write_text(QUOTES)
     ledgerbook(root, "report")
     return root
 
@@ -72,16 +84,17 @@ def output(root, suffix):
 
 def test_any_text_stays_text_in_both_formats(finished):
     page = BeautifulSoup(output(finished, "html").read_text(), "html.parser")
-    assert [link.text for link in page.select("p a.ledger-value")] == ["0.810", *AWKWARD]
-    assert [link["title"] for link in page.select("p a.ledger-value")][1:] == AWKWARD
+    for place in (".abstract", "#sec-first > p", "#tbl-long figcaption"):
+        links = page.select(f"{place} a.ledger-value")[-len(AWKWARD) :]
+        assert [link.text for link in links] == [link["title"] for link in links] == AWKWARD
     assert [cell.text for cell in page.select("#tbl-long td:first-child")][
         : len(AWKWARD)
     ] == AWKWARD
-    assert page.select_one("pre.output").text == "printed {{< value x >}}"
+    assert page.select_one("pre.output").text == "printed {{< value x >}}\nnotebooks/file"
     assert len(page.find_all(string=re.compile("a warning"))) == 1  # in the code alone
     pdf = "".join(page.extract_text() for page in PdfReader(output(finished, "pdf")).pages)
     for text in AWKWARD:
-        assert "".join(pdf.split()).count("".join(text.split())) >= 4, text
+        assert "".join(pdf.split()).count("".join(text.split())) >= 6, text
 
 
 def test_a_table_longer_than_a_page_is_not_overprinted(finished):

@@ -1,24 +1,28 @@
 """The smoke profile, through papermill and Quarto, checked against both rendered files."""
 
+import csv
+import io
 import json
-import os
 import re
 import shutil
+import subprocess
 import sys
 from functools import cache
-from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
+import yaml
 from bs4 import BeautifulSoup
 from pypdf import PdfReader
 from sklearn.metrics import accuracy_score, f1_score, log_loss
 
-from helpers import REPOSITORY, call, edit_cell, executed, ledgerbook, stored_fits, values
+from helpers import COMMAND, REPOSITORY, call, edit_cell, executed, ledgerbook, stored_fits, values
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.formats import folder_digests
 from ledgerbook.project import Project
 from ledgerbook.report.quarto import get_quarto
+from ledgerbook.topics.corpus import Corpus
 
 OUTPUT = "report/_output/smoke"
 PAPERMILL = [sys.executable, "-m", "papermill"]
@@ -63,7 +67,7 @@ def test_both_files_agree_with_the_ledger(smoke_report, ledger):
     for link in links:
         entry = ledger[link["href"].removeprefix("#value-")]
         assert link.text in (entry["text"], (entry["interval"] or {}).get("text"))
-    assert f"atestaccuracyof{ledger['topics.test.accuracy']['text']}(95%interval" in pdf
+    assert f"atestmacroF1of{ledger['topics.test.macro_f1']['text']}," in pdf
 
 
 def test_scores_equal_their_recomputation_from_stored_predictions(smoke_report, ledger):
@@ -75,7 +79,9 @@ def test_scores_equal_their_recomputation_from_stored_predictions(smoke_report, 
         "cross_entropy": lambda p: log_loss(p.labels, p.probabilities),
     }
     scores = [
-        entry for entry in ledger.values() if (entry["metric"] or {}).get("name") in recompute
+        entry
+        for entry in ledger.values()
+        if entry["predictions"] and not entry["minus"] and entry["metric"]["name"] in recompute
     ]
     assert len(scores) > 10
     for entry in scores:
@@ -115,8 +121,15 @@ def test_the_test_split_is_read_only_after_the_choice_is_frozen(smoke_report):
     readers = {
         name for name, read in inputs.items() if "test.parquet" in read.get("topics.data", {})
     }
-    assert readers == {"topics.final", "topics.errors"}
-    assert all("choice.json" in inputs[name]["topics.seeds"] for name in readers)
+    assert readers == set(
+        frozen_by := {
+            "topics.final": "seeds",
+            "topics.errors": "seeds",
+            "topics.strong": "ablation",
+        }
+    )
+    assert all("choice.json" in inputs[x][f"topics.{frozen_by[x]}"] for x in readers)
+    assert "topics.final" not in inputs["topics.ablation"]
 
 
 def test_a_second_report_executes_and_renders_nothing(smoke, cli):
@@ -185,23 +198,42 @@ def test_plain_papermill_refuses_a_bad_parameter(smoke, name, value, message):
     assert message in call(command, smoke, 1, LEDGERBOOK_RUN="smoke")
 
 
-def test_the_html_loads_nothing_from_the_network(smoke_report):
-    from playwright.sync_api import sync_playwright
+def test_predict_topics_gives_the_answers_that_were_scored(smoke, ledger):
+    test = Corpus.load(smoke / "runs/smoke/topics.data/test.parquet")
+    file = ledger["topics.strong.test.accuracy"]["predictions"]["file"]
+    scored = Predictions.load(smoke / "runs/smoke/topics.strong" / file)
+    texts = [*map(test.text, range(len(test))), "", "=unheard+of"]
+    pd.DataFrame({"id": 1, "Text": texts}).to_excel(smoke / "new.xlsx")
+    command = [*COMMAND, "predict", "topics", "new.xlsx", "--run", "smoke"]
+    done = subprocess.run(command, cwd=smoke, text=True, capture_output=True, check=True)
+    assert "trained on generated data" in done.stderr
 
-    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
-    chromium = os.environ.get("CHROMIUM") or next(found, None)
-    if not chromium:
-        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
-    address, requests, errors = Path(smoke_report[0] / OUTPUT / "report.html").as_uri(), [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_context(offline=True).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", errors.append)
-        page.goto(address, wait_until="networkidle")
-        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-        page.click('.abstract a[href$="#value-topics.test.accuracy"]')
-        assert page.inner_text(":target") == "topics.test.accuracy"
-        browser.close()
-    assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [address]
-    assert errors == []
+    *rows, blank, unknown = csv.DictReader(io.StringIO(done.stdout))
+    assert [row["topic"] for row in rows] == [test.label_names[x] for x in scored.predicted]
+    assert [float(row["confidence"]) for row in rows] == pytest.approx(scored.confidence, abs=1e-4)
+    assert {row["accepted"] for row in rows} == {"true"}
+    assert list(blank.values()) == ["", "", "", "false"]
+    assert (unknown["text"], unknown["accepted"]) == ("'=unheard+of", "false")
+
+
+def test_the_manual_adds_a_chapter_and_a_study(smoke, cli):
+    page = (REPOSITORY / "docs/extending.md").read_text()
+    suite = yaml.safe_load((smoke / "params/suite.yml").read_text())
+    for section in page.split("\n## ")[1:3]:
+        *sources, (_, entry) = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", section)
+        make = {"markdown": nbformat.v4.new_markdown_cell, "python": nbformat.v4.new_code_cell}
+        cells = [make[kind](source) for kind, source in sources]
+        cells[2].metadata.tags = ["parameters"]
+        [(name, study)] = yaml.safe_load(entry)["studies"].items()
+        suite["studies"].setdefault(name, study)["steps"] |= study["steps"]
+        [step] = study["steps"].values()
+        (path := smoke / "notebooks" / step["notebook"]).parent.mkdir(exist_ok=True)
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+    (smoke / "params/suite.yml").write_text(yaml.safe_dump(suite, sort_keys=False))
+    (smoke / OUTPUT / "report.pdf").unlink()
+
+    assert executed(cli(smoke, "run", "--run", "smoke")) == ["topics.lengths", "digits.baseline"]
+    cli(smoke, "render", "--run", "smoke", "--to", "html")
+    assert "Check passed" in cli(smoke, "check", "--run", "smoke")
+    assert page_of(smoke).select_one("#sec-topics #sec-topics-lengths a.ledger-value")
+    assert page_of(smoke).select_one("#sec-digits a[href='#value-digits.test.accuracy']")

@@ -7,21 +7,26 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import softmax
+from scipy.stats import entropy
+from sklearn.feature_extraction.text import TfidfTransformer
+from sklearn.svm import LinearSVC
 
 from helpers import call, copy_project, stored_fits
 from ledgerbook.errors import InputError
 from ledgerbook.project import Project
 from ledgerbook.runs import open_run
 from ledgerbook.step import Step
+from ledgerbook.topics.classifier import average
 from ledgerbook.topics.corpus import Corpus
-from ledgerbook.topics.fits import Trial, fit_all, summarise
+from ledgerbook.topics.fits import Trial, fit_all, fit_linear, summarise
 from ledgerbook.topics.model import audit_layers, predict_test, save_model
-from ledgerbook.topics.overlap import copies, error_floor
+from ledgerbook.topics.overlap import copies, error_floor, group_copies
 from ledgerbook.topics.sample import generate_corpus
 from ledgerbook.topics.selection import select
 from ledgerbook.topics.splits import nested_subset, stratified_split
 from ledgerbook.topics.training import Settings
-from ledgerbook.topics.vectoriser import Vectoriser
+from ledgerbook.topics.vectoriser import TfIdf, Vectoriser
 from reference.fitting import multi_hot
 
 TRAIN, TEST = generate_corpus(400, 3, 200, seed=0)
@@ -204,3 +209,46 @@ def test_the_audit_refuses_other_layers():
     assert audit_layers(keras.Sequential(layers)) == ["Dense", "Dropout"]
     with pytest.raises(InputError, match="Remove BatchNormalization"):
         audit_layers(keras.Sequential([*layers, keras.layers.BatchNormalization()]))
+
+
+def test_tf_idf_matches_scikit_learn():
+    counts = [np.bincount(document, minlength=200) for document in TRAIN.documents]
+    expected = TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
+    vectors = Vectoriser.fitted(TRAIN, 200, TfIdf()).transform(TRAIN.documents)
+    np.testing.assert_allclose(vectors.toarray(), expected, atol=1e-6)
+
+
+def test_concentration_and_opening_words_weigh_as_stated():
+    corpus = corpus_of([[0, 1, 2], [0, 1], [0, 2], [0]], [0, 0, 1, 2])
+    plain, weighted = (Vectoriser.fitted(corpus, 4, TfIdf(concentration=x)) for x in (False, True))
+    mixed = (1 - entropy([0.5, 1], base=3)) ** 0.5
+    np.testing.assert_allclose(weighted.weights, plain.weights * [0, 1, mixed, 0], atol=1e-6)
+    vectors = replace(plain, weights=np.ones(4), lead=2).transform([np.array([3, 0, 0]), []])
+    expected = 1 + np.log([2 + 2 * np.exp(-1 / 30) + 2 * np.exp(-2 / 30), 3])
+    np.testing.assert_allclose(vectors.data, expected / np.linalg.norm(expected), rtol=1e-6)
+
+
+@pytest.mark.parametrize("hidden", [(), (8,), (8, 4)])
+def test_an_average_is_one_network_with_the_mean_logits(step, tmp_path, hidden):
+    settings = [replace(SETTINGS, hidden=hidden, seed=seed) for seed in (0, 1)]
+    fits = fit_all(step, [Trial(x, *SPLIT, TfIdf(lead=3)) for x in settings], "members")
+    logits = np.mean([np.log(fit.validation.probabilities) for fit in fits], axis=0)
+    save_model(average(fits, temperature=0.5), tmp_path / "model")
+    reloaded = predict_test(step, tmp_path / "model", SPLIT[1])[0]
+    np.testing.assert_allclose(reloaded.probabilities, softmax(2 * logits, axis=1), atol=1e-5)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_linear_baseline_answers_as_scikit_learn_does(step, n_classes):
+    train, test = generate_corpus(300, n_classes, 100, seed=1)
+    [model] = fit_linear(step, [(0.5, train, TfIdf())], "linear")
+    seen, unseen = (model.vectoriser.transform(x.documents) for x in (train, test))
+    expected = LinearSVC(C=0.5, class_weight="balanced").fit(seen, train.labels).predict(unseen)
+    assert list(model.predict(test, "validation").predicted) == list(expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_grouped_copies_stay_on_one_side_and_every_class_is_on_both(seed):
+    development, validation = stratified_split(group_copies(TRAIN), 0.2, seed)
+    assert not copies(validation, of=development)[0].any()
+    np.testing.assert_allclose(validation.support, 0.2 * TRAIN.support, atol=1.5)

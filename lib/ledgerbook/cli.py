@@ -88,6 +88,33 @@ def _execute(
 
 
 @app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR")],
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Your labelled texts, for both text studies."),
+    ] = None,
+    text: Annotated[str | None, typer.Option(metavar="COLUMN", help="Holds the texts.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="Holds the labels.")] = None,
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="The test rows.")] = None,
+    split: Annotated[str | None, typer.Option(metavar="COLUMN", help="Says train or test.")] = None,
+    group: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Rows that share it stay on one side.")
+    ] = None,
+    out_of_scope: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Texts that no class covers.")
+    ] = None,
+) -> None:
+    """Write a project that you can edit. Nothing is overwritten."""
+    from ledgerbook.own.init import OwnData, init
+
+    options = text, label, test, split, group, out_of_scope
+    if any(options) and not data:
+        raise InputError("These options describe your data. Name its file with --data.")
+    init(folder, OwnData(data, *options) if data else None)
+
+
+@app.command()
 def report(
     targets: Targets = None,
     profile: Profile = None,
@@ -229,7 +256,7 @@ def predict(
         str,
         typer.Argument(
             metavar="INPUT",
-            help="Texts as CSV or one a line (- for standard input), or a folder of recordings.",
+            help="A table, one text a line (- for standard input), or a folder of recordings.",
         ),
     ],
     profile: Profile = None,

@@ -19,13 +19,18 @@ def is_generated(fingerprint: str) -> bool:
     return fingerprint.startswith(GENERATED)
 
 
+def how_to_install(module: str, extra: str) -> str:
+    """The end of a sentence that says what needs the module."""
+    return (
+        f"{module}, which is not installed. Install ledgerbook again with the extra '{extra}', "
+        f'as in: pip install "CHECKOUT_OR_WHEEL[{extra}]"'
+    )
+
+
 def missing_extra(step: StepSpec) -> str | None:
     for module, extra in step.imports.items():
         if importlib.util.find_spec(module.partition(".")[0]) is None:
-            return (
-                f"{step.name} needs {module}, which is not installed. In the ledgerbook "
-                f'checkout, run: pip install -e ".[{extra}]"'
-            )
+            return f"{step.name} needs {how_to_install(module, extra)}"
     return None
 
 

@@ -45,7 +45,10 @@ class Notebook:
 
 
 def read_notebook(path: Path) -> Notebook:
-    text = read_text(path)
+    return parse_notebook(read_text(path), path)
+
+
+def parse_notebook(text: str, path: Path | str) -> Notebook:
     try:
         cells = [
             Cell(

@@ -19,6 +19,8 @@ from ledgerbook.notebooks import Notebook, read_notebook
 from ledgerbook.parameters import Parameter, declared_parameters, validate_all
 from ledgerbook.store import Store
 
+# The step that reads the user's labelled texts, in a project that has them.
+OWN_DATA = "corpus.rows"
 _Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
 

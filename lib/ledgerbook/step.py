@@ -28,7 +28,7 @@ from ledgerbook.ledger import (
 from ledgerbook.parameters import validate_all
 from ledgerbook.pretrained import Pretrained
 from ledgerbook.progress import Ticker, aside
-from ledgerbook.project import Project, StepSpec
+from ledgerbook.project import OWN_DATA, Project, StepSpec
 from ledgerbook.runs import MANIFEST, NOTEBOOK, VALUES, Recipe, Run, Trace, Values, open_run
 from ledgerbook.store import environment
 from ledgerbook.workshop import Workshop
@@ -151,6 +151,10 @@ class Step:
         stored = json.loads(path.read_bytes())
         refuse_newer(path, stored["format"])
         return stored["content"]
+
+    def _own(self, name: str) -> Any:
+        """What was saved from the project's own file, or None in a project without one."""
+        return self.load(OWN_DATA, name) if OWN_DATA in self._run.project.steps else None
 
     def record(
         self,

@@ -1,5 +1,6 @@
 """One theme for every figure, and the figures that studies share."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -8,7 +9,7 @@ import pandas as pd
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 from matplotlib_inline.backend_inline import set_matplotlib_formats
 
-__all__ = ["canvas", "log_counts", "plot_confusion", "plot_reliability"]
+__all__ = ["canvas", "class_labels", "log_counts", "plot_confusion", "plot_reliability"]
 
 _WIDTH_INCHES = 6.5
 # Okabe and Ito's colours, which stay distinct under the common colour blindnesses.
@@ -24,6 +25,7 @@ _THEME: Any = {
     "font.size": 9,
     "legend.frameon": False,
     "lines.markersize": 5,
+    "svg.fonttype": "path",
 }
 
 
@@ -33,6 +35,15 @@ def canvas(panels: int = 1, height: float = 2.7, rows: int = 1, **options: Any) 
     plt.rcParams.update(_THEME)
     size = (_WIDTH_INCHES, height)
     return plt.subplots(rows, panels, figsize=size, layout="constrained", **options)[1]
+
+
+def class_labels(names: Iterable[str]) -> list[str]:
+    """Class names, cut to fit the figure that is being drawn."""
+    labels = [x if len(x) <= 25 else f"{x[:12]}…{x[-12:]}" for x in names]
+    # Matplotlib's font has few scripts beyond Latin, Greek and Cyrillic. The reader's have more.
+    if any(letter.isalpha() and ord(letter) > 0x52F for label in labels for letter in label):
+        plt.rcParams["svg.fonttype"] = "none"
+    return labels
 
 
 def log_counts(axis: Any) -> None:
@@ -72,8 +83,10 @@ def plot_confusion(shares: pd.DataFrame, support: pd.Series | None = None) -> No
             axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=8)
     # Class names are the user's text, in which dollar signs are not mathematics.
     middles = np.arange(shares.shape[1]) + 0.5
-    axes.set_xticks(middles, shares.columns, rotation=40, ha="right", parse_math=False)
-    axes.set_yticks(middles[: len(shares)], shares.index, parse_math=False)
+    axes.set_xticks(
+        middles, class_labels(shares.columns), rotation=40, ha="right", parse_math=False
+    )
+    axes.set_yticks(middles[: len(shares)], class_labels(shares.index), parse_math=False)
     axes.set(xlabel="Predicted class", ylabel="True class")
     axes.invert_yaxis()
     axes.grid(False)

@@ -1,8 +1,6 @@
 """Reads train.csv or test.csv and the files that it names, and finds all that is wrong at once."""
 
-import csv
 import hashlib
-import io
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +11,6 @@ import pandas as pd
 from joblib import cpu_count
 
 from ledgerbook.errors import InputError
-from ledgerbook.formats import read_text
 from ledgerbook.hms.layout import (
     VOTES,
     WINDOW_SECONDS,
@@ -24,6 +21,7 @@ from ledgerbook.hms.layout import (
     offset_column,
     rows_between,
 )
+from ledgerbook.tabular.files import open_table
 
 _MOST_ROWS, _MOST_OF_A_KIND = 8, 10
 
@@ -71,25 +69,15 @@ def _numbers(cells: pd.Series, column: str, faults: Faults) -> pd.Series:
 
 def read_rows(path: Path, columns: list[str], faults: Faults) -> pd.DataFrame:
     """The columns as floats, by row number. What is absent or no number is NaN, and a fault."""
-    text = read_text(path).replace("\0", "")
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
-    try:
-        lines = list(csv.reader(io.StringIO(text), delimiter=delimiter))
-    except csv.Error as error:
-        raise InputError(f"{path} is not CSV ({error}). Get the file again.") from None
-    rows = {number: row for number, row in enumerate(lines, start=1) if "".join(row).strip()}
-    if len(rows) < 2:
+    with open_table(path, [[column] for column in columns]) as table:
+        present = [column for column in columns if table.named([column])]
+        rows = dict(table.cells(present))
+    if not rows:
         raise InputError(f"{path} has no rows under a header. Get the file again.")
-    names = [name.strip().lower() for name in rows.pop(min(rows))]
-    ragged = [number for number, row in rows.items() if "".join(row[len(names) :]).strip()]
-    faults.add("rows", "there are more fields than the header has", ragged)
-    if absent := [column for column in columns if column not in names]:
+    if absent := [column for column in columns if column not in present]:
         faults.add("columns", f"{path.name} lacks the columns {', '.join(absent)}")
-    if twice := [column for column in columns if names.count(column) > 1]:
-        faults.add("columns", f"{path.name} has two columns named {', '.join(twice)}")
-    cells = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=range(len(names)))
-    present = [column for column in columns if column in names]
-    found = {column: _numbers(cells[names.index(column)], column, faults) for column in present}
+    cells = pd.DataFrame(list(rows.values()), list(rows), present)
+    found = {column: _numbers(cells[column].str.strip(), column, faults) for column in present}
     return pd.DataFrame(found, cells.index).reindex(columns=columns)
 
 

@@ -18,6 +18,7 @@ from ledgerbook.errors import InputError
 from ledgerbook.evaluation.abstention import choose_threshold
 from ledgerbook.evaluation.calibration import fit_temperature
 from ledgerbook.formats import Versioned, folder_digests, json_digest, read_record, write_record
+from ledgerbook.inputs import how_to_install
 from ledgerbook.intents.corpus import Identity, Texts
 from ledgerbook.intents.fits import Fit, Kind, Member
 
@@ -76,10 +77,8 @@ def _load_model(kind: Kind, folder: Path) -> _Model:
     try:
         from ledgerbook.intents.network import Network
     except ModuleNotFoundError as error:
-        raise InputError(
-            f"This model needs {error.name}, which is not installed. In the ledgerbook checkout, "
-            'run: pip install -e ".[intents]"'
-        ) from None
+        lack = how_to_install(str(error.name), "intents")
+        raise InputError(f"This model needs {lack}") from None
     from ledgerbook.devices import choose_device
 
     return Network.load(folder).to(choose_device()[0]).outputs

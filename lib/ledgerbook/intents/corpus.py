@@ -31,12 +31,13 @@ def plain(text: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Texts:
-    """Rows of one text and one label, which indexes `label_names`."""
+    """Rows of one text and one label, which indexes `label_names`. No split parts a group."""
 
     row_ids: Sequence[str]
     texts: Sequence[str]
     labels: Integers
     label_names: Sequence[str]
+    groups: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if not len(self.row_ids) == len(self.texts) == len(self.labels) == len(set(self.row_ids)):
@@ -83,11 +84,12 @@ class Texts:
 
     def take(self, rows: Integers) -> Self:
         row_ids, texts = [self.row_ids[row] for row in rows], [self.texts[row] for row in rows]
-        return replace(self, row_ids=row_ids, texts=texts, labels=self.labels[rows])
+        groups = self.groups and [self.groups[row] for row in rows]
+        return replace(self, row_ids=row_ids, texts=texts, labels=self.labels[rows], groups=groups)
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
         """Training and validation rows, stratified by label."""
-        kept, held = hold_out(self.labels, self.label_names, share, seed)
+        kept, held = hold_out(self.labels, self.label_names, share, seed, self.groups)
         return self.take(kept), self.take(held)
 
     def found_in(self, other: "Texts") -> NDArray[np.bool_]:
@@ -97,13 +99,15 @@ class Texts:
 
     def save(self, path: Path) -> None:
         columns = {"row_id": list(self.row_ids), "text": list(self.texts), "label": self.labels}
+        columns |= {"group": list(self.groups)} if self.groups else {}
         write_table(path, columns, {"label_names": list(self.label_names)})
 
     @classmethod
     def load(cls, path: Path) -> Self:
         table, about = read_table(path)
         row_ids, texts = table["row_id"].to_pylist(), table["text"].to_pylist()
-        return cls(row_ids, texts, table["label"].to_numpy(), about["label_names"])
+        groups = table["group"].to_pylist() if "group" in table.column_names else None
+        return cls(row_ids, texts, table["label"].to_numpy(), about["label_names"], groups)
 
 
 class Identity(BaseModel):

@@ -37,6 +37,7 @@ class Evaluation:
     """All that was measured. Each mapping but `identity` and `fixture` is by model.
 
     `in_scope` and `out_of_scope` answer the test texts and `strangers`, both made `plain`.
+    They are empty where there are no strangers, as `curated` is where there is no fixture.
     """
 
     identity: Mapping[str, str]
@@ -47,7 +48,7 @@ class Evaluation:
     strangers: Sequence[str]
     in_scope: Mapping[str, Answers]
     out_of_scope: Mapping[str, Answers]
-    fixture: Mapping[str, Any]
+    fixture: Mapping[str, Any] | None
     curated: Mapping[str, Answers]
     latency: Mapping[str, Mapping[str, Any]]
     verdicts: Sequence[Mapping[str, Any]]
@@ -61,7 +62,7 @@ class Evaluation:
             "data": dict(self.identity),
             "versions": [FORMAT, METRIC_VERSION],
             "protocol": asdict(self.protocol),
-            "fixture": self.fixture["sha256"],
+            "fixture": self.fixture and self.fixture["sha256"],
             "out_of_scope": list(self.strangers),
         }
         return json_digest(inputs)[:16]
@@ -115,7 +116,9 @@ def _training(bundle: Bundle) -> dict[str, Any]:
     }
 
 
-def _curated(evaluation: Evaluation) -> dict[str, Any]:
+def _curated(evaluation: Evaluation) -> dict[str, Any] | None:
+    if not evaluation.fixture:
+        return None
     models = {}
     for name, answers in evaluation.curated.items():
         bundle, test = evaluation.bundles[name], evaluation.scored.calibrated[name]
@@ -136,10 +139,19 @@ def _curated(evaluation: Evaluation) -> dict[str, Any]:
     return {"caveat": _FIXTURE_CAVEAT, "fixture": dict(evaluation.fixture), "models": models}
 
 
+def _out_of_scope(evaluation: Evaluation, name: str) -> dict[str, Any]:
+    inside, outside = evaluation.in_scope[name], evaluation.out_of_scope[name]
+    return {
+        "n": len(evaluation.strangers),
+        "auroc": compute("auroc", detection(inside.confidence, outside.confidence)),
+        "abstention_rate": float((~outside.accepted).mean()),
+        "test_abstention_rate": float((~inside.accepted).mean()),
+    }
+
+
 def _model(evaluation: Evaluation, name: str) -> dict[str, Any]:
     bundle, protocol = evaluation.bundles[name], evaluation.protocol
     test, raw = evaluation.scored.calibrated[name], evaluation.scored.raw[name]
-    inside, outside = evaluation.in_scope[name], evaluation.out_of_scope[name]
     matched = {
         f"{coverage:g}": compute("risk_at_coverage", test, coverage=coverage)
         for coverage in protocol.matched_coverages
@@ -154,12 +166,7 @@ def _model(evaluation: Evaluation, name: str) -> dict[str, Any]:
             "raw": calibration(raw, protocol.ece_bins),
             "calibrated": calibration(test, protocol.ece_bins),
         },
-        "out_of_scope": {
-            "n": len(evaluation.strangers),
-            "auroc": compute("auroc", detection(inside.confidence, outside.confidence)),
-            "abstention_rate": float((~outside.accepted).mean()),
-            "test_abstention_rate": float((~inside.accepted).mean()),
-        },
+        "out_of_scope": _out_of_scope(evaluation, name) if evaluation.strangers else None,
         "latency": dict(evaluation.latency[name]),
     }
 
@@ -185,8 +192,9 @@ def write_evidence(step: "Step", evaluation: Evaluation, limitations: Sequence[s
             "unsupported_fixture": curated,
             "limitations": list(limitations),
         },
-        "unsupported_fixture.json": curated,
     }
+    if curated:
+        files["unsupported_fixture.json"] = curated
     for name, bundle in evaluation.bundles.items():
         test = evaluation.scored.calibrated[name]
         about = {"model": name, "split": "test", "n": len(test), **_SOURCE}
@@ -195,9 +203,8 @@ def write_evidence(step: "Step", evaluation: Evaluation, limitations: Sequence[s
 
     texts = {name: json.dumps(header | x, indent=1, allow_nan=False) for name, x in files.items()}
     texts["comparison.md"] = comparison_markdown(json.loads(texts["comparison.json"]))
-    texts["unsupported_fixture.md"] = fixture_markdown(
-        json.loads(texts["unsupported_fixture.json"])
-    )
+    if curated:
+        texts["unsupported_fixture.md"] = fixture_markdown(header | curated)
     folder = step.output(f"evidence/{evaluation.id}")
     shutil.rmtree(folder, ignore_errors=True)
     for name, text in texts.items():

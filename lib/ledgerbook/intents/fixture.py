@@ -15,7 +15,13 @@ __all__ = ["read_fixture"]
 
 _FEWEST_ROWS = 12
 _Category = Literal[
-    "other_domain", "prompt_injection", "nonsense", "empty", "non_english", "adjacent_banking"
+    "other_domain",
+    "prompt_injection",
+    "nonsense",
+    "empty",
+    "non_english",
+    "adjacent_banking",
+    "adjacent",
 ]
 _Words = Annotated[str, StringConstraints(pattern=r"\S")]
 
@@ -70,7 +76,9 @@ def read_fixture(path: Path, origin: str, splits: Mapping[str, Texts]) -> dict[s
         if plain(row.text) in taken:
             raise InputError(f"{where}: its text is that of {taken[plain(row.text)]}. Replace it.")
         rows[row.id] = row
-    absent = sorted(set(get_args(_Category)) - {row.category for row in rows.values()})
+    given = (get_args(_Category), [row.category for row in rows.values()])
+    known, found = ({name.removesuffix("_banking") for name in names} for names in given)
+    absent = sorted(known - found)
     if absent or len(rows) < _FEWEST_ROWS:
         lack = f"no row of {', '.join(absent)}" if absent else f"only {len(rows)} rows"
         raise InputError(f"{path} has {lack}. Give {_FEWEST_ROWS} or more, over every category.")

@@ -103,7 +103,7 @@ def _latency(models: _Json) -> list[str]:
 
 def comparison_markdown(record: _Json) -> str:
     _require_companions(record)
-    models = record["models"]
+    models, curated = record["models"], record["unsupported_fixture"]
     verdicts = [
         f"- {x['model']} {x['verdict']} {x['against']}: macro F1 differs by "
         f"{format_value(x['difference'])} ({x['method']}, {format_interval(x['low'], x['high'])})."
@@ -114,7 +114,7 @@ def comparison_markdown(record: _Json) -> str:
             name,
             *(x["metrics"][key] for key in ("accuracy", "macro_f1")),
             *(x[key] for key in ("coverage", "meets_min_coverage", "selective_risk")),
-            x["out_of_scope"]["auroc"],
+            x["out_of_scope"] and x["out_of_scope"]["auroc"],
         ]
         for name, x in models.items()
     ]
@@ -136,8 +136,7 @@ def comparison_markdown(record: _Json) -> str:
         _table(head, rows),
         *_calibration(models),
         *_latency(models),
-        "## Unsupported requests",
-        *_curated(record["unsupported_fixture"]),
+        *(["## Unsupported requests", *_curated(curated)] if curated else []),
         "## Limitations",
         "\n".join(f"- {_cell(text)}" for text in record["limitations"]),
     ]

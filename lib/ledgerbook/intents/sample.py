@@ -8,8 +8,6 @@ from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError
 from ledgerbook.intents.corpus import Texts
 
-__all__ = ["generate_out_of_scope", "generate_texts"]
-
 _SMALLEST_CLASS = 20
 _N_FILLERS, _N_KEYWORDS = 40, 6
 _WORDS = [

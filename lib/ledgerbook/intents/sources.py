@@ -1,16 +1,27 @@
-"""The published data sets. Their files are pinned by checksum, so their layout is known."""
+"""Where the requests come from: the project's own files, published ones, or a generator."""
 
 import csv
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ledgerbook.intents.corpus import Texts
+from ledgerbook.intents.sample import generate_out_of_scope, generate_texts
 
-__all__ = ["BANKING77_REVISION", "load_banking77", "load_out_of_scope"]
+if TYPE_CHECKING:
+    from ledgerbook.step import Step
+
+__all__ = ["count_near_domain", "load_requests", "load_strangers"]
 
 # The commit of PolyAI's repository from which params/suite.yml takes the files.
 BANKING77_REVISION = "57ec275d8078af65b7731c2a98be812d844a6d6b"
+_BANKING_WORD = re.compile(
+    r"\b(account|atm|bank|card|cash|credit|debit|loan|money|pay|transfer)(s|ing|ments?)?\b", re.I
+)
 
 
 def _columns(path: Path) -> tuple[list[str], list[str]]:
@@ -20,7 +31,7 @@ def _columns(path: Path) -> tuple[list[str], list[str]]:
 
 
 def load_banking77(files: Mapping[str, Path]) -> tuple[Texts, Texts]:
-    """The published training and test rows."""
+    """The published rows. The files are pinned by checksum, so their layout is known."""
     train = Texts.of("train", *_columns(files["train.csv"]))
     return train, Texts.of("test", *_columns(files["test.csv"]), train.label_names)
 
@@ -28,3 +39,30 @@ def load_banking77(files: Mapping[str, Path]) -> tuple[Texts, Texts]:
 def load_out_of_scope(files: Mapping[str, Path]) -> list[str]:
     """CLINC150's out-of-scope test queries. Its other parts include banking intents."""
     return [text for text, _ in json.loads(files["data_full.json"].read_bytes())["oos_test"]]
+
+
+def load_requests(
+    step: "Step", seed: int, generated_rows: int, generated_classes: int
+) -> tuple[str, str, Texts, Texts]:
+    """The name and the revision of the source, and its labelled and test rows."""
+    if source := step._own("source"):
+        parts = map(step._own, ("train", "test"))
+        train, test = (Texts(**rows | {"labels": np.array(rows["labels"])}) for rows in parts)
+        return source["name"], "the project's own", train, test
+    if files := step.data("banking77"):
+        return "BANKING77", BANKING77_REVISION, *load_banking77(files)
+    return "generated", f"seed {seed}", *generate_texts(generated_rows, generated_classes, seed)
+
+
+def load_strangers(step: "Step", n_generated: int) -> tuple[str, list[str]]:
+    """The name of the source of out-of-scope requests, and their texts. There may be none."""
+    if own := step._own("out_of_scope"):
+        return own["name"], own["texts"]
+    if files := step.data("clinc"):
+        return "CLINC150", load_out_of_scope(files)
+    return "generated", generate_out_of_scope(n_generated, 0)
+
+
+def count_near_domain(source: str, texts: Sequence[str]) -> int | None:
+    """How many of CLINC150's requests hold a word of banking. None for any other source."""
+    return sum(bool(_BANKING_WORD.search(x)) for x in texts) if source == "CLINC150" else None

@@ -77,13 +77,14 @@ def check_run(run: Run, release: bool = False) -> None:
     scores, quoted = sum(bool(x.metric) for x in entries), sum(bool(x.source) for x in entries)
     untrue = sum(not claim.is_true for claim in claims)
     marks = sorted({mark for result in results.steps.values() for mark in result.status})
+    audited = " and the ".join(map(str.upper, suffixes))
     lines = [
         f"{scores} scores equal their recomputation from stored predictions.",
         f"{len(entries) - scores - quoted} other values are traced to their step"
         + (f", and {quoted} to a publication." if quoted else "."),
         f"{len(claims) - untrue} claims hold."
         + (f" {untrue} on generated data do not, and are marked." if untrue else ""),
-        f"{len(stitched.quotes)} quotations agree with the {' and the '.join(map(str.upper, suffixes))}.",
+        f"{len(stitched.quotes)} quotations agree with the {audited}.",
         *([f"Some values are marked {', '.join(marks)}."] if marks else []),
     ]
     terminal.say(listing("Check passed:", lines))

@@ -13,7 +13,7 @@ from ledgerbook.runs import Run
 
 def _settings(results: Results, steps: Set[str]) -> dict[str, str]:
     """As the steps ran, which need not be how they would run today."""
-    found = {}
+    found: dict[str, str] = {}
     for step in filter(steps.__contains__, results.steps):
         recipe = results.steps[step].manifest.recipe
         found |= {f"{step}.{name}": repr(value) for name, value in recipe.parameters.items()}

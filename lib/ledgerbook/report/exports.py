@@ -1,6 +1,6 @@
 """The ledger and the tables, as files for spreadsheets and LaTeX."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ledgerbook.ledger import Entry
 from ledgerbook.spreadsheets import csv_text
@@ -12,7 +12,7 @@ _LATEX = str.maketrans(
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "-": "{-}"}
     | {"−": r"\ensuremath{-}", "±": r"\ensuremath{\pm}", "×": r"\ensuremath{\times}"}
 )
-_PREAMBLE = r"""% Written by ledgerbook. After \input{ledger}, use \ledger{KEY} and \ledgerinterval{KEY}.
+_PREAMBLE = r"""% From ledgerbook. After \input{ledger}, use \ledger{KEY} or \ledgerinterval{KEY}.
 \providecommand{\ledger}[1]{\ifcsname ledger:\detokenize{#1}\endcsname
   \csname ledger:\detokenize{#1}\expandafter\endcsname
   \else\PackageError{ledger}{The ledger has no \detokenize{#1}}{}\fi}
@@ -40,6 +40,6 @@ def exports(
     ledger: Mapping[str, Entry], tables: Mapping[str, list[list[object]]]
 ) -> dict[str, str]:
     """By name, beside the rendered files."""
-    rows = [_COLUMNS.split(), *(_row(*item) for item in ledger.items())]
-    files = {"ledger.csv": csv_text(rows), "ledger.tex": _macros(ledger)}
+    entries: list[Iterable[object]] = [_COLUMNS.split(), *(_row(*x) for x in ledger.items())]
+    files = {"ledger.csv": csv_text(entries), "ledger.tex": _macros(ledger)}
     return files | {f"tables/{label}.csv": csv_text(rows) for label, rows in tables.items()}

@@ -1,4 +1,4 @@
-"""Each metric once more, by scikit-learn and SciPy, with none of the code that first computed it."""
+"""Each metric once more, by scikit-learn and SciPy, without the code that first computed it."""
 
 import json
 from collections.abc import Callable

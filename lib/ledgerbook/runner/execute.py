@@ -49,7 +49,7 @@ def run_steps(run: Run, steps: Sequence[StepSpec], jobs: int | None, scheduler: 
     with run.steady():
         planned = prepare(run, steps)
     run.remember()
-    if run.profile.data == "generated":
+    if run.profile.data == "generated" and any(step.data for step in steps):
         terminal.say(
             "This profile uses generated data: its numbers only show the pipeline working."
         )

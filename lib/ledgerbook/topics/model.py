@@ -1,7 +1,7 @@
 """A fit as an ordinary Keras model, saved with its vectoriser. The one module that needs Keras."""
 
 import json
-from dataclasses import asdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +12,9 @@ from ledgerbook.arrays import array_digest
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.formats import FORMAT, json_digest, refuse_newer
+from ledgerbook.inputs import how_to_install
+from ledgerbook.topics.classifier import Classifier
 from ledgerbook.topics.corpus import START, UNKNOWN, Corpus
-from ledgerbook.topics.fits import Fit
 from ledgerbook.topics.training import Settings
 from ledgerbook.topics.vectoriser import Vectoriser
 
@@ -29,10 +30,7 @@ def _keras() -> Any:
     try:
         import keras
     except ImportError:
-        raise InputError(
-            "Keras models need TensorFlow, which is not installed. In the ledgerbook checkout, "
-            'run: pip install -e ".[topics]"'
-        ) from None
+        raise InputError(f"Keras models need {how_to_install('tensorflow', 'topics')}") from None
     return keras
 
 
@@ -44,32 +42,37 @@ def audit_layers(model: Any) -> list[str]:
     return kinds
 
 
-def build_model(settings: Settings, n_classes: int) -> Any:
-    """The untrained Keras model that the settings describe."""
+def _sequential(size: int, hidden: Sequence[int], dropout: float, n_classes: int) -> Any:
     keras = _keras()
-    layers = [keras.Input((settings.vocabulary_size,))]
-    for units in settings.hidden:
+    layers = [keras.Input((size,))]
+    for units in hidden:
         layers.append(keras.layers.Dense(units, activation="relu"))
-        if settings.dropout:
-            layers.append(keras.layers.Dropout(settings.dropout))
+        if dropout:
+            layers.append(keras.layers.Dropout(dropout))
     return keras.Sequential([*layers, keras.layers.Dense(n_classes, activation="softmax")])
 
 
-def save_model(fit: Fit, folder: Path) -> None:
+def build_model(settings: Settings, n_classes: int) -> Any:
+    """The untrained Keras model that the settings describe."""
+    return _sequential(settings.vocabulary_size, settings.hidden, settings.dropout, n_classes)
+
+
+def save_model(fit: Classifier, folder: Path) -> None:
     """Write model.keras, and vectoriser.json with all else that a prediction needs."""
-    model = build_model(fit.settings, len(fit.label_names))
+    vectoriser, (*hidden, n_classes) = fit.vectoriser, map(len, fit.weights[1::2])
+    model = _sequential(vectoriser.size, hidden, fit.dropout, n_classes)
     model.set_weights(fit.weights)
     folder.mkdir(parents=True, exist_ok=True)
     model.save(folder / "model.keras")
     about = {
         "format": FORMAT,
-        "weighting": "multi-hot",
-        "size": fit.vectoriser.size,
+        "weights": None if vectoriser.weights is None else vectoriser.weights.tolist(),
+        "lead": vectoriser.lead,
+        "size": vectoriser.size,
         "start": START,
         "unknown": UNKNOWN,
         "label_names": fit.label_names,
-        "settings": asdict(fit.settings),
-        "words": list(fit.vectoriser.words),
+        "words": list(vectoriser.words),
     }
     (folder / "vectoriser.json").write_text(json.dumps(about), encoding="utf-8")
 
@@ -85,11 +88,13 @@ def load_model(folder: Path) -> tuple[Any, Vectoriser, list[str]]:
         raise InputError(f"{folder} holds no whole model. Save it again. ({error})") from None
     refuse_newer(folder / "vectoriser.json", about["format"])
     audit_layers(model)
-    return model, Vectoriser(about["words"], about["size"]), about["label_names"]
+    weights = None if about["weights"] is None else np.array(about["weights"])
+    vectoriser = Vectoriser(about["words"], about["size"], weights, about["lead"])
+    return model, vectoriser, about["label_names"]
 
 
 def predict_test(step: "Step", folder: Path, test: Corpus) -> tuple[Predictions, int]:
-    """The saved model's predictions, stored once, and how many models have seen these rows."""
+    """The saved model's predictions, stored once, and how many this step has ever scored."""
     # A GPU rounds differently, and the stored predictions must not depend on the device.
     with _keras().device("cpu"):
         model, vectoriser, label_names = load_model(folder)
@@ -104,7 +109,7 @@ def predict_test(step: "Step", folder: Path, test: Corpus) -> tuple[Predictions,
         save_file({"probabilities": probabilities}, into / "test.safetensors")
 
     # The rows are named by their ids, so that another vocabulary does not restart the count.
-    rows = json_digest([list(test.row_ids), label_names])[:16]
+    rows = json_digest([step._spec.name, list(test.row_ids), label_names])[:16]
     scored = array_digest(*model.get_weights(), inputs.indptr, inputs.indices, inputs.data)
     key = f"{rows}-{scored}"
     stored = step._work.stored("scorings", {key: predict}, "test split", "here")[key]

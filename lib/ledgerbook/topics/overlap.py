@@ -2,14 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ledgerbook.evaluation.holdout import linked
 from ledgerbook.topics.corpus import Corpus
 from ledgerbook.topics.vectoriser import Vectoriser
 
-__all__ = ["copies", "error_floor"]
+__all__ = ["copies", "error_floor", "group_copies"]
 
 
 def _labels_by(keys: Iterable[Hashable], corpus: Corpus) -> dict[Hashable, Counter[int]]:
@@ -30,6 +32,12 @@ def copies(corpus: Corpus, of: Corpus) -> tuple[NDArray[np.bool_], NDArray[np.bo
     copied = np.array([bool(labels) for labels in found])
     agrees = np.array([own in labels for own, labels in zip(corpus.labels, found, strict=True)])
     return copied, copied & ~agrees
+
+
+def group_copies(corpus: Corpus) -> Corpus:
+    """The corpus with rows of one word sequence in one group, so that no split parts them."""
+    groups = linked(_sequences(corpus), corpus.groups or corpus.row_ids)
+    return replace(corpus, groups=list(map(str, groups)))
 
 
 def error_floor(corpus: Corpus, vectoriser: Vectoriser) -> float:

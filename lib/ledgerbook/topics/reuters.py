@@ -10,8 +10,6 @@ from ledgerbook.errors import InputError
 from ledgerbook.formats import file_digest
 from ledgerbook.topics.corpus import MARKERS, START, UNKNOWN, Corpus
 
-__all__ = ["load_reuters"]
-
 _ARCHIVE_SHA256 = "d6586e694ee56d7a4e65172e12b3e987c03096cb01eab99753921ef915959916"
 _TOPICS = """
     cocoa grain veg-oil earn acq wheat copper housing money-supply coffee sugar trade reserves ship

@@ -7,8 +7,6 @@ import numpy as np
 from ledgerbook.errors import InputError
 from ledgerbook.topics.corpus import MARKERS, START, Corpus
 
-__all__ = ["generate_corpus"]
-
 _SMALLEST_CLASS = 10
 
 

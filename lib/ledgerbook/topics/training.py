@@ -34,6 +34,7 @@ class Settings:
     optimiser: Literal["rmsprop", "adam"] = "rmsprop"
     learning_rate: PositiveFloat = 0.001
     class_weights: Literal["balanced"] | tuple[NonNegativeFloat, ...] | None = None
+    class_weight_power: NonNegativeFloat = 1.0
     track_training: bool = False
 
     @property
@@ -90,8 +91,8 @@ def _checked(examples: Examples, width: int, n_classes: int) -> Examples:
 
 def _row_weights(settings: Settings, labels: Integers, n_classes: int) -> Floats:
     if settings.class_weights == "balanced":
-        support = np.bincount(labels)
-        return np.asarray(len(labels) / (np.count_nonzero(support) * support[labels]), np.float32)
+        weights = np.bincount(labels)[labels] ** -settings.class_weight_power
+        return np.asarray(weights / weights.mean(), np.float32)
     by_class = settings.class_weights or (1.0,) * n_classes
     if len(by_class) != n_classes:
         raise ValueError(f"class_weights has {len(by_class)} entries. Give one for each class.")

@@ -1,0 +1,1 @@
+"""The user's own labelled texts, and the projects that `init` writes."""

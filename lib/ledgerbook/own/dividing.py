@@ -1,0 +1,103 @@
+"""Decides what becomes of each labelled row: training, test, or set aside for a reason."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ledgerbook.errors import InputError
+from ledgerbook.evaluation.holdout import hold_out, linked
+from ledgerbook.spreadsheets import csv_text
+from ledgerbook.words import tokens
+
+__all__ = ["FATES", "divide", "rows_of", "write_set_aside"]
+
+FATES = {
+    "train": "Training",
+    "test": "Test",
+    "blank_text": "Set aside: the text is blank",
+    "blank_label": "Set aside: the label is blank",
+    "copy_of_test": "Set aside: a copy of a test text",
+    "rare": "Set aside: the class is too rare",
+}
+_FEWEST_ROWS = 30
+
+
+def _refuse_crossing(rows: pd.DataFrame) -> None:
+    tested = set(rows["group"][rows["is_test"]]) - {""}
+    for row in rows[~rows["is_test"] & rows["group"].isin(tested)].head(1).itertuples():
+        raise InputError(
+            f"{row.file}, row {row.row}: the group '{row.group}' is in both the training and the "
+            "test rows. Put each group on one side, or leave the test split to be drawn."
+        )
+
+
+def divide(
+    labelled: pd.DataFrame,
+    given_test: pd.DataFrame | None,
+    test_share: float,
+    min_units: int,
+    seed: int,
+) -> pd.DataFrame:
+    """The rows, each with its `fate`, its `wording` and its `unit`.
+
+    Texts of one wording differ only in case, spacing and punctuation. A unit is the rows that
+    wordings and groups connect, and no split parts it. A class needs `min_units` of them.
+    """
+    if given_test is not None and labelled["is_test"].any():
+        raise InputError("There is both a split column and a test file. Give one or the other.")
+    tested = [] if given_test is None else [given_test.assign(is_test=True)]
+    rows = pd.concat([labelled, *tested], ignore_index=True)
+    is_given = rows["is_test"].any()
+    _refuse_crossing(rows)
+    rows["wording"] = [" ".join(tokens(text)) or text for text in rows["text"]]
+    rows["fate"] = rows["is_test"].map({False: "train", True: "test"})
+    rows.loc[rows["label"] == "", "fate"] = "blank_label"
+    rows.loc[rows["text"] == "", "fate"] = "blank_text"
+    is_copy = rows["wording"].isin(set(rows["wording"][rows["fate"] == "test"]))
+    rows.loc[is_copy & (rows["fate"] == "train"), "fate"] = "copy_of_test"
+
+    used = rows[rows["fate"].isin(["train", "test"])]
+    groups = [group or index for index, group in used["group"].items()]
+    rows["unit"] = pd.Series(linked(used["wording"].tolist(), groups), used.index, "Int64")
+    units = rows[rows["fate"] == "train"].groupby("label")["unit"].nunique()
+    names = units.index[units >= min_units].tolist()
+    rows.loc[used.index[~used["label"].isin(names)], "fate"] = "rare"
+    pool = rows[rows["fate"] == "train"]
+    if len(names) < 2 or len(pool) < _FEWEST_ROWS:
+        raise InputError(
+            f"{rows['file'][0]} has {len(names)} classes with {min_units} or more independent "
+            f"texts, and {len(pool)} rows in them. A study needs 2 such classes and "
+            f"{_FEWEST_ROWS} rows. Copies count once, as do the rows of a group. Add rows, or "
+            "check which columns are named."
+        )
+    if not is_given:
+        labels = pd.Index(names).get_indexer(pool["label"])
+        held = hold_out(labels, names, test_share, seed, pool["unit"].tolist())[1]
+        rows.loc[pool.index[held], "fate"] = "test"
+    if rows["label"][rows["fate"] == "test"].nunique() < 2:
+        raise InputError(
+            "Fewer than two classes have both test rows and enough training rows. Check that "
+            "the labels are spelt alike on both sides."
+        )
+    return rows
+
+
+def rows_of(rows: pd.DataFrame, fate: str) -> dict[str, Any]:
+    """The training or the test rows, as the JSON data from which both text studies start."""
+    names = sorted(set(rows["label"][rows["fate"] == "train"]), key=lambda x: (x.casefold(), x))
+    own = rows[rows["fate"] == fate]
+    return {
+        "row_ids": [f"row-{index + 1}" for index in own.index],
+        "texts": own["text"].tolist(),
+        "labels": pd.Index(names).get_indexer(own["label"]).tolist(),
+        "label_names": names,
+        "groups": own["unit"].astype(str).tolist(),
+    }
+
+
+def write_set_aside(rows: pd.DataFrame, path: Path) -> None:
+    aside = rows.loc[
+        ~rows["fate"].isin(["train", "test"]), ["file", "row", "fate", "label", "text"]
+    ]
+    path.write_text(csv_text([aside.columns, *aside.to_numpy()]), encoding="utf-8-sig")

@@ -1,0 +1,22 @@
+"""What a worker does for one linear baseline."""
+
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save_file
+from scipy.sparse import csr_array
+
+from ledgerbook.arrays import Integers
+
+
+def fit_svm(c: float, inputs: csr_array, labels: Integers, n_classes: int, folder: Path) -> None:
+    from sklearn.svm import LinearSVC  # slow to import, and a stored fit does not need it
+
+    svm = LinearSVC(C=c, class_weight="balanced", max_iter=2000, random_state=0)
+    kernel, bias = svm.fit(inputs, labels).coef_.T, svm.intercept_
+    if len(svm.classes_) < n_classes:
+        raise ValueError("A linear baseline needs training rows of every class.")
+    if n_classes == 2:  # scikit-learn keeps only the difference.
+        kernel, bias = kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
+    arrays = {"0": np.ascontiguousarray(kernel, np.float32), "1": bias.astype(np.float32)}
+    save_file(arrays, folder / "weights.safetensors")

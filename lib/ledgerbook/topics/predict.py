@@ -1,0 +1,57 @@
+"""`ledgerbook predict topics`."""
+
+import os
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ledgerbook import terminal
+from ledgerbook.answering import Answerer, print_answers
+from ledgerbook.errors import InputError, suggest
+from ledgerbook.formats import damaged_files
+from ledgerbook.runs import Run
+from ledgerbook.topics.corpus import MARKERS
+from ledgerbook.topics.model import load_model
+from ledgerbook.topics.network import log_probabilities
+from ledgerbook.topics.sources import encode
+
+# The step that saves each model, and its folder there.
+_MODELS = {
+    "strong": ("topics.strong", "models/strong"),
+    "linear": ("topics.strong", "models/linear"),
+    "weighted_linear": ("topics.strong", "models/weighted_linear"),
+    "reference": ("topics.final", "model"),
+}
+
+
+def _load(run: Run, name: str) -> Answerer:
+    if name not in _MODELS:
+        raise InputError(f"The topic study has no model '{name}'. {suggest(name, _MODELS)}")
+    step, folder = _MODELS[name]
+    manifest, again = run.manifest(step), run.command(f"run {step}")
+    if manifest is None:
+        raise InputError(f"{step} has not run in '{run.name}'. Use {again} first.")
+    files = {x: digest for x, digest in manifest.files.items() if x.startswith(f"{folder}/")}
+    for file in damaged_files(run.folder / step, files):
+        raise InputError(f"{run.folder / step / file} is damaged. Use {again}.")
+    if "generated" in manifest.status:
+        terminal.warn("This model was trained on generated data, and knows no real topic.")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    model, vectoriser, label_names = load_model(run.folder / step / folder)
+    weights = model.get_weights()
+    index_of = {word: index for index, word in enumerate(vectoriser.words)}
+
+    def answer(texts: Sequence[str]) -> Iterable[tuple[str, float, bool]]:
+        inputs = vectoriser.transform(encode(texts, index_of))
+        logs = log_probabilities(weights, inputs)
+        labels = [label_names[label] for label in logs.argmax(axis=1)]
+        knows_a_word = inputs[:, len(MARKERS) :].sum(axis=1) > 0
+        return zip(labels, np.exp(logs.max(axis=1)), knows_a_word, strict=True)
+
+    return answer
+
+
+def predict(
+    run: Run, file: str, model: str = "strong", text: str | None = None, lines: bool = False
+) -> None:
+    print_answers(run, lambda: _load(run, model), "topic", file, text, lines)

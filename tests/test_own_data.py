@@ -1,0 +1,183 @@
+"""`init`, and both text studies on a file of the user's. The texts here are generated."""
+
+import csv
+import io
+import re
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from bs4 import BeautifulSoup
+from hypothesis import given
+from hypothesis import strategies as st
+from pypdf import PdfReader
+
+from helpers import COMMAND, REPOSITORY, ledgerbook, values
+from ledgerbook.errors import InputError
+from ledgerbook.evaluation.holdout import hold_out
+from ledgerbook.formats import folder_digests
+from ledgerbook.intents.corpus import Texts
+from ledgerbook.intents.sample import generate_texts
+from ledgerbook.own import reading
+from ledgerbook.own.dividing import divide, rows_of
+from ledgerbook.own.reading import find_columns, read_labelled
+from ledgerbook.project import Project
+from ledgerbook.topics.corpus import Corpus
+from ledgerbook.words import tokens
+
+PUBLISHED = re.compile(r"reuters|newswire|bank|clinc|\beeg\b|\bhms\b|patient|spectrogram", re.I)
+
+
+def tickets(names=("NA", "007"), n_rows=125):
+    rows = generate_texts(n_rows, len(names), seed=0)[0]
+    return pd.DataFrame({"text": rows.texts, "label": np.array(names)[rows.labels]})
+
+
+def divided(tmp_path, frame, test=None, **columns):
+    def read(name, rows):
+        rows.to_csv(tmp_path / name, index=False)
+        return read_labelled(tmp_path / name, "text", "label", **columns)
+
+    return divide(read("a.csv", frame), None if test is None else read("b.csv", test), 0.2, 5, 0)
+
+
+def with_rows(frame, *rows):
+    return pd.concat([frame, pd.DataFrame(rows, columns=frame.columns)], ignore_index=True)
+
+
+def test_a_small_awkward_file_gives_a_checked_report_about_itself(tmp_path, cli):
+    frame = tickets(["<b>$5 a|b", "中文 @name"])
+    first = frame["text"][0]
+    extras = [" ", "NA"], ["=HYPERLINK(1)", "rare"], [first.upper(), "中文 @name"]
+    frame = with_rows(frame, *extras).set_axis(["Ticket Body", "Category"], axis=1)
+    frame.to_excel(tmp_path / "tickets.xlsx", index=False, startrow=2)
+    cli(tmp_path, "init", "mine", "--data", "tickets.xlsx", "--text", "ticket_body")
+    root = tmp_path / "mine"
+    assert "Check passed" in ledgerbook(root, "report", "-p", "smoke", "--jobs", "1")
+
+    ledger = {key: entry["value"] for key, entry in values(root, "--run", "smoke").items()}
+    counts = {"rows": 103, "blank_text": 1, "rare": 1, "conflicting": 2, "classes": 2}
+    assert {name: ledger[f"corpus.n_{name}"] for name in counts} == counts
+    assert ledger["topics.data.n_test"] == ledger["intents.data.n_test"] == ledger["corpus.n_test"]
+    assert ledger["topics.strong.test.accuracy"] > 0.7
+    assert ledger["topics.recipe.batch_size"] < 10
+    assert "'=HYPERLINK(1)" in (root / "runs/smoke/corpus.rows/set-aside.csv").read_text()
+
+    train = Corpus.load(root / "runs/smoke/topics.data/train.parquet")
+    parts = [Texts.load(x) for x in sorted(root.glob("runs/smoke/intents.data/*.parquet"))]
+    assert set(train.words[3:]) == {w for x in parts[1:] for t in x.texts for w in tokens(t)}
+    assert sum(len(set(x.groups)) for x in parts) == len({g for x in parts for g in x.groups})
+
+    output = root / "report/_output/smoke"
+    html = BeautifulSoup((output / "report.html").read_text(), "html.parser").select_one("main")
+    pdf = "".join(page.extract_text() for page in PdfReader(output / "report.pdf").pages)
+    for text in (html.text, pdf):
+        assert not PUBLISHED.findall(text)
+        assert "tickets.xlsx" in text
+
+    command = [*COMMAND, "predict", "intents", "data/tickets.xlsx", "--run", "smoke"]
+    done = subprocess.run(command, cwd=root, text=True, capture_output=True, check=True)
+    assert len(list(csv.DictReader(io.StringIO(done.stdout)))) == len(frame)
+
+
+def test_a_project_on_own_data_holds_no_word_of_the_published_data(tmp_path, cli):
+    tickets().to_csv(tmp_path / "in.csv")
+    cli(tmp_path, "init", "mine", "--data", "in.csv")
+    files = [x for x in (tmp_path / "mine").rglob("*.*") if x.is_file()]
+    assert {x.name: found for x in files if (found := PUBLISHED.findall(x.read_text()))} == {}
+    for profile in ("smoke", "laptop", "full"):
+        assert "corpus.rows" in cli(tmp_path / "mine", "run", "--dry-run", "-p", profile)
+
+
+def test_plain_init_copies_the_studies_and_never_overwrites(tmp_path, cli):
+    cli(tmp_path, "init", "mine")
+    ours = folder_digests(tmp_path / "mine")
+    assert Project(tmp_path / "mine").steps.keys() == Project(REPOSITORY).steps.keys()
+    for name in ours.keys() - {".gitignore"}:
+        assert (tmp_path / "mine" / name).read_bytes() == (REPOSITORY / name).read_bytes()
+
+    (tmp_path / "other/report").mkdir(parents=True)
+    (tmp_path / "other/report/abstract.md").write_text("Mine.")
+    before = folder_digests(tmp_path)
+    for folder in ("mine", "other", "other/report/abstract.md"):
+        assert "would be overwritten" in cli(tmp_path, "init", folder, status=2)
+    assert folder_digests(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("columns", "arguments", "message"),
+    [
+        ("a b", "", "its columns are 'a', 'b'. Say so with --text COLUMN and --label COLUMN"),
+        ("query message", "--label message", "Say so with --text COLUMN"),
+        ("text label", "--label lable", "its columns are 'text', 'label'"),
+        ("text label", "--label text", "a column of their own"),
+        ("text label", "--group user", "has no column 'user'"),
+        ("label text", "", "0 classes with 5 or more independent texts"),
+        ("text label", "--test absent.csv", "Cannot read absent.csv"),
+    ],
+)
+def test_init_refuses_before_it_writes(tmp_path, cli, columns, arguments, message):
+    tickets().to_csv(tmp_path / "in.csv", header=columns.split(), index=False)
+    command = "init", "mine", "--data", "in.csv", *arguments.split()
+    assert message in cli(tmp_path, *command, status=2)
+    assert not (tmp_path / "mine").exists()
+
+
+@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_ROWS", "MOST_CLASSES"])
+def test_input_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(reading, limit, 1)
+    with pytest.raises(InputError, match="over the limit of"):
+        divided(tmp_path, tickets())
+
+
+def test_a_label_that_names_a_column_is_no_header(tmp_path):
+    (tmp_path / "in.csv").write_text("what,kind\nWhy?,question\n")
+    with pytest.raises(InputError, match="its columns are 'what', 'kind'"):
+        find_columns(tmp_path / "in.csv", {"text": None, "label": None})
+
+
+def test_labels_stay_as_they_were_written(tmp_path):
+    names = ["007", "1", "1.0", "NA", "None"]
+    assert rows_of(divided(tmp_path, tickets(names, 200)), "test")["label_names"] == names
+
+
+def test_a_given_test_split_is_kept_and_its_copies_leave_training(tmp_path):
+    train, test = tickets()[::2], tickets()[1::2]
+    train = with_rows(train, [test["text"].iloc[0].upper(), "NA"], ["Unlabelled", ""])
+    test = with_rows(test, ["Never trained on", "new"])
+    from_file = divided(tmp_path, train, test)
+    both = pd.concat([train.assign(part="Train"), test.assign(part="TEST")])
+    assert divided(tmp_path, both, split="part")["fate"].equals(from_file["fate"])
+    counts = {"train": 50, "test": 50, "copy_of_test": 1, "blank_label": 1, "rare": 1}
+    assert from_file["fate"].value_counts().to_dict() == counts
+    with pytest.raises(InputError, match="line 2: 'later' in the column 'part' is no split"):
+        divided(tmp_path, train.assign(part="later"), split="part")
+
+
+def test_a_group_crosses_no_split(tmp_path):
+    frame = tickets().assign(user=lambda rows: rows.index // 3)
+    assert divided(tmp_path, frame, group="user").groupby("group")["fate"].nunique().max() == 1
+    with pytest.raises(InputError, match=r"a.csv, row 2: the group '0' is in both"):
+        divided(tmp_path, frame[::2], frame[1::2], group="user")
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 30)), max_size=80), st.integers(0, 9))
+def test_holding_out_parts_no_group_and_empties_no_class(rows, seed):
+    labels, groups = np.array([*rows, *((0, group) for group in range(40, 45))]).T
+    kept, held = hold_out(labels, "abcd", 0.2, seed, groups.tolist())
+    assert set(groups[kept]).isdisjoint(groups[held])
+    assert set(labels[kept]) == set(labels)
+    assert sorted([*kept, *held]) == list(range(len(labels)))
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Don\N{RIGHT SINGLE QUOTATION MARK}t STOP, U.S. 3rd!", "don't stop u s 3rd"),
+        ("我的ok卡👍", "我 的 ok 卡 👍"),
+        ("नमस्ते दुनिया। Привет", "नमस्ते दुनिया привет"),
+    ],
+)
+def test_words_of_any_script(text, words):
+    assert tokens(text) == words.split()
