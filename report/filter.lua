@@ -55,3 +55,12 @@ function Div(div)
     return class == "ledger" and div or div.content
   end
 end
+
+function Pandoc(doc)
+  local first, at = doc.blocks:find_if(function(block) return block.identifier == "abstract-text" end)
+  if first then
+    doc.meta.abstract = pandoc.MetaBlocks(first.content)
+    doc.blocks:remove(at)
+  end
+  return doc
+end

@@ -76,7 +76,8 @@ def test_diff_lists_what_changed_and_what_it_does_to_the_text(root, cli):
 
 def test_running_by_hand_and_saving_outputs_changes_no_staleness(root, cli):
     def run_and_save(*parameters):
-        call([sys.executable, "-m", "papermill", path, path, "-k", "python3", *parameters], root)
+        kernel = "--kernel", "python3", "--language", "python"
+        call([sys.executable, "-m", "papermill", path, path, *kernel, *parameters], root)
 
     path, ledger = root / "notebooks/a.ipynb", values(root)
     run_and_save("-p", "level", "0.9")

@@ -84,8 +84,8 @@ def test_a_sound_run_passes_and_is_counted(finished, cli):
         (
             "table",
             "A caption.",
-            "Up to 0.9.",
-            "0.9 is typed. Quote {{< value toy.accuracy interval",
+            "From 0.60.",
+            "0.60 is typed. Quote {{< value toy.accuracy interval",
         ),
         ("md", "END", '[It is high]{.claim if="toy.accuracy > 0.9"}', "“It is high” is false"),
         ("md", "END", '[So it is]{.claim if="1 < 2"}', "rests on no value"),

@@ -29,8 +29,9 @@ class Cell:
 
     @property
     def runs(self) -> bool:
-        """Whether papermill executes the cell, and it holds more than comments."""
-        is_executed = self.kind == "code" and "skip-execution" not in self.tags
+        """Whether the author's cell is executed, and holds more than comments."""
+        is_left_out = {"skip-execution", "injected-parameters"}.intersection(self.tags)
+        is_executed = self.kind == "code" and not is_left_out
         return is_executed and code_digest(self.source) != code_digest("")
 
     @property

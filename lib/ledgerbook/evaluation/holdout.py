@@ -28,21 +28,22 @@ def _held_groups(labels: Integers, groups: Integers, share: float, seed: int) ->
     scikit-learn's StratifiedGroupKFold promises no class to either side, and is far slower.
     """
     support: list[int] = np.bincount(labels).tolist()
-    wanted, held = [max(1, round(n * share)) for n in support], [0] * len(support)
+    shares = [max(1, round(n * share)) / max(1, n) for n in support]
     counts: dict[int, Counter[int]] = defaultdict(Counter)
     for group, label in zip(groups.tolist(), labels.tolist(), strict=True):
         counts[group][label] += 1
-    rarest = {group: min(own, key=support.__getitem__) for group, own in counts.items()}
     order, taken = np.random.default_rng(seed).permutation(len(counts)).tolist(), []
-    # Rare classes have the fewest groups to choose from, so they choose first.
-    for group in sorted(order, key=lambda group: support[rarest[group]]):
-        own, rare = counts[group], rarest[group]
-        change = sum(n * (n + 2 * (held[x] - wanted[x])) / support[x] for x, n in own.items())
-        is_needed = not held[rare] and all(2 * n <= support[x] for x, n in own.items())
-        if (change < 0 or is_needed) and all(held[x] + n < support[x] for x, n in own.items()):
+    seen, held = Counter[int](), Counter[int]()
+    # The share is kept all along, so groups of every size are held out, and small ones even it up.
+    for group in sorted(order, key=lambda group: -counts[group].total()):
+        seen.update(own := counts[group])
+        change = sum(
+            n * (n + 2 * (held[x] - shares[x] * seen[x])) / support[x] for x, n in own.items()
+        )
+        is_last_chance = any(not held[x] and seen[x] == support[x] for x in own)
+        if (change < 0 or is_last_chance) and all(held[x] + n < support[x] for x, n in own.items()):
             taken.append(group)
-            for label, n in own.items():
-                held[label] += n
+            held.update(own)
     return taken
 
 

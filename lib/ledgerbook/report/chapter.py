@@ -37,10 +37,7 @@ def _outputs(document: Document, outputs: list[dict[str, Any]]) -> Iterator[tupl
             yield "fig", image
         elif "text/markdown" in data:
             yield "tbl", "".join(data["text/markdown"])
-        elif text := printed(
-            "".join(output.get("text") or data.get("text/plain", "")),
-            document.results.run.project.root,
-        ):
+        elif text := printed("".join(output.get("text") or data.get("text/plain", ""))):
             yield "text", fenced(text, ".output")
 
 
@@ -128,8 +125,6 @@ def add_chapter(document: Document, result: Result) -> None:
                 in_order = [heading, status] if heading.startswith("#") else [status, heading]
                 document.parts.append("\n\n".join(in_order) + "\n" + rest)
                 status = None
-        elif "injected-parameters" in cell.tags:
-            continue
         elif stored := executed.get(cell.id):
             section = next(x for x in reversed(document.labels) if x.startswith("sec-"))
             for key in (key for key, echo in result.echoes.items() if echo[0] == cell.id):

@@ -14,10 +14,10 @@ _LOG_LINE = re.compile(
 _PATH = re.compile(r"(?<![\w:/.…)\]])~?/(?:[\w.@+-]+/)+([\w.@+-]+)/?")
 
 
-def printed(text: str, root: Path) -> str:
+def printed(text: str) -> str:
     """What a cell printed, as the report shows it."""
     text = _LOG_LINE.sub("", _TERMINAL.sub("", text))
-    return _PATH.sub(r"…/\1", text.replace(f"{root}/", "").replace(str(root), ".")).strip("\n")
+    return _PATH.sub(r"…/\1", text).strip("\n")
 
 
 def without_paths(text: str, parameters: Mapping[str, Any]) -> str:

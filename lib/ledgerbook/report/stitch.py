@@ -107,4 +107,6 @@ def stitch(results: Results) -> Stitched:
     settings = parse_yaml(read_text(root / "_quarto.yml"), "_quarto.yml") or {}
     for field in ("title", "subtitle"):
         document.plain(str(settings.get(field, "")), f"_quarto.yml, {field}")
-    return bundle(document, {"abstract": document.parts[0]}, document.parts[1:])
+    # In metadata, Quarto expands even an escaped shortcode. So filter.lua moves the abstract there.
+    abstract = f"::: {{#abstract-text}}\n{document.parts[0]}\n:::"
+    return bundle(document, {"abstract": "To be replaced"}, [abstract, *document.parts[1:]])

@@ -23,7 +23,7 @@ from ledgerbook import handover, terminal
 from ledgerbook.errors import InputError, LedgerbookError, UnavailableError
 from ledgerbook.formats import folder_digests, read_record, write_atomically, write_record
 from ledgerbook.handover import Order, Receipt
-from ledgerbook.notebooks import without_outputs
+from ledgerbook.notebooks import ASIDE, without_outputs
 from ledgerbook.processes import stop_group
 from ledgerbook.project import StepSpec
 from ledgerbook.runner.plan import Plan
@@ -136,6 +136,14 @@ def _run_papermill(plan: Plan, order: Order, log: IO[bytes]) -> NotebookNode:
     return kept[0]
 
 
+def _make_relative(executed: NotebookNode, root: Path) -> None:
+    """Take the project's folder out of what was printed, while it is known where that lies."""
+    for output in (x for cell in executed.cells for x in cell.get("outputs", ())):
+        for holder, name in ((output, "text"), (output.get("data", {}), "text/plain")):
+            if name in holder and not output.get("metadata", {}).get(ASIDE):
+                holder[name] = holder[name].replace(f"{root}/", "").replace(str(root), ".")
+
+
 def execute(run: Run, plan: Plan, jobs: int | None, scheduler: str | None, draft: Path) -> Manifest:
     step, progress, began = plan.step, draft.with_suffix(".log"), time.monotonic()
     order = Order(
@@ -168,6 +176,7 @@ def execute(run: Run, plan: Plan, jobs: int | None, scheduler: str | None, draft
             raise (InputError if is_input else LedgerbookError)(message)
 
     executed.cells.pop()
+    _make_relative(executed, step.root)
     nbformat.write(executed, draft / NOTEBOOK)
     write_record(draft / VALUES, receipt.values)
     (draft / handover.RECEIPT).unlink()
