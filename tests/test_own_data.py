@@ -139,7 +139,10 @@ def test_a_label_that_names_a_column_is_no_header(tmp_path):
 
 def test_labels_stay_as_they_were_written(tmp_path):
     names = ["007", "1", "1.0", "NA", "None"]
-    assert rows_of(divided(tmp_path, tickets(names, 200)), "test")["label_names"] == names
+    frame = with_rows(tickets(names, 200), ["Odd\xa0spaces\x1b", " NA\xa0"])
+    rows = divided(tmp_path, frame)
+    assert rows_of(rows, "test")["label_names"] == names
+    assert rows.iloc[-1][["text", "label"]].tolist() == ["Odd spaces", "NA"]
 
 
 def test_a_given_test_split_is_kept_and_its_copies_leave_training(tmp_path):

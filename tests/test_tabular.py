@@ -138,7 +138,7 @@ def test_lines_and_single_columns_keep_their_blanks(tmp_path, name, content, opt
         ("in.xlsx", workbook([["text"]], [["text"]]), "each of the sheets Sheet1, Sheet2"),
         ("in.xls", "", "Save it as CSV or xlsx"),
         ("in.txt", "ab".encode("utf-16")[:-1], "line 1: not UTF-8"),
-        ("in.txt", "ab".encode("utf-16-le"), "line 1: not UTF-8"),
+        ("in.txt", "ab".encode("utf-16-le"), "line 1: a NUL byte"),
         ("in.txt", "a\n" + "b" * 1_000_001, "line 2: over 1,000,000 characters"),
         ("in.xlsx", "PK", "not whole xlsx"),
     ],

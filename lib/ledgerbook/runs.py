@@ -118,14 +118,18 @@ class Run:
             raise InputError(f"params/suite.yml names the parameter {key}, which no step has.")
         return self.project.root / Path(known[name]).expanduser() if known[name] else None
 
-    def saved(self, step: str, name: str) -> Any:
-        """What a step saved, for a command that runs no notebook."""
-        manifest, file, again = self.manifest(step), f"{name}.json", self.command(f"run {step}")
-        if manifest is None or file not in manifest.files:
+    def verified(self, step: str, name: str) -> Path:
+        """A file or a folder that a step wrote, for a command that runs no notebook."""
+        manifest, again = self.manifest(step), self.command(f"run {step}")
+        written = manifest.files.items() if manifest else ()
+        if not (files := {x: digest for x, digest in written if Path(x).is_relative_to(name)}):
             raise InputError(f"{step} has not run in '{self.name}'. Use {again} first.")
-        if damaged_files(self.folder / step, {file: manifest.files[file]}):
+        for file in damaged_files(self.folder / step, files):
             raise InputError(f"{self.folder / step / file} is damaged. Use {again}.")
-        return json.loads((self.folder / step / file).read_bytes())["content"]
+        return self.folder / step / name
+
+    def saved(self, step: str, name: str) -> Any:
+        return json.loads(self.verified(step, f"{name}.json").read_bytes())["content"]
 
     def command(self, verb: str) -> str:
         """The command line that does `verb` for this run, to quote in a message."""

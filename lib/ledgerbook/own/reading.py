@@ -1,5 +1,6 @@
 """Reads a file of labelled texts, and finds its columns."""
 
+import re
 import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
@@ -41,8 +42,13 @@ def find_columns(path: Path, given: Mapping[str, str | None]) -> dict[str, str]:
     return {role: names[0] for role, names in found.items()}
 
 
+def _printable(text: str) -> str:
+    """With a plain space for each control character or unusual space, but for line breaks."""
+    return re.sub(r"[\0-\t\v-\x1f\x7f-\x9f]|[^\S\n]", " ", text).strip()
+
+
 def _tidy(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).split())
+    return " ".join(unicodedata.normalize("NFC", _printable(label)).split())
 
 
 def read_labelled(
@@ -64,7 +70,7 @@ def read_labelled(
                     f"{table.place(number)}: '{side}' in the column '{split}' is no split. Write "
                     "train or test."
                 )
-            read = own["text"].strip(), name, _tidy(own.get("group", ""))
+            read = _printable(own["text"]), name, _tidy(own.get("group", ""))
             rows.append((path.name, number, *read, _IS_TEST[side.casefold()]))
             labels.add(name)
             if len(rows) > MOST_ROWS:
@@ -85,7 +91,7 @@ def read_unlabelled(path: Path, text: str) -> list[str]:
     """The texts of a table's column `text` or "text", or of a file with one a line."""
     _require_small(path)
     with open_texts(str(path), usual=[text, "text"]) as texts:
-        found = [each.strip() for each in texts]
+        found = list(map(_printable, texts))
     if not any(found) or len(found) > MOST_ROWS:
         raise InputError(f"{path} has {sum(map(bool, found)):,} texts. Give 1 to {MOST_ROWS:,}.")
     return found

@@ -40,7 +40,12 @@ def read_lines(binary: io.BufferedReader, where: str) -> Iterator[str]:
             is_broken = bool(_UNDECODED.search(line))
             is_western = is_broken if is_western is None else is_western
             line = _western(line) if is_western else None if is_broken else line
-        if line is None or "\0" in line:
+        if line and "\0" in line:
+            raise InputError(
+                f"{where}, line {number}: a NUL byte, as in a binary file or in UTF-16 without a "
+                "byte-order mark. Save the file as UTF-8."
+            )
+        if line is None:
             raise InputError(
                 f"{where}, line {number}: not UTF-8, UTF-16 or Windows-1252 text, or a mix of "
                 "them. Save the file as UTF-8."

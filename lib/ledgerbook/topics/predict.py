@@ -8,7 +8,6 @@ import numpy as np
 from ledgerbook import terminal
 from ledgerbook.answering import Answerer, print_answers
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.formats import damaged_files
 from ledgerbook.runs import Run
 from ledgerbook.topics.corpus import MARKERS
 from ledgerbook.topics.model import load_model
@@ -27,17 +26,11 @@ _MODELS = {
 def _load(run: Run, name: str) -> Answerer:
     if name not in _MODELS:
         raise InputError(f"The topic study has no model '{name}'. {suggest(name, _MODELS)}")
-    step, folder = _MODELS[name]
-    manifest, again = run.manifest(step), run.command(f"run {step}")
-    if manifest is None:
-        raise InputError(f"{step} has not run in '{run.name}'. Use {again} first.")
-    files = {x: digest for x, digest in manifest.files.items() if x.startswith(f"{folder}/")}
-    for file in damaged_files(run.folder / step, files):
-        raise InputError(f"{run.folder / step / file} is damaged. Use {again}.")
-    if "generated" in manifest.status:
+    folder, manifest = run.verified(*_MODELS[name]), run.manifest(_MODELS[name][0])
+    if manifest and "generated" in manifest.status:
         terminal.warn("This model was trained on generated data, and knows no real topic.")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    model, vectoriser, label_names = load_model(run.folder / step / folder)
+    model, vectoriser, label_names = load_model(folder)
     weights = model.get_weights()
     index_of = {word: index for index, word in enumerate(vectoriser.words)}
 
