@@ -20,7 +20,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 bench: .venv/.installed
-	@status=0; for study in $(or $(ARGS),intents hms topics); do \
+	@status=0; for study in $(or $(ARGS),intents hms topics scaling); do \
 		PYTHONPATH=tests $(BIN)/python -m benchmarks.$$study || status=1; \
 	done; exit $$status
 
