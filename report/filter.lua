@@ -10,12 +10,20 @@ local function typst_string(text)
   return '"' .. text:gsub('[\\"]', "\\%0") .. '"'
 end
 
+-- With places at which a long label may break, since it would print over the next column.
+local function breakable(text)
+  if #text <= 20 then
+    return text
+  end
+  return (text:gsub("[_/]", "%0\u{200b}"):gsub(("%w"):rep(20), "%0\u{200b}"))
+end
+
 -- Typst would turn a label's "--" into a dash, and "-1" into a minus.
 function Table(table)
   return typst and table:walk({
     Str = function(word)
-      if word.text:find("[-'\"]") or word.text:find("...", 1, true) then
-        return pandoc.RawInline("typst", "#" .. typst_string(word.text) .. ";")
+      if word.text:find("[-'\"]") or word.text:find("...", 1, true) or #word.text > 20 then
+        return pandoc.RawInline("typst", "#" .. typst_string(breakable(word.text)) .. ";")
       end
     end,
   }) or nil

@@ -85,6 +85,13 @@ def test_two_cold_runs_reproduce_the_known_values_and_each_other(reuters_files, 
     assert {key: round(ledger[f"topics.{key}"]["value"], 4) for key in KNOWN} == KNOWN
     assert 0.785 <= ledger["topics.test.accuracy"]["value"] <= 0.82
     assert 0.48 <= ledger["topics.test.macro_f1"]["value"] <= 0.63
+    strong = {
+        x: ledger[f"topics.strong.test.{x}"]["value"] for x in ("accuracy", "macro_f1", "ece")
+    }
+    # Wide enough for another processor, and clear of all that the reference reaches.
+    assert strong["accuracy"] > 0.82
+    assert strong["macro_f1"] > 0.67
+    assert strong["ece"] < 0.05
     assert executed(ledgerbook(first, "run", "topics")) == []
 
     ledgerbook(second, "run", "topics", "--jobs", "1")

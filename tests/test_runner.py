@@ -129,7 +129,7 @@ def test_a_missing_extra_is_said_before_any_kernel_starts(root, cli):
     edit_text(root / "params/suite.yml", entry, f"{entry}\n        imports: {{absent_one: topics}}")
     output = cli(root, "run", "--run", "new", status=2)
     assert "toy.b needs absent_one" in output
-    assert 'pip install -e ".[topics]"' in output
+    assert "with the extra 'topics'" in output
     assert executed(output) == []
 
 

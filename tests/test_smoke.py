@@ -58,8 +58,9 @@ def test_the_command_shows_progress_and_prints_both_paths(smoke_report):
 def test_both_files_agree_with_the_ledger(smoke_report, ledger):
     page, pdf = page_of(smoke_report[0]), pdf_text(smoke_report[0])
     assert ledger["topics.data.n_classes"]["value"] == 3
+    rows = {key["id"]: key.find_parent("tr") for key in page.select(".ledger-key")}
     for key, entry in ledger.items():
-        cells = page.find(id=f"value-{key}").find_parent("tr").find_all("td")
+        cells = rows[f"value-{key}"].find_all("td")
         assert [cells[1].text, cells[3].text] == [entry["text"], ", ".join(entry["status"]) or "–"]
         assert key + entry["text"].replace(" ", "") in pdf
     links = page.select("a.ledger-value")
@@ -219,7 +220,7 @@ def test_predict_topics_gives_the_answers_that_were_scored(smoke, ledger):
 def test_the_manual_adds_a_chapter_and_a_study(smoke, cli):
     page = (REPOSITORY / "docs/extending.md").read_text()
     suite = yaml.safe_load((smoke / "params/suite.yml").read_text())
-    for section in page.split("\n## ")[1:3]:
+    for section in re.split(r"(?m)^## A (?:chapter|study)$", page)[1:]:
         *sources, (_, entry) = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", section)
         make = {"markdown": nbformat.v4.new_markdown_cell, "python": nbformat.v4.new_code_cell}
         cells = [make[kind](source) for kind, source in sources]
