@@ -29,10 +29,16 @@ from ledgerbook.formats import folder_digests
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
 SLUG = "hms-harmful-brain-activity-classification"
-# With HOLD set, training waits at the start of one epoch, which no budget can then miss.
-HOLD = """import os, time
+# With HOLD set, the budget's alarm rings at the start of one epoch, however slow the machine is.
+HOLD = """import os, signal, time
+def tick(text, *_, runner=os.getppid(), folds=step._store):
+    if text.startswith("fold 1, epoch 3"):
+        while not folds.keys("folds"):
+            time.sleep(0.1)
+        os.kill(runner, signal.SIGALRM)
+        time.sleep(900)
 if os.environ.get("HOLD"):
-    step._ticker = lambda: lambda text, *_: time.sleep(900 * text.startswith("fold 1, epoch 3"))
+    step._ticker = lambda: tick
 arm = Arm("""
 
 
@@ -113,7 +119,7 @@ def test_kaggle_runs_merge_into_the_uninterrupted_result(
         assert [x.name for x in outputs.iterdir() if x.suffix != ".html"] == [f"{name}.ledgerbook"]
         return outputs / f"{name}.ledgerbook", outputs.with_name("log.ipynb").read_text()
 
-    cut, log = on_kaggle("eeg-1", "hms.eeg", "--time-budget", "70s", HOLD="1")
+    cut, log = on_kaggle("eeg-1", "hms.eeg", "--time-budget", "20m", HOLD="1")
     assert all(text in log for text in ("Working GPUs", "checkpoints 1", "OUT OF TIME"))
     shutil.copytree(cut.parent, inputs / earlier / "eeg-1")
     resumed, log = on_kaggle("eeg-2", "hms.eeg", "--resume", "me/eeg-1")
