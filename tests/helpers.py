@@ -122,7 +122,10 @@ def toy_project(root, steps, data=None):
 def without(tmp_path, *modules):
     """Variables under which a command, and its kernels, find none of these modules."""
     (folder := tmp_path / "hidden").mkdir(exist_ok=True)
-    hide = f"import sys\nsys.modules.update(dict.fromkeys({modules!r}))\n"
+    hide = f"""from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *x, **y: None if name in {modules!r} else find(name, *x, **y)
+"""
     (folder / "sitecustomize.py").write_text(hide)
     return {
         "PYTHONPATH": os.pathsep.join([str(folder), *filter(None, [os.environ.get("PYTHONPATH")])])
