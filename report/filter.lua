@@ -54,8 +54,25 @@ function Span(span)
   return pandoc.RawInline("typst", call:format(row, value_colour, typst_string(text)))
 end
 
+-- Written now, the ledger is spared Quarto's many later passes. Citations must wait for theirs.
+local function written(table)
+  local cites = false
+  table:walk({ Cite = function() cites = true end })
+  if cites then
+    return nil
+  end
+  for column, width in ipairs({ 0.33, 0.16, 0.40, 0.11 }) do
+    table.colspecs[column] = { pandoc.AlignLeft, width }
+  end
+  table.classes = { "table" }
+  return pandoc.RawBlock("html", pandoc.write(pandoc.Pandoc({ table }), "html", { wrap_text = "none" }))
+end
+
 function Div(div)
   local class = div.classes[1]
+  if class == "ledger" and not typst then
+    return div:walk({ Table = written })
+  end
   if typst and styled[class] then
     div.content:insert(1, pandoc.RawBlock("typst", "#" .. class .. "["))
     div.content:insert(pandoc.RawBlock("typst", "]"))

@@ -22,6 +22,7 @@ _INSTALLED_SERIES = "quarto 1.9.*"
 # conda-forge's build finds its parts through variables that conda's activation would set.
 _PARTS = {
     "QUARTO_DENO": "bin/deno",
+    "QUARTO_DENO_DOM": "lib/deno_dom.so",
     "QUARTO_PANDOC": "bin/pandoc",
     "QUARTO_ESBUILD": "bin/esbuild",
     "QUARTO_TYPST": "bin/typst",
