@@ -28,6 +28,7 @@ format:
     toc-expand: 2
     code-fold: true
     code-overflow: scroll
+    code-annotations: false
     anchor-sections: false
     include-after-body: report/reader.html
   typst:

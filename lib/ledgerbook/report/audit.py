@@ -39,7 +39,9 @@ def _unresolved(text: str, stitched: Stitched) -> Iterator[str]:
 
 
 def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
-    page = BeautifulSoup(path.read_bytes(), "html.parser")
+    # Highlighted code is half of the page's elements, and holds no value or reference.
+    prose = re.sub(rb'(?s)<pre class="sourceCode.*?</pre>', b"", path.read_bytes())
+    page = BeautifulSoup(prose, "html.parser")
     by_id = {str(element["id"]): element for element in page.find_all(id=True)}
     shown = Counter(
         (unquote(str(link["href"])).removeprefix(f"#{anchor('')}"), _text(link))
