@@ -25,7 +25,7 @@ def is_empty(cells: Sequence[str | None]) -> bool:
 
 
 class Header(NamedTuple):
-    """The greater of two is the likelier."""
+    """A row that may be the header: how many wanted names and filled cells it has, and where."""
 
     n_found: int
     width: int
