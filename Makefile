@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: report test test-all lint bench setup
+.PHONY: report test test-quick test-all lint seal bench setup
 
 # Options for `ledgerbook report` go in ARGS, as in: make report ARGS="-p smoke"
 report: setup
@@ -11,6 +11,9 @@ report: setup
 test: setup .venv/.dev
 	$(PYTEST) $(ARGS)
 
+test-quick: .venv/.dev
+	$(PYTEST) tests/unit $(ARGS)
+
 test-all: setup .venv/.dev
 	$(PYTEST) -m "" $(ARGS)
 
@@ -18,6 +21,10 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Declares the library as it stands to be released. See docs/development.md.
+seal: .venv/.installed
+	$(BIN)/python -m ledgerbook.project.library
 
 bench: .venv/.installed
 	@status=0; for study in $(or $(ARGS),intents hms topics scaling); do \

@@ -75,6 +75,7 @@ studies:
       data:
         notebook: hms/01-data.ipynb
         data: [hms]
+        from_store: true
       spectrogram: &arm
         notebook: hms/02-arm.ipynb
         arm: {modality: spectrogram}

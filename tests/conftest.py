@@ -7,9 +7,9 @@ import pytest
 from hypothesis import settings
 
 from helpers import REPOSITORY, copy_project, ledgerbook
-from ledgerbook import datasets
 from ledgerbook.hms.generator import generate
-from ledgerbook.project import Project
+from ledgerbook.inputs import datasets
+from ledgerbook.project.suite import Project
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -15,8 +15,8 @@ import psutil
 import yaml
 
 from ledgerbook.hms.settings import Arm
-from ledgerbook.project import Project
-from ledgerbook.runs import open_run
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.step import Step
 
 REPOSITORY = Path(__file__).parent.parent

@@ -9,7 +9,7 @@ import nbformat
 import pytest
 
 from helpers import call, edit_cell, ledgerbook, started, toy_project, values, wait_for
-from ledgerbook.formats import folder_digests
+from ledgerbook.files import folder_digests
 
 RECORD = """from ledgerbook.evaluation.intervals import Interval
 step.record("toy.near", level, "Near", interval=Interval(level - 0.3, level + 0.3, "95% made-up"))

@@ -25,20 +25,20 @@ from helpers import (
     without,
 )
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.formats import folder_digests
+from ledgerbook.files import folder_digests
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
 SLUG = "hms-harmful-brain-activity-classification"
 # With HOLD set, the budget's alarm rings at the start of one epoch, however slow the machine is.
 HOLD = """import os, signal, time
-def tick(text, *_, runner=os.getppid(), folds=step._store):
+def progress(text, *_, runner=os.getppid(), folds=step._store):
     if text.startswith("fold 1, epoch 3"):
         while not folds.keys("folds"):
             time.sleep(0.1)
         os.kill(runner, signal.SIGALRM)
         time.sleep(900)
 if os.environ.get("HOLD"):
-    step._ticker = lambda: tick
+    step._ticker = lambda: progress
 arm = Arm("""
 
 

@@ -10,16 +10,16 @@ from pypdf import PdfWriter
 
 from helpers import edit_cell, edit_text, ledgerbook, toy_project
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.formats import folder_digests
-from ledgerbook.ledger import Entry
-from ledgerbook.project import Project
+from ledgerbook.files import folder_digests
+from ledgerbook.project.ledger import Entry
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.report.conditions import holds, keys_in
 from ledgerbook.report.document import Document
 from ledgerbook.report.markup import rewrite
 from ledgerbook.report.stitch import compose
 from ledgerbook.report.typed import typed_results
 from ledgerbook.runner.results import read_results
-from ledgerbook.runs import open_run
 
 SCORE = """from ledgerbook.evaluation.intervals import Interval
 from ledgerbook.evaluation.predictions import Predictions

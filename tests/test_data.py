@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from helpers import edit_cell, executed, toy_project, values
-from ledgerbook import datasets
+from ledgerbook.inputs import datasets
 
 CONTENT = b"real words"
 CODE = """files = step.data("words")

@@ -1,6 +1,6 @@
 import pytest
 
-from ledgerbook.fingerprint import code_digest, imported_code
+from ledgerbook.project.fingerprints import code_digest, imported_code
 
 SOURCE = """
 class Box:

@@ -14,7 +14,7 @@ from ledgerbook.errors import InputError
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.evaluation.shares import bootstrap_clusters
-from ledgerbook.formats import folder_digests
+from ledgerbook.files import folder_digests
 from ledgerbook.hms import stores
 from ledgerbook.hms.cohort import as_predictions, assign_folds, folds_digest, read_cohort
 from ledgerbook.hms.features import Features, windows_digest

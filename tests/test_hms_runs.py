@@ -18,9 +18,9 @@ from ledgerbook.hms.cohort import as_predictions, load_windows
 from ledgerbook.hms.folds import common_folds, prior
 from ledgerbook.hms.generator import generate
 from ledgerbook.hms.layout import VOTES
-from ledgerbook.project import Project
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.runner.plan import plan_step
-from ledgerbook.runs import open_run
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
 
@@ -143,7 +143,7 @@ def test_the_folder_is_found_in_each_place_and_known_by_its_content(
 
     assert plan().recipe.data == {"hms": "generated"}
     assert "--set hms.data.folder=FOLDER" in cli(root, "run", "hms", "-p", "full", status=2)
-    assert "which is not in" in plan("folder=nowhere").obstacle
+    assert "which is not in" in plan("folder=nowhere").missing_requirement
     folder = shutil.copytree(recordings, root / "mine")
     assert "generated" in plan("folder=mine").recipe.status
     (folder / "GENERATED.txt").unlink()

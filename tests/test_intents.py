@@ -15,7 +15,6 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.svm import LinearSVC
 
 from helpers import REPOSITORY, scratch_step
-from ledgerbook.answering import write_answers
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.intents import latency
@@ -29,6 +28,7 @@ from ledgerbook.intents.sample import generate_texts
 from ledgerbook.intents.scoring import score_test
 from ledgerbook.intents.settings import Linear
 from ledgerbook.intents.sources import BANKING77_REVISION, load_banking77, load_out_of_scope
+from ledgerbook.predicting import write_answers
 
 FIXTURE = REPOSITORY / "notebooks/intents/unsupported.jsonl"
 SVM = Linear(classifier="svm", c=0.5, words=(1, 2), characters=(2, 5))

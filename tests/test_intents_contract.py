@@ -13,7 +13,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from helpers import COMMAND, copy_project, edit_cell, edit_text, executed, ledgerbook, values
 from ledgerbook.errors import LedgerbookError
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.formats import folder_digests
+from ledgerbook.files import folder_digests
 from ledgerbook.intents.corpus import Texts
 from ledgerbook.intents.printing import comparison_markdown, fixture_markdown
 

@@ -8,9 +8,9 @@ import nbformat
 import pytest
 
 from helpers import REPOSITORY, call
-from ledgerbook.fingerprint import imported_code
 from ledgerbook.own.template import ROWS
-from ledgerbook.project import Project
+from ledgerbook.project.fingerprints import imported_code
+from ledgerbook.project.suite import Project
 
 STEPS = Project(REPOSITORY).steps.values()
 MODULES = [

@@ -16,15 +16,15 @@ from pypdf import PdfReader
 from helpers import COMMAND, REPOSITORY, ledgerbook, values
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.holdout import hold_out
-from ledgerbook.formats import folder_digests
+from ledgerbook.files import folder_digests
+from ledgerbook.inputs.words import tokens
 from ledgerbook.intents.corpus import Texts
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.own import reading
 from ledgerbook.own.dividing import divide, rows_of
 from ledgerbook.own.reading import find_columns, read_labelled
-from ledgerbook.project import Project
+from ledgerbook.project.suite import Project
 from ledgerbook.topics.corpus import Corpus
-from ledgerbook.words import tokens
 
 PUBLISHED = re.compile(r"reuters|newswire|bank|clinc|\beeg\b|\bhms\b|patient|spectrogram", re.I)
 

@@ -9,11 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from helpers import edit_cell, executed, ledgerbook, toy_project, values
-from ledgerbook.pretrained import find, shown_name
-from ledgerbook.project import Project
+from ledgerbook.inputs.pretrained import find, shown_name
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.report.stitch import SOURCE, stitch
 from ledgerbook.runner.results import read_results
-from ledgerbook.runs import open_run
 
 FILES = {"model.safetensors": b"weights", "config.json": b"{}", "vocab.txt": b"a", "run.py": b"x"}
 CODE = """model = step.model(encoder)

@@ -8,12 +8,12 @@ from bs4 import BeautifulSoup
 from pypdf import PdfReader
 
 from helpers import edit_cell, edit_text, ledgerbook, toy_project
-from ledgerbook.ledger import format_value
-from ledgerbook.project import Project
+from ledgerbook.project.ledger import format_value
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.report.audit import audit
 from ledgerbook.report.stitch import SOURCE, stitch
 from ledgerbook.runner.results import read_results
-from ledgerbook.runs import open_run
 
 AWKWARD = [
     "<script>",

@@ -3,8 +3,8 @@
 import pytest
 
 from helpers import copy_project, edit_cell, edit_text
-from ledgerbook.project import Project
-from ledgerbook.runs import open_run
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
 
 
 @pytest.fixture

@@ -19,8 +19,8 @@ from sklearn.metrics import accuracy_score, f1_score, log_loss
 
 from helpers import COMMAND, REPOSITORY, call, edit_cell, executed, ledgerbook, stored_fits, values
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.formats import folder_digests
-from ledgerbook.project import Project
+from ledgerbook.files import folder_digests
+from ledgerbook.project.suite import Project
 from ledgerbook.report.quarto import get_quarto
 from ledgerbook.topics.corpus import Corpus
 

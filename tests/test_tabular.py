@@ -7,11 +7,11 @@ import zipfile
 import openpyxl
 import pandas as pd
 import pytest
+from ledgerbook.tabular import packed
 
 from ledgerbook.errors import InputError
+from ledgerbook.inputs.tabular.files import open_texts
 from ledgerbook.spreadsheets import csv_text
-from ledgerbook.tabular import packed
-from ledgerbook.tabular.files import open_texts
 
 TEXTS = ["Where, oh where?", "", 'a "b"\nc', "NA", "007", "é 中"]
 TABLE = 'id,text\n1,"Where, oh where?"\n2,\n3,"a ""b""\nc"\n4,NA\n5,007\n6,é 中\n'

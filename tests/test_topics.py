@@ -14,8 +14,8 @@ from sklearn.svm import LinearSVC
 
 from helpers import call, copy_project, stored_fits
 from ledgerbook.errors import InputError
-from ledgerbook.project import Project
-from ledgerbook.runs import open_run
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.step import Step
 from ledgerbook.topics.classifier import average
 from ledgerbook.topics.corpus import Corpus

@@ -22,15 +22,15 @@ from helpers import (
     values,
 )
 from ledgerbook.errors import InputError
-from ledgerbook.formats import folder_digests
+from ledgerbook.files import folder_digests
 from ledgerbook.runner.budget import parse_budget
 from ledgerbook.transfer import archive as archives
 from ledgerbook.transfer.launch import pip_arguments
 
 ARM = """
 import os, time
-from ledgerbook.formats import json_digest
-from ledgerbook.journal import Series
+from ledgerbook.files import json_digest
+from ledgerbook.project.journal import Series
 
 fields = {"size": size, "folds": os.environ.get("ASSIGNMENT", "by patient")}
 series = Series(kind="folds", fields=fields, keys={n: json_digest([fields, n]) for n in range(3)})

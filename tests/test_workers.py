@@ -8,9 +8,9 @@ from functools import partial
 import pytest
 
 from helpers import cluster, toy_project
-from ledgerbook.cluster import make_on_cluster
-from ledgerbook.store import Store
-from ledgerbook.workers import make_all
+from ledgerbook.store.cluster import make_on_cluster
+from ledgerbook.store.entries import Store
+from ledgerbook.store.workers import make_all
 
 
 def test_each_gpu_has_one_worker_which_sees_no_other(tmp_path):
@@ -42,7 +42,7 @@ def test_a_cluster_makes_the_work_of_a_worker_that_it_loses(tmp_path):
 
 
 def test_a_scheduler_that_does_not_answer_is_refused_before_any_step(tmp_path, cli, monkeypatch):
-    monkeypatch.setattr("ledgerbook.cluster._TIMEOUT_SECONDS", 0.2)
+    monkeypatch.setattr("ledgerbook.store.cluster._TIMEOUT_SECONDS", 0.2)
     with socket.socket() as own:
         own.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{own.getsockname()[1]}"

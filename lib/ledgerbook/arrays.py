@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = ["Floats", "Integers", "array_digest"]
+
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 
 
 def array_digest(*arrays: NDArray[Any]) -> str:
-    """A digest of shapes and numbers, whichever integer width the platform or SciPy chose."""
+    """Return a digest of the shapes and numbers. The width of an integer type does not count."""
     digest = hashlib.sha256()
     for array in arrays:
         values = array.astype("<i8") if array.dtype.kind in "iu" else array

@@ -4,9 +4,8 @@ import gc
 import importlib
 import inspect
 import json
-from collections.abc import Callable
+from dataclasses import dataclass
 from enum import StrEnum
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -14,13 +13,14 @@ import typer
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, suggest
-from ledgerbook.formats import write_atomically
-from ledgerbook.notebooks import read_notebook, without_outputs
-from ledgerbook.project import Project
+from ledgerbook.files import write_atomically
+from ledgerbook.project.notebooks import read_notebook, without_outputs
+from ledgerbook.project.runs import Run, open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.runner.budget import parse_budget, time_limit
 from ledgerbook.runner.execute import dry_run, run_steps
 from ledgerbook.runner.results import read_results
-from ledgerbook.runs import Run, open_run
+from ledgerbook.staging import clear_leftovers
 
 app = typer.Typer(
     help="Run notebooks, and render them as a report whose numbers come from a checked ledger.",
@@ -51,6 +51,9 @@ TimeBudget = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Send fits and folds to this Dask cluster.")
 ]
+Folds = Annotated[
+    str | None, typer.Option(metavar="0-4", help="The parts to take on. A run remembers them.")
+]
 
 
 class Format(StrEnum):
@@ -58,32 +61,53 @@ class Format(StrEnum):
     pdf = "pdf"
 
 
+@dataclass(frozen=True)
+class _Choice:
+    """The options that say which steps of which run are meant."""
+
+    project: Project
+    targets: list[str]
+    profile: str | None
+    name: str | None
+    assignments: list[str]
+    folds: str | None
+    reset: bool = False
+
+    def open(self) -> Run:
+        run = open_run(self.project, self.profile, self.name, self.assignments, self.reset)
+        steps = self.project.with_needs(self.targets)
+        run = run.with_parts(steps, self.folds)
+        run.require_known_parts(steps)
+        return run
+
+
 def _execute(
-    open_it: Callable[[], Run],
-    targets: list[str] | None,
+    choice: _Choice,
     jobs: int | None,
     budget: str | None,
     scheduler: str | None,
     dry: bool = False,
+    force: bool = False,
 ) -> Run:
     with time_limit(None if budget is None else parse_budget(budget)):
-        run = open_it()
-        steps = run.project.with_needs(targets or ())
-        # Refuse a bad parameter now, before any folder is made or any lock is waited for.
-        for step in steps:
-            run.parameters(step)
+        # This refuses a bad parameter before any folder is made or any lock is waited for.
+        run = choice.open()
+        steps = run.project.with_needs(choice.targets)
+        named = [x for x in steps if not choice.targets or {x.name, x.study} & {*choice.targets}]
+        forced = {step.name for step in named} if force else set()
         if dry:
-            with run.steady():
-                dry_run(run, steps)
+            with run.commit_lock():
+                dry_run(run, steps, forced)
             return run
         if scheduler:
-            from ledgerbook.cluster import check_cluster
+            from ledgerbook.store.cluster import check_cluster
 
             check_cluster(scheduler, run.project.store)
+        clear_leftovers(run.project.root)
         with run.exclusive("running"):
             # Whoever held the lock may have changed what the run remembers.
-            run = open_it()
-            run_steps(run, steps, jobs, scheduler)
+            run = choice.open()
+            run_steps(run, steps, jobs, scheduler, forced)
     return run
 
 
@@ -123,14 +147,14 @@ def report(
     jobs: Jobs = None,
     budget: TimeBudget = None,
     scheduler: Scheduler = None,
+    folds: Folds = None,
 ) -> None:
     """Run, render and check, then print where the report is."""
     from ledgerbook.report.check import check_run
     from ledgerbook.report.render import render_run, show_paths
 
-    project = Project()
-    open_it = partial(open_run, project, profile, name, assignments or ())
-    run = _execute(open_it, targets, jobs, budget, scheduler)
+    choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds)
+    run = _execute(choice, jobs, budget, scheduler)
     paths = render_run(run)
     check_run(run)
     show_paths(paths)
@@ -147,10 +171,14 @@ def run(
     jobs: Jobs = None,
     budget: TimeBudget = None,
     scheduler: Scheduler = None,
+    folds: Folds = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Execute the named steps anyway, on their stored fits.")
+    ] = False,
 ) -> None:
     """Execute the steps that are stale, and say why."""
-    open_it = partial(open_run, Project(), profile, name, assignments or (), reset)
-    _execute(open_it, targets, jobs, budget, scheduler, dry)
+    choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds, reset)
+    _execute(choice, jobs, budget, scheduler, dry, force)
 
 
 @app.command()
@@ -236,7 +264,8 @@ def strip(
     ] = False,
 ) -> None:
     """Remove the outputs from the project's notebooks."""
-    root, found = Project().root, []
+    root = Project().root
+    found = []
     for path in sorted(root.glob("notebooks/**/*.ipynb")):
         if ".ipynb_checkpoints" not in path.parts:
             text = read_notebook(path).text
@@ -269,18 +298,26 @@ def predict(
     output: Annotated[
         str | None, typer.Option(metavar="FILE", help="For recordings, if not submission.csv.")
     ] = None,
+    skip_unusable: Annotated[
+        bool, typer.Option("--skip-unusable", help="Give an unusable recording the prior.")
+    ] = False,
 ) -> None:
     """Label new input with a stored model."""
+    from ledgerbook.predicting import SavedRun
+
     run = open_run(Project(), profile, name)
     able = {key: x.predictor for key, x in run.project.suite.studies.items() if x.predictor}
     if study not in able:
         raise InputError(f"There is no study '{study}' that can predict. {suggest(study, able)}")
     predictor = importlib.import_module(able[study]).predict
     options = {"model": model, "text": text, "lines": lines, "output": output}
+    options["skip_unusable"] = skip_unusable
     given = {key: value for key, value in options.items() if value}
-    for key in sorted(given.keys() - inspect.signature(predictor).parameters.keys()):
-        raise InputError(f"--{key} does not apply to {study}. Leave it out.")
-    predictor(run, source, **given)
+    if unknown := sorted(given.keys() - inspect.signature(predictor).parameters.keys()):
+        raise InputError(
+            f"--{unknown[0].replace('_', '-')} does not apply to {study}. Leave it out."
+        )
+    predictor(SavedRun(run), source, **given)
 
 
 @app.command()
@@ -328,7 +365,7 @@ def kaggle(
     assignments: Annotated[
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter.")
     ] = None,
-    folds: Annotated[str | None, typer.Option(metavar="0-4", help="By default, all.")] = None,
+    folds: Folds = None,
     resume: Annotated[
         list[str] | None, typer.Option(metavar="USER/NAME", help="Attach an earlier output.")
     ] = None,
@@ -337,14 +374,26 @@ def kaggle(
     output: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default, runs/_kaggle/NAME.")
     ] = None,
+    trial: Annotated[
+        bool, typer.Option("--trial", help="One epoch of two folds, and a forecast of the whole.")
+    ] = False,
+    dataset: Annotated[
+        list[str] | None, typer.Option(metavar="OWNER/NAME", help="Attach a Kaggle data set.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, typer.Option(metavar="OWNER/…/VERSION", help="Attach a Kaggle model.")
+    ] = None,
 ) -> None:
     """Write a folder for `kaggle kernels push`, with today's notebooks, params and library."""
-    from ledgerbook.transfer.kaggle import parse_parts, without_parts, write_kernel
+    from ledgerbook.transfer.kaggle import Push, without_parts, write_kernel
 
     remembered = open_run(Project(), profile or (None if name else "full"), name)
     run = without_parts(remembered).with_assignments(assignments or ())
-    chosen = None if folds is None else parse_parts(folds)
-    write_kernel(run, targets or [], kernel, resume or [], chosen, budget, gpu, output)
+    run = run.with_parts(run.project.with_needs(targets or ()), folds)
+    sources = {"datasets": dataset or [], "models": model or []}
+    write_kernel(
+        run, Push(kernel, targets or [], resume or [], sources, budget, gpu, trial), output
+    )
 
 
 @app.command()

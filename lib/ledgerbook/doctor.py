@@ -1,30 +1,41 @@
 """The `doctor` command."""
 
+import importlib.util
 import platform
 import shutil
 import subprocess
 from collections.abc import Iterator
 from importlib import metadata
 
-from ledgerbook import datasets, folders, pretrained, terminal
+from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError
-from ledgerbook.inputs import missing_extra
-from ledgerbook.project import Project
+from ledgerbook.inputs import datasets, folders, pretrained
+from ledgerbook.inputs.requirements import missing_extra
+from ledgerbook.project.suite import Project
 from ledgerbook.report.quarto import find_quarto
+from ledgerbook.store.devices import probe_gpus
 
 # A verdict ("ok", "note" or "problem"), what it is about, and the details.
 _Finding = tuple[str, str, str]
 
 
 def _gpu() -> _Finding:
-    if tool := shutil.which("nvidia-smi"):
-        query = [tool, "--query-gpu=name,memory.total", "--format=csv,noheader"]
-        try:
-            answer = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True)
-        except (OSError, subprocess.SubprocessError):
-            return "note", "GPU", "nvidia-smi fails. Check the driver if a study needs a GPU."
-        return "ok", "GPU", "; ".join(answer.stdout.strip().splitlines())
-    return "note", "GPU", "no NVIDIA GPU found"
+    tool = shutil.which("nvidia-smi")
+    if tool is None:
+        return "note", "GPU", "no NVIDIA GPU found"
+    query = [tool, "--query-gpu=name,memory.total", "--format=csv,noheader"]
+    try:
+        answer = subprocess.run(query, capture_output=True, text=True, timeout=20, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return "note", "GPU", "nvidia-smi fails. Check the driver if a study needs a GPU."
+    cards = answer.stdout.strip().splitlines()
+    listed = "; ".join(cards)
+    if importlib.util.find_spec("torch") is None:
+        return "ok", "GPU", listed
+    n_working, described = probe_gpus()
+    if n_working == 0:
+        return "note", "GPU", f"{listed}, but torch would use the {described}"
+    return "ok", "GPU", f"{listed}; torch can use {n_working} of {len(cards)}"
 
 
 def _machine() -> Iterator[_Finding]:

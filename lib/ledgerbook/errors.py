@@ -1,11 +1,13 @@
-"""The errors that reach a user as one message, with no traceback."""
+"""The errors that reach a user as one message with no traceback, and help in wording them."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+__all__ = ["InputError", "LedgerbookError", "first_few", "suggest"]
 
 
 class LedgerbookError(Exception):
-    """A step, a render or a check failed."""
+    """A step, a render or a check failed. The command prints the message and exits with 1."""
 
     exit_status = 1
 
@@ -27,6 +29,25 @@ class OutOfTimeError(LedgerbookError):
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
-    """A sentence that offers the valid name nearest to a wrong one."""
+    """Return a sentence that offers the one of the `valid` names that is nearest to `name`."""
     nearest = difflib.get_close_matches(name, sorted(valid), n=1, cutoff=0)
     return f"The nearest valid name is '{nearest[0]}'." if nearest else "There is none to choose."
+
+
+def first_few(items: Iterable[object], most: int = 3, separator: str = ", ") -> str:
+    """Join the first `most` items, and count the rest.
+
+    >>> first_few("abcde")
+    'a, b, c and 2 more'
+    """
+    texts = [str(item) for item in items]
+    shown = separator.join(texts[:most])
+    if len(texts) <= most:
+        return shown
+    gap = separator if "\n" in separator else " "
+    return f"{shown}{gap}and {len(texts) - most:,} more"
+
+
+def listing(title: str, lines: Sequence[str], most: int = 12) -> str:
+    """A title, with the first lines indented under it."""
+    return f"{title}\n  " + first_few(lines, most, "\n  ")

@@ -1,17 +1,24 @@
-"""The types that a parameters cell may use, and the checks made with them."""
+"""The types that a parameters cell, or a class of settings, may use."""
 
-import ast
-import json
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
-
-from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationError
-
-from ledgerbook.errors import InputError, suggest
-from ledgerbook.notebooks import Notebook
+from ledgerbook.constraints import (
+    CHECKED,
+    Budget,
+    Count,
+    Layout,
+    Local,
+    Margin,
+    Part,
+    Positive,
+    Probability,
+    Rate,
+    Seed,
+    Several,
+    Share,
+    Some,
+)
 
 __all__ = [
+    "CHECKED",
     "Budget",
     "Count",
     "Layout",
@@ -19,152 +26,10 @@ __all__ = [
     "Margin",
     "Part",
     "Positive",
+    "Probability",
     "Rate",
     "Seed",
     "Several",
     "Share",
     "Some",
 ]
-
-T = TypeVar("T")
-_BUDGET, _LOCAL, _PART = "budget", "local", "part"
-
-
-def _distinct(items: list[T]) -> list[T]:
-    if any(item in items[:index] for index, item in enumerate(items)):
-        raise ValueError("the items must all differ")
-    return items
-
-
-Count = Annotated[int, Field(ge=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Margin = Annotated[float, Field(ge=0)]
-Positive = Annotated[float, Field(gt=0)]
-Rate = Annotated[float, Field(ge=0, lt=1)]
-Share = Annotated[float, Field(gt=0, lt=1)]
-Layout = Annotated[list[Count], Field(min_length=1)]
-Some = Annotated[list[T], Field(min_length=1), AfterValidator(_distinct)]
-Several = Annotated[list[T], Field(min_length=2), AfterValidator(_distinct)]
-# A smaller number or a shorter list than the default marks the results as reduced.
-Budget = Annotated[T, _BUDGET]
-# Says where a step runs or finds its data, and changes no result.
-Local = Annotated[T, _LOCAL]
-# The numbered parts of a step's work that this run takes on. None stands for all.
-Part = Annotated[Some[int] | None, _PART]
-
-_TYPES: dict[str, Any] = {
-    **{name: globals()[name] for name in __all__},
-    **{kind.__name__: kind for kind in (bool, int, float, str, list, dict)},
-    "Literal": Literal,
-}
-
-
-def _annotation(node: ast.expr) -> Any:
-    match node:
-        case ast.Name(id=name):
-            if name not in _TYPES:
-                raise ValueError(f"unknown type '{name}'. {suggest(name, _TYPES)}")
-            return _TYPES[name]
-        case ast.Subscript(value=outer, slice=inner):
-            return _annotation(outer)[_annotation(inner)]
-        case ast.Tuple(elts=parts):
-            return tuple(map(_annotation, parts))
-        case ast.BinOp(left=left, op=ast.BitOr(), right=right):
-            return _annotation(left) | _annotation(right)
-    return ast.literal_eval(node)
-
-
-@dataclass(frozen=True)
-class Parameter:
-    name: str
-    annotation: Any
-    default: Any
-
-    def validate(self, value: object, where: str) -> Any:
-        """The value, if it has the declared type. Only whole numbers convert, to floats."""
-        adapter = TypeAdapter(self.annotation, config=ConfigDict(strict=True, allow_inf_nan=False))
-        try:
-            return adapter.validate_python(value)
-        except ValidationError as error:
-            problem = error.errors()[0]
-        item = f"at {problem['input']!r}, " if problem["input"] is not value else ""
-        reason = problem["msg"].removeprefix("Value error, ")
-        raise InputError(
-            f"{where}: {self.name} cannot be {value!r}: {item}{reason[0].lower()}{reason[1:]}. "
-            f"The default is {self.default!r}."
-        )
-
-    @property
-    def _marks(self) -> list[object]:
-        return list(getattr(self.annotation, "__metadata__", ()))
-
-    @property
-    def is_local(self) -> bool:
-        return _LOCAL in self._marks
-
-    @property
-    def is_part(self) -> bool:
-        return _PART in self._marks
-
-    def is_cut(self, value: Any) -> bool:
-        """Whether the value takes a budget below its default."""
-        if _BUDGET not in self._marks:
-            return False
-        if value is None or self.default is None:  # None stands for no limit.
-            return value is not None
-        if isinstance(value, list):
-            return len(value) < len(self.default)
-        return bool(value < self.default)
-
-
-def _declare(statement: ast.stmt) -> Parameter:
-    match statement:
-        case ast.AnnAssign(target=ast.Name(id=name), annotation=kind, value=ast.expr() as value):
-            annotation = _annotation(kind)
-        case ast.Assign(targets=[ast.Name(id=name)], value=value):
-            annotation = None
-        case _:
-            raise ValueError("write each line as `name: type = literal`.")
-    try:
-        default = ast.literal_eval(value)
-    except ValueError:
-        raise ValueError(
-            "a derived value would ignore overrides. Keep literals here, and derive it in a "
-            "later cell."
-        ) from None
-    if json.loads(json.dumps(default)) != default:
-        raise ValueError("use lists in place of tuples, and text as the keys of a dict.")
-    if annotation is None and default is None:
-        raise ValueError("give it a type, such as `str | None`.")
-    return Parameter(name, annotation or type(default), default)
-
-
-def declared_parameters(notebook: Notebook, where: str) -> dict[str, Parameter]:
-    cells = [cell for cell in notebook.cells if "parameters" in cell.tags]
-    if len(cells) != 1:
-        raise InputError(f"{where} has {len(cells)} cells tagged 'parameters'. Tag exactly one.")
-    where = f"{where}, {cells[0].place}"
-    try:
-        statements = ast.parse(cells[0].source).body
-    except SyntaxError as error:
-        raise InputError(f"{where}, line {error.lineno}: {error.msg}.") from None
-    declared = {}
-    for statement in statements:
-        try:
-            parameter = _declare(statement)
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{where}: `{ast.unparse(statement)}`: {error}") from None
-        parameter.validate(parameter.default, where)
-        declared[parameter.name] = parameter
-    return declared
-
-
-def validate_all(
-    declared: Mapping[str, Parameter], values: Mapping[str, object], where: str
-) -> dict[str, Any]:
-    for name in sorted(values.keys() - declared.keys()):
-        raise InputError(f"{where} has no parameter '{name}'. {suggest(name, declared)}")
-    return {
-        name: parameter.validate(values.get(name, parameter.default), where)
-        for name, parameter in declared.items()
-    }

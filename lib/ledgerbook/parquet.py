@@ -9,16 +9,20 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ledgerbook.errors import InputError
-from ledgerbook.formats import FORMAT, refuse_newer
+from ledgerbook.files import FORMAT, refuse_newer
+
+__all__ = ["read_table", "write_table"]
 
 
 def write_table(path: Path, columns: Mapping[str, Any], about: Mapping[str, Any]) -> None:
+    """Write the columns, by name, with the JSON data `about` in the file's metadata."""
     metadata = {"ledgerbook": json.dumps({"format": FORMAT, **about})}
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     pq.write_table(pa.table(dict(columns), metadata=metadata), path)
 
 
 def read_table(path: Path) -> tuple[pa.Table, dict[str, Any]]:
+    """Return the table and the `about` that `write_table` wrote."""
     try:
         table = pq.ParquetFile(path).read()
         about = json.loads((table.schema.metadata or {})[b"ledgerbook"])

@@ -1,20 +1,20 @@
 """What a notebook holds while it runs: its files, its stored work and its ledger entries."""
 
 import ast
-import json
-import os
-from collections.abc import Mapping, Sequence
+import shutil
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn, overload
 
 from IPython.core.getipython import get_ipython
 
-from ledgerbook import datasets, handover, pretrained
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.formats import FORMAT, file_digest, refuse_newer, write_atomically, write_record
-from ledgerbook.handover import Order, Receipt
-from ledgerbook.inputs import ABSENT, find_data, find_inputs, find_model
-from ledgerbook.ledger import (
+from ledgerbook.files import file_digest, read_json, write_json, write_record
+from ledgerbook.inputs import datasets, pretrained
+from ledgerbook.inputs.pretrained import Pretrained
+from ledgerbook.inputs.requirements import FoundData, find_data, find_inputs, find_model
+from ledgerbook.project.ledger import (
     KEY,
     Bounds,
     Companion,
@@ -25,13 +25,14 @@ from ledgerbook.ledger import (
     format_value,
     plain_value,
 )
-from ledgerbook.parameters import validate_all
-from ledgerbook.pretrained import Pretrained
-from ledgerbook.progress import Ticker, aside
-from ledgerbook.project import OWN_DATA, Project, StepSpec
-from ledgerbook.runs import MANIFEST, NOTEBOOK, VALUES, Recipe, Run, Trace, Values, open_run
-from ledgerbook.store import environment
-from ledgerbook.workshop import Workshop
+from ledgerbook.project.observing import ABSENT, absolute, watch_imports
+from ledgerbook.project.parameters import validate_all
+from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Recipe, Values
+from ledgerbook.project.runs import Run, open_run
+from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.runner import session
+from ledgerbook.runner.cache import Cache, Options
+from ledgerbook.store.progress import Progress, aside
 
 if TYPE_CHECKING:
     from ledgerbook.evaluation.intervals import Interval
@@ -39,96 +40,267 @@ if TYPE_CHECKING:
 
 __all__ = ["Step", "start"]
 
-_current: "Step | None" = None
+# In JupyterLab a module may be edited after its import, and a key must cover the code that runs.
+if get_ipython():
+    watch_imports()
 
 
 class Step:
-    """Made by `start`."""
+    """The running step of a notebook, as `start` returns it.
 
-    def __init__(self, run: Run, spec: StepSpec, order: Order | None = None) -> None:
-        self._run, self._spec, self._order = run, spec, order
+    Attributes:
+        name: Its name in the suite, STUDY.STEP.
+        needs: The names of the steps whose files it may read.
+        scheduler: The address of the Dask cluster that takes its jobs, or None.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        spec: StepSpec,
+        parameters: Mapping[str, Any] | None = None,
+        running: session.Session | None = None,
+    ) -> None:
+        self.name = spec.name
+        self.needs = [earlier.name for earlier in run.project.with_needs([spec.name])[:-1]]
+        self._request = running.request if running else None
+        self.scheduler = self._request.scheduler if self._request else None
+        self._run = run
+        self._spec = spec
+        self._parameters = parameters or {}
         self._entries: dict[str, Entry] = {}
-        self._trace = Trace()
-        self._work = Workshop(run, order, self._trace, self._obstacle)
-        self._store = run.project.store
-        scratch = run.project.root / "runs" / "_scratch" / run.name / spec.name
-        self._folder = order.folder if order else scratch
+        if running:
+            self._cache = running.cache
+            self._folder = running.request.folder
+            running.entries = self._entries
+        else:
+            scope = session.project_scope(run.project.root)
+            self._cache = Cache(run, spec.name, None, scope, self._missing_requirement)
+            self._folder = run.project.root / "runs" / "_scratch" / run.name / spec.name
+        self._trace = self._cache.trace
         self._folder.mkdir(parents=True, exist_ok=True)
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("the step stays in its notebook")
+
     @property
-    def _before(self) -> Recipe | None:
-        manifest = self._run.manifest(self._spec.name)
+    def _last_recipe(self) -> Recipe | None:
+        manifest = self._run.manifest(self.name)
         return manifest.recipe if manifest else None
 
-    def _obstacle(self) -> str | None:
-        if self._order:
-            return self._order.obstacle
+    def _missing_requirement(self) -> str | None:
         # By hand, a notebook has its own parameters, so only a step that has run is judged.
-        before = self._before
-        return find_inputs(self._run, self._spec, before)[1].obstacle if before else None
+        if before := self._last_recipe:
+            return find_inputs(self._run, self._spec, before, "presence")[1].missing_requirement
+        return None
 
-    def data(self, name: str) -> dict[str, Path] | None:
-        """The verified files of a data set by name, or None if the step is to generate its data.
-
-        A data set that the user supplies has one entry, "folder".
-        """
+    def _find_data(self, name: str) -> FoundData:
         if name not in self._spec.data:
-            raise InputError(f"Add '{name}' to the data of {self._spec.name} in params/suite.yml.")
-        if self._order:
-            return self._order.data[name]
-        files, _, lack = find_data(self._run, name, self._before)
+            raise InputError(f"Add '{name}' to the data of {self.name} in params/suite.yml.")
+        if self._request:
+            return FoundData(self._request.inputs.data[name], self._request.recipe.data[name])
+        found = find_data(self._run, name, self._last_recipe)
         dataset = self._run.project.suite.data.get(name)
-        if dataset and not files and self._run.profile.data != "generated":
+        if dataset and not found.files and self._run.profile.data != "generated":
             if problem := datasets.download(name, dataset):
                 aside(f"The {name} data is absent ({problem}).")
-            files, _, lack = find_data(self._run, name, self._before)
-        if lack:
-            raise InputError(f"{self._spec.name} needs {lack}")
-        return files
+            found = find_data(self._run, name, self._last_recipe)
+        for key, path in (found.files or {}).items():
+            self._cache.known[absolute(path)] = f"{found.fingerprint} {key}"
+            self._cache.scope.declared.setdefault(absolute(path), time.time_ns())
+        return found
+
+    def data(self, name: str) -> dict[str, Path] | None:
+        """Return the verified files of a data set that the suite lists for this step.
+
+        Returns:
+            The paths by file name; for a data set that the user supplies, the one entry "folder".
+            None if the step is to generate its data.
+
+        >>> rows = pd.read_csv(step.data("banking77")["train.csv"])
+        """
+        found = self._find_data(name)
+        if found.missing:
+            raise InputError(f"{self.name} needs {found.missing}")
+        return found.files
+
+    def data_digest(self, name: str) -> str:
+        """Return the fingerprint of a data set, even on a machine that has only merged results.
+
+        It is "generated" if the step is to generate its data, and begins with that word if the
+        folder that was supplied holds generated data.
+        """
+        found = self._find_data(name)
+        if found.fingerprint == ABSENT and found.missing:
+            raise InputError(f"{self.name} needs {found.missing}")
+        return found.fingerprint
 
     def model(self, name: str) -> Pretrained:
-        """The pretrained model that a parameter names. With no `path`, use an untrained one."""
-        if self._order:
-            self._require_listed(name, self._order.models, "models")
-            return self._order.models[name]
-        model, lack = find_model(self._run, name, self._before)
+        """Return the pretrained model that a parameter names. With no `path`, use an untrained one.
+
+        >>> encoder = AutoModel.from_pretrained(step.model(encoder_name).path)
+        """
+        if self._request:
+            self._require_listed(name, self._request.inputs.models, "models")
+            return self._request.inputs.models[name]
+        model, missing = find_model(self._run, name, self._last_recipe)
         is_local = pretrained.is_local(name, self._run.project.root)
         if not (model.path or is_local or self._run.profile.data == "generated"):
             if problem := pretrained.download(name):
                 aside(f"The model {name} is absent ({problem}).")
-            model, lack = find_model(self._run, name, self._before)
-        if lack and (model.digest == ABSENT or not self._spec.from_store):
-            raise InputError(f"{self._spec.name} needs {lack}")
+            model, missing = find_model(self._run, name, self._last_recipe)
+        if missing and (model.digest == ABSENT or not self._spec.from_store):
+            raise InputError(f"{self.name} needs {missing}")
+        if model.path:
+            self._cache.scope.declared.setdefault(absolute(model.path), time.time_ns())
         return model
 
     def file(self, name: str) -> Path:
-        """The file that a parameter names. This step runs again when that file changes."""
-        if self._order:
-            self._require_listed(name, self._order.files, "files")
+        """Return the path of the file that a parameter names, in the project or outside it.
+
+        The step runs again when that file changes.
+
+        >>> rows = pd.read_csv(step.file(table_file))
+        """
+        if self._request:
+            self._require_listed(name, self._request.inputs.files, "files")
         return self._run.project.root / Path(name).expanduser()
 
     def _require_listed(self, name: str, listed: Mapping[str, object], field: str) -> None:
         if name not in listed:
             raise InputError(
                 f"Make '{name}' the value of a parameter, and add that parameter to the {field} "
-                f"of {self._spec.name} in params/suite.yml."
+                f"of {self.name} in params/suite.yml."
             )
 
+    @overload
+    def cached(
+        self,
+        function: Callable[..., object],
+        jobs: Iterable[Mapping[str, Any]],
+        *,
+        part: None = None,
+        **options: Any,
+    ) -> list[Path]: ...
+
+    @overload
+    def cached(
+        self,
+        function: Callable[..., object],
+        jobs: Iterable[Mapping[str, Any]],
+        *,
+        part: str,
+        **options: Any,
+    ) -> list[Path | None]: ...
+
+    def cached(  # type: ignore[misc]
+        self,
+        function: Callable[..., object],
+        jobs: Iterable[Mapping[str, Any]],
+        *,
+        label: str | None = None,
+        gpu: bool = False,
+        part: str | None = None,
+        only: Sequence[int] | None = None,
+        parallel: bool = True,
+        archive: bool = True,
+        kind: str | None = None,
+        keys: Sequence[str] | None = None,
+        about: Mapping[str, Any] | None = None,
+        prepare: Callable[[], Mapping[str, Any]] | None = None,
+    ) -> list[Any]:
+        """Call `function(work, **job)` for each job that the store lacks, and return the folders.
+
+        A job's key covers its arguments, and the function with the functions, classes, constants
+        and project modules that it reaches. Comments and layout do not count.
+
+        Args:
+            function: Writes its results in `work.folder`. See `ledgerbook.cache.Work`.
+            jobs: A dict of arguments for each job: JSON values, arrays, data frames, dataclasses,
+                and paths, which count by their content.
+            label: Names the work in the progress lines. By default, the function's name.
+            gpu: Whether the jobs want a GPU. Each working one then takes a job at a time.
+            part: The argument that numbers the parts which `--folds` shares out between runs.
+            only: The parts to do. By default, those in the step's `Part` parameter.
+            parallel: If false, jobs on a CPU run in turn in this process, with all its cores.
+            archive: If false, the work stays on its machine, as features should.
+            kind: The store's folder for the work. By default "folds" with `part`, else "fits".
+            keys: A hexadecimal digest for each job, which then stands for its arguments.
+            about: JSON data on what decides the parts. `merge` refuses runs of one study that
+                differ in it, and names the field.
+            prepare: Called once if any job has to run. It returns more arguments for those jobs,
+                which are not part of a key.
+
+        Returns:
+            The folder of each job, in order. With `part`, None stands for a job that is left to
+            another run, and the step is marked `partial`.
+
+        >>> def train(work, images, labels, fold):
+        ...     np.save(work.folder / "probabilities.npy", fit_and_predict(images, labels, fold))
+        >>> jobs = [dict(images=images, labels=labels, fold=fold) for fold in range(5)]
+        >>> folders = step.cached(train, jobs, part="fold", gpu=True)
+        """
+        if part and only is None:
+            only = next(filter(None, map(self._parameters.get, self._spec.part_parameters())), None)
+        options = Options(
+            label=label or str(getattr(function, "__name__", "work")),
+            kind=kind or ("folds" if part else "fits"),
+            gpu=gpu,
+            parallel=parallel,
+            archive=archive,
+            part=part,
+            only=only,
+            keys=keys,
+            about=about,
+            prepare=prepare,
+        )
+        local_names = {name for name, x in self._spec.parameters.items() if x.is_local}
+        return self._cache.folders(function, list(jobs), options, local_names)
+
+    def stored(self, kind: str) -> list[str]:
+        """Return the keys of all the project's stored work of one kind, from any step or run."""
+        return self._cache.store.keys(kind)
+
+    def require_space(self, n_bytes: int) -> None:
+        """Raise an InputError now, unless the store's disk has room for that many bytes."""
+        root = self._cache.store.root
+        root.mkdir(parents=True, exist_ok=True)
+        if n_bytes > (free := shutil.disk_usage(root).free):
+            raise InputError(
+                f"This needs {n_bytes / 1e6:,.0f} MB in {root}, and {free / 1e6:,.0f} MB are free. "
+                "Make room, or link that folder to a larger disk."
+            )
+
+    def progress(self) -> Progress:
+        """Return a callback for a long loop in the notebook, which works as `work.progress` does.
+
+        >>> progress = step.progress()
+        >>> for done, path in enumerate(paths):
+        ...     progress("reading", done, len(paths))
+        """
+        return self._cache.reporter(self._cache.status_line())
+
     def output(self, name: str) -> Path:
-        """Where to write a file that belongs to this step."""
+        """Return the path at which to write a file that belongs to this step.
+
+        >>> frame.to_parquet(step.output("rows.parquet"))
+        """
         path = self._folder / name
-        if name in (MANIFEST, VALUES, NOTEBOOK) or not path.resolve().is_relative_to(
-            self._folder.resolve()
-        ):
+        is_inside = path.resolve().is_relative_to(self._folder.resolve())
+        if name in (MANIFEST, VALUES, NOTEBOOK) or not is_inside:
             raise InputError(f"'{name}' is reserved or leaves the step's folder. Choose another.")
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def input(self, step: str, name: str) -> Path:
-        """A file that an earlier step wrote. This step runs again when that file changes."""
-        earlier = [spec.name for spec in self._run.project.with_needs([self._spec.name])[:-1]]
-        if step not in earlier:
-            raise InputError(f"Add {step} to the needs of {self._spec.name} in params/suite.yml.")
+        """Return the path of a file that an earlier step wrote.
+
+        This step runs again when that file changes.
+
+        >>> frame = pd.read_parquet(step.input("digits.data", "rows.parquet"))
+        """
+        if step not in self.needs:
+            raise InputError(f"Add {step} to the needs of {self.name} in params/suite.yml.")
         manifest = self._run.manifest(step)
         if manifest is None:
             raise InputError(
@@ -141,20 +313,18 @@ class Step:
         return self._run.folder / step / name
 
     def save(self, name: str, content: object) -> None:
-        """Write JSON data for later steps, as NAME.json."""
-        text = json.dumps({"format": FORMAT, "content": content}, default=lambda x: x.tolist())
-        write_atomically(self.output(f"{name}.json"), text)
+        """Write JSON data for later steps, as NAME.json. Arrays become lists.
+
+        >>> step.save("choice", {"units": 64})
+        """
+        write_json(self.output(f"{name}.json"), {"content": content})
 
     def load(self, step: str, name: str) -> Any:
-        """Read what an earlier step saved."""
-        path = self.input(step, f"{name}.json")
-        stored = json.loads(path.read_bytes())
-        refuse_newer(path, stored["format"])
-        return stored["content"]
+        """Return what an earlier step saved under that name.
 
-    def _own(self, name: str) -> Any:
-        """What was saved from the project's own file, or None in a project without one."""
-        return self.load(OWN_DATA, name) if OWN_DATA in self._run.project.steps else None
+        >>> units = step.load("digits.tuning", "choice")["units"]
+        """
+        return read_json(self.input(step, f"{name}.json"))["content"]
 
     def record(
         self,
@@ -168,9 +338,19 @@ class Step:
         interval: "Interval | None" = None,
         companion: str | None = None,
     ) -> None:
-        """Put a value in the ledger. `style` is a format specification, such as ".1%".
+        """Put a value in the ledger, from which the prose can quote it.
 
-        `companion` is the key of a value without which the report may not show this one.
+        Args:
+            key: Begins with the study's name, as in "digits.data.n_rows".
+            value: A finite number, a flag or text.
+            description: What it is, for the ledger's reader.
+            style: A format specification, such as ".1%".
+            split: The rows that it describes.
+            n: Their number.
+            interval: Its 95% interval.
+            companion: The key of a value without which the report may not show this one.
+
+        >>> step.record("digits.data.n_rows", len(labels), "Labelled images")
         """
         study = self._spec.study
         if not (KEY.fullmatch(key) and key.startswith(f"{study}.")):
@@ -179,14 +359,14 @@ class Step:
                 "letters, digits, '_' and '.'."
             )
         # By hand, a second recording is a cell that was run again.
-        if self._order and key in self._entries:
+        if self._request and key in self._entries:
             raise ValueError(f"{key} is recorded twice. Give each value its own key.")
         plain = plain_value(value, key)
         entry = Entry(
             value=plain,
             text=format_value(plain, style),
             description=description,
-            step=self._spec.name,
+            step=self.name,
             split=split,
             n=n,
         )
@@ -219,7 +399,17 @@ class Step:
     ) -> float:
         """Compute a metric of the model that `of` describes, and record it with its evidence.
 
-        Given several predictions, as over seeds, it is their mean. That of `minus` is taken off.
+        Args:
+            key: As for `record`, like `style`, `interval` and `companion`.
+            predictions: The scored rows. Given a list, as over seeds, the score is their mean.
+            metric: The metric's name. `arguments` are passed to it.
+            of: Ends the description, as in "Accuracy of the linear model".
+            minus: Predictions whose score is taken off.
+
+        Returns:
+            The score, which `check` computes again from the stored predictions.
+
+        >>> step.score("digits.test.accuracy", predictions, "accuracy", "the linear model")
         """
         from ledgerbook.evaluation import metrics
 
@@ -229,14 +419,25 @@ class Step:
         ours, theirs = (x if isinstance(x, Sequence) else [x] for x in (predictions, minus))
         value = mean(ours) - (mean(theirs) if theirs else 0)
         is_mean = isinstance(predictions, Sequence)
-        description = f"{metrics.title(metric, **arguments)} of {of}{', as a mean' * is_mean}"
-        split, n = ours[0].split, len(predictions)
+        description = f"{metrics.title(metric, **arguments)} of {of}"
+        if is_mean:
+            description += ", as a mean"
         self.record(
-            key, value, description, style, split=split, n=n, interval=interval, companion=companion
+            key,
+            value,
+            description,
+            style,
+            split=ours[0].split,
+            n=len(predictions),
+            interval=interval,
+            companion=companion,
         )
-        entry, evidence = self._entries[key], list(map(self._evidence, ours))
+        entry = self._entries[key]
         entry.metric = Metric(name=metric, arguments=arguments)
-        entry.predictions, entry.averaged = (None, evidence) if is_mean else (evidence[0], None)
+        if is_mean:
+            entry.averaged = list(map(self._evidence, ours))
+        else:
+            entry.predictions = self._evidence(ours[0])
         entry.minus = list(map(self._evidence, theirs)) or None
         self._write_scratch()
         return value
@@ -252,11 +453,8 @@ class Step:
         self._trace.partial = True
 
     def _write_scratch(self) -> None:
-        if not self._order:
+        if not self._request:
             write_record(self._folder / VALUES, Values(entries=self._entries))
-
-    def _ticker(self) -> Ticker:
-        return Ticker(self._work.progress_line())
 
 
 def _injected_names(history: list[str]) -> set[str]:
@@ -267,29 +465,24 @@ def _injected_names(history: list[str]) -> set[str]:
 
 
 def start(name: str) -> Step:
-    """Check the notebook's parameters and begin the step. Call it after the parameters cell."""
-    global _current
-    given = os.environ.get(handover.VARIABLE)
-    order = Order.model_validate_json(given) if given else None
-    project = Project(order.root if order else None)
+    """Check the notebook's parameters, and return its step. Call it after the parameters cell.
+
+    >>> step = start("digits.baseline")
+    """
+    running = session.current
+    project = running.run.project if running else Project()
     if name not in project.steps:
         raise InputError(f"params/suite.yml has no step '{name}'. {suggest(name, project.steps)}")
-    if order and order.step != name:
-        raise InputError(f'This notebook is step {order.step}. Call start("{order.step}").')
     spec = project.steps[name]
-    if not order and (shell := get_ipython()):
+    if running:
+        if (expected := running.request.step) != name:
+            raise InputError(f'This notebook is step {expected}. Call start("{expected}").')
+        return Step(running.run, spec, running.request.recipe.parameters, running)
+    parameters = {}
+    if shell := get_ipython():
         namespace = shell.user_ns
         names = (spec.parameters.keys() | _injected_names(namespace["In"])) & namespace.keys()
-        validate_all(spec.parameters, {key: namespace[key] for key in names}, spec.file)
-    _current = Step(open_run(project, name=order.run if order else None), spec, order)
-    return _current
-
-
-def _finish() -> None:
-    """Run by the runner after the notebook's last cell."""
-    if _current is None:
-        raise InputError('The notebook never called start(). Add `step = start("STUDY.STEP")`.')
-    _current._work.note_environment(environment())
-    _current._work.write_journal(is_final=True)
-    receipt = Receipt(values=Values(entries=_current._entries), trace=_current._trace)
-    write_record(_current._folder / handover.RECEIPT, receipt)
+        parameters = validate_all(
+            spec.parameters, {key: namespace[key] for key in names}, spec.file
+        )
+    return Step(open_run(project), spec, parameters)

@@ -8,11 +8,11 @@ import pandas as pd
 from IPython.display import display
 
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.ledger import format_interval, format_value
 from ledgerbook.markdown import escape, pipe_table
-from ledgerbook.notebooks import ROWS
+from ledgerbook.project.ledger import format_interval, format_value
+from ledgerbook.project.notebooks import ROWS
 
-__all__ = ["table"]
+__all__ = ["format_interval", "format_value", "pipe_table", "table"]
 
 _MOST_COLUMNS = 8
 _NUMERIC = re.compile(r"–|[−+]?\d[\d,.]*%?( (to|±) \S+)?\*?")
@@ -52,6 +52,8 @@ def table(frame: pd.DataFrame, styles: Mapping[str, str] | None = None) -> None:
     """Show the frame, with its index if that has a name.
 
     `styles` maps a column to a format specification. Pairs and intervals print as "low to high".
+
+    >>> table(scores.rename_axis("Model"), {"Coverage": ".1%"})
     """
     if any(frame.index.names):
         frame = frame.reset_index()
@@ -60,8 +62,10 @@ def table(frame: pd.DataFrame, styles: Mapping[str, str] | None = None) -> None:
             f"A table of {len(frame.columns)} columns does not fit a page. Show at most "
             f"{_MOST_COLUMNS}, or split it."
         )
-    styles, headings = styles or {}, [str(name) for name in frame.columns]
-    for name in sorted(styles.keys() - set(headings)):
+    styles = styles or {}
+    headings = [str(name) for name in frame.columns]
+    if unknown := styles.keys() - set(headings):
+        name = min(unknown)
         raise InputError(f"The table has no column '{name}'. {suggest(name, headings)}")
     columns = [
         [_cell(value, styles.get(heading)) for value in frame.iloc[:, index].tolist()]

@@ -13,16 +13,25 @@ from rich.text import Text
 
 from ledgerbook.errors import LedgerbookError
 
+__all__ = ["following", "say", "warn"]
+
 _out = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 _err = Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
 
 
 def say(text: str, style: str | None = None) -> None:
+    """Print the text as it is, in a style of rich's such as "green"."""
     _out.print(text, style=style)
 
 
 def warn(text: str) -> None:
+    """Print the text as a warning, on standard error."""
     _err.print(Text.assemble(("Warning: ", "bold yellow"), text))
+
+
+def note(text: str) -> None:
+    """Print progress on standard error, where it cannot mix with a command's answer."""
+    _err.print(text)
 
 
 def fail(text: str) -> None:
@@ -49,12 +58,16 @@ def guarded(action: Callable[[], object]) -> None:
 
 @contextmanager
 def following(title: str, log: Path | None = None) -> Iterator[None]:
-    """Show the lines added to `log`: in place on a terminal, one after another elsewhere."""
+    """Show a spinner with the title while the block runs, and the lines that are added to `log`.
+
+    They replace each other on a terminal, and follow one another elsewhere.
+    """
     done = threading.Event()
     status = _out.status(Text(title)) if sys.stdout.isatty() else None
 
     def follow(log: Path) -> None:
-        shown, last = 0, False
+        shown = 0
+        last = False
         while not last:
             last = done.wait(0.2)
             lines = log.read_text(encoding="utf-8").split("\n")[:-1]

@@ -14,8 +14,8 @@ from benchmarks import report
 from helpers import copy_project
 from ledgerbook.evaluation.intervals import bootstrap
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.project import Project
-from ledgerbook.runs import open_run
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.step import Step
 from ledgerbook.terminal import guarded
 from ledgerbook.topics.fits import Trial, fit_all, summarise

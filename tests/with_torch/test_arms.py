@@ -15,7 +15,7 @@ from safetensors.torch import load_file, save_file
 from helpers import protocol_arm, scratch_step
 from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.evaluation.metrics import compute
-from ledgerbook.formats import folder_digests
+from ledgerbook.files import folder_digests
 from ledgerbook.hms import features, folds, training
 from ledgerbook.hms.audit import Faults, check_files
 from ledgerbook.hms.batches import Augmentation, Batches
@@ -26,7 +26,7 @@ from ledgerbook.hms.layout import KINDS, file_of, offset_column
 from ledgerbook.hms.network import Network
 from ledgerbook.hms.settings import Preprocessing
 from ledgerbook.hms.stores import stored_features
-from ledgerbook.pretrained import Pretrained
+from ledgerbook.inputs.pretrained import Pretrained
 from reference import windows as plain
 
 PROTOCOL, ARM = Preprocessing(eeg_seconds=10, band_pass=None), protocol_arm()
@@ -73,7 +73,7 @@ def batches(data):
 @pytest.fixture
 def in_process(monkeypatch):
     """Folds are trained here, where a test can reach into them."""
-    monkeypatch.setattr("ledgerbook.workers.cpu_count", lambda: 1)
+    monkeypatch.setattr("ledgerbook.store.workers.cpu_count", lambda: 1)
 
 
 def test_batches_equal_the_plain_ones_for_interior_windows(step, recordings, windows):
@@ -257,8 +257,8 @@ def test_the_last_epoch_is_reported_and_both_checkpoints_are_kept(
 ):
     train_epoch = training.Trainer.train_epoch
 
-    def spoil_the_last(trainer, epoch, tick):
-        loss = train_epoch(trainer, epoch, tick)
+    def spoil_the_last(trainer, epoch, progress):
+        loss = train_epoch(trainer, epoch, progress)
         trainer.network.head[3].bias.data[0] += 8 * (epoch == 3)
         return loss
 

@@ -11,10 +11,10 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from helpers import REPOSITORY, scratch_step
-from ledgerbook import pretrained
-from ledgerbook.devices import choose_device, working_gpus
 from ledgerbook.errors import InputError
-from ledgerbook.formats import folder_digests
+from ledgerbook.files import folder_digests
+from ledgerbook.inputs import pretrained
+from ledgerbook.inputs.pretrained import Pretrained
 from ledgerbook.intents import finetuning
 from ledgerbook.intents.bundle import seal
 from ledgerbook.intents.corpus import identify
@@ -23,7 +23,7 @@ from ledgerbook.intents.network import Network
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.intents.settings import FineTuning
 from ledgerbook.intents.sources import load_banking77
-from ledgerbook.pretrained import Pretrained
+from ledgerbook.store.devices import choose_device, working_gpus
 from reference import transformer
 
 TRAIN, VALIDATION = generate_texts(200, 3, 0)

@@ -16,10 +16,10 @@ from ledgerbook.hms.folds import cross_validate
 from ledgerbook.hms.generator import generate
 from ledgerbook.hms.settings import Preprocessing
 from ledgerbook.hms.stores import standardised_window
+from ledgerbook.inputs.pretrained import Pretrained
 from ledgerbook.intents import fits as intent_fits
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.intents.settings import FineTuning, Linear
-from ledgerbook.pretrained import Pretrained
 from ledgerbook.topics import fits as topic_fits
 from ledgerbook.topics.sample import generate_corpus
 from ledgerbook.topics.training import Settings
@@ -124,6 +124,6 @@ PINNED = {
 
 @pytest.mark.parametrize("part", FITS)
 def test_the_numbers_are_those_of_the_parts_version(part, tmp_path, monkeypatch):
-    monkeypatch.setattr("ledgerbook.workers.cpu_count", lambda: 1)
+    monkeypatch.setattr("ledgerbook.store.workers.cpu_count", lambda: 1)
     found = FITS[part](scratch_step(tmp_path / "project", "hms.multimodal"), tmp_path / "files")
     assert found == pytest.approx(PINNED[part, 1], rel=1e-3)

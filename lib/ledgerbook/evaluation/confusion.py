@@ -11,6 +11,8 @@ import numpy as np
 
 from ledgerbook.arrays import Floats, Integers
 
+__all__ = ["Counts"]
+
 
 def _ratio(numerator: Integers, denominator: Integers) -> Floats:
     return np.asarray(numerator / np.where(denominator > 0, denominator, 1))

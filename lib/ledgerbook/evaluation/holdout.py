@@ -9,6 +9,8 @@ from scipy import sparse
 from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError
 
+__all__ = ["hold_out", "linked"]
+
 
 def _numbered(keys: Sequence[Hashable]) -> Integers:
     numbers: dict[Hashable, int] = {}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ledgerbook.arrays import Floats, Integers, array_digest
 from ledgerbook.evaluation.confusion import Counts
-from ledgerbook.formats import json_digest
+from ledgerbook.files import json_digest
 from ledgerbook.parquet import read_table, write_table
 
 __all__ = ["Predictions"]

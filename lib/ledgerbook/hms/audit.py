@@ -2,15 +2,17 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from joblib import cpu_count
 
-from ledgerbook.errors import InputError
+from ledgerbook.errors import InputError, first_few
+from ledgerbook.files import with_retries
 from ledgerbook.hms.layout import (
     VOTES,
     WINDOW_SECONDS,
@@ -21,9 +23,13 @@ from ledgerbook.hms.layout import (
     offset_column,
     rows_between,
 )
-from ledgerbook.tabular.files import open_table
+from ledgerbook.inputs.tabular.files import open_table
 
-_MOST_ROWS, _MOST_OF_A_KIND = 8, 10
+if TYPE_CHECKING:
+    from ledgerbook.cache import Progress
+
+_MOST_ROWS = 8
+_MOST_OF_A_KIND = 10
 
 
 class Faults:
@@ -31,27 +37,35 @@ class Faults:
 
     def __init__(self, table: Path) -> None:
         self._table = table
-        self._found: dict[str, list[str]] = defaultdict(list)
+        self._texts: dict[str, list[str]] = defaultdict(list)
+        # For each row that cannot be used, the kind and the text of its first fault.
+        self.rows: dict[int, tuple[str, str]] = {}
+        # Whether there is a fault that leaving out rows would not mend.
+        self.is_fatal = False
 
     def add(self, kind: str, text: str, rows: Iterable[int] | None = None) -> None:
         """With `rows`, there is a fault only if there are any."""
-        numbers = [] if rows is None else [str(row) for row in rows]
-        if numbers or rows is None:
-            more = len(numbers) - _MOST_ROWS
-            shown = ", ".join(numbers[:_MOST_ROWS]) + (f" and {more} more" if more > 0 else "")
-            where = f": row{'s' * (len(numbers) > 1)} {shown}" if numbers else ""
-            self._found[kind].append(text + where)
+        if rows is None:
+            self.is_fatal = True
+            self._texts[kind].append(text)
+        elif numbers := [int(row) for row in rows]:
+            word = "rows" if len(numbers) > 1 else "row"
+            self._texts[kind].append(f"{text}: {word} {first_few(numbers, _MOST_ROWS)}")
+            for number in numbers:
+                self.rows.setdefault(number, (kind, text))
 
-    def refuse(self) -> None:
-        lines = []
-        for kind, texts in self._found.items():
-            more = len(texts) - _MOST_OF_A_KIND
-            lines += texts[:_MOST_OF_A_KIND] + [f"and {more} more {kind}"] * (more > 0)
-        if lines:
-            listed = "".join(f"\n  - {line}" for line in lines)
+    def listed(self) -> str:
+        kinds = (first_few(texts, _MOST_OF_A_KIND, "\n  - ") for texts in self._texts.values())
+        return "".join(f"\n  - {lines}" for lines in kinds)
+
+    def refuse(self, way_round: str = "") -> None:
+        """`way_round` is a sentence on how to do without the faulty rows."""
+        if self._texts:
+            fix = "Correct or remove these rows, or get the files again."
+            if not self.is_fatal:
+                fix = f"{fix} {way_round}".strip()
             raise InputError(
-                f"{self._table} and its recordings cannot be used:{listed}\n"
-                "  Correct or remove these rows, or get the files again."
+                f"{self._table} and its recordings cannot be used:{self.listed()}\n  {fix}"
             )
 
 
@@ -61,17 +75,21 @@ def _numbers(cells: pd.Series, column: str, faults: Faults) -> pd.Series:
     # From 2**53 a float skips whole numbers, so two ids could merge.
     fits = (values.abs() < 2**53) & ((values % 1 == 0) | (not is_whole))
     kind = "a whole number" if is_whole else "a number"
-    faults.add("columns", f"{column} is not {kind}", cells.index[~fits])
+    faults.add("faulty values", f"{column} is not {kind}", cells.index[~fits])
     if column in VOTES:
-        faults.add("columns", f"{column} is negative", cells.index[values < 0])
+        faults.add("faulty values", f"{column} is negative", cells.index[values < 0])
     return values.where(fits)
 
 
 def read_rows(path: Path, columns: list[str], faults: Faults) -> pd.DataFrame:
     """The columns as floats, by row number. What is absent or no number is NaN, and a fault."""
-    with open_table(path, [[column] for column in columns]) as table:
-        present = [column for column in columns if table.named([column])]
-        rows = dict(table.cells(present))
+
+    def read() -> tuple[list[str], dict[int, list[str]]]:
+        with open_table(path, [[column] for column in columns]) as table:
+            present = [column for column in columns if table.named([column])]
+            return present, dict(table.cells(present))
+
+    present, rows = with_retries(read, path)
     if not rows:
         raise InputError(f"{path} has no rows under a header. Get the file again.")
     if absent := [column for column in columns if column not in present]:
@@ -84,7 +102,7 @@ def read_rows(path: Path, columns: list[str], faults: Faults) -> pd.DataFrame:
 def _inspect(kind: Kind, path: Path) -> tuple[str, int] | str:
     """The file's digest and its length in rows, or what is wrong with it."""
     try:
-        content = path.read_bytes()
+        content = with_retries(path.read_bytes, path)
         return hashlib.sha256(content).hexdigest(), decode(kind, content).shape[1]
     except FileNotFoundError:
         return "is missing"
@@ -100,24 +118,27 @@ def check_files(
     kind: Kind,
     rows: pd.DataFrame,
     faults: Faults,
-    tick: Callable[[str, int, int], None],
+    progress: "Progress",
 ) -> pd.Series:
     """Decode every file of this kind that the rows name. Returns each row's file digest."""
     groups = list(rows[offset_column(kind)].groupby(rows[f"{kind}_id"]))
     paths = [file_of(folder, part, kind, int(number)) for number, _ in groups]
-    digests, seconds = {}, WINDOW_SECONDS[kind]
+    digests = {}
+    seconds = WINDOW_SECONDS[kind]
     with ThreadPoolExecutor(cpu_count()) as pool:
         for done, found in enumerate(pool.map(lambda path: _inspect(kind, path), paths)):
-            tick(f"checking {kind} files: {done} of {len(paths)}", done, len(paths))
-            (number, offsets), name = groups[done], paths[done].relative_to(folder)
+            progress(f"checking {kind} files: {done} of {len(paths)}", done, len(paths))
+            number, offsets = groups[done]
+            name = paths[done].relative_to(folder)
             if isinstance(found, str):
                 fault = "missing files" if found == "is missing" else "unusable files"
                 faults.add(fault, f"{name} {found}", offsets.index)
                 continue
-            digests[number], offsets = found[0], offsets.dropna()
+            digests[number], n_rows = found
+            offsets = offsets.dropna()
             first, length = rows_between(kind, offsets.to_numpy(), seconds)
-            outside = np.asarray(offsets < 0) | (first + length > found[1])
-            lasts = found[1] * seconds / length
+            outside = np.asarray(offsets < 0) | (first + length > n_rows)
+            lasts = n_rows * seconds / length
             text = f"the {seconds} s from the offset are outside {name}, which has {lasts:g} s"
-            faults.add("files with offsets outside them", text, offsets.index[outside])
+            faults.add("offsets outside their files", text, offsets.index[outside])
     return rows[f"{kind}_id"].map(digests)

@@ -1,5 +1,7 @@
 """The labelled windows that the study uses, and their folds."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,17 +11,22 @@ import pandas as pd
 from ledgerbook.arrays import Floats, Integers, array_digest
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.predictions import Predictions
+from ledgerbook.files import json_digest, read_json, write_json
 from ledgerbook.hms.audit import Faults, check_files, read_rows
 from ledgerbook.hms.layout import CLASSES, KINDS, VOTES, offset_column
 from ledgerbook.parquet import read_table, write_table
 
 if TYPE_CHECKING:
+    from ledgerbook.cache import Progress, Work
+    from ledgerbook.hms.stores import Recordings
     from ledgerbook.step import Step
 
 __all__ = [
+    "Cohort",
     "as_predictions",
     "assign_folds",
     "folds_digest",
+    "load_cohort",
     "load_windows",
     "read_cohort",
     "save_windows",
@@ -27,42 +34,149 @@ __all__ = [
 ]
 
 _IDS = ["label_id", "patient_id", *(f"{kind}_id" for kind in KINDS)]
+_TABLES = ("labelled", "windows", "unusable")
+_HOW_TO_SKIP = (
+    "To leave them out of every arm, and count them, add --set hms.data.skip_unusable=true."
+)
 
 
-def _some_patients(windows: pd.DataFrame, max_windows: int | None) -> pd.DataFrame:
+@dataclass(frozen=True)
+class Cohort:
+    """What `load_cohort` returns.
+
+    Attributes:
+        labelled: The rows of train.csv, but for the unusable ones.
+        windows: Those that the study uses, with the digests of their files.
+        unusable: The `row` in train.csv, the `kind` of fault and the `fault` of each that was
+            left out. The files of a row that would not be used anyway are not looked at.
+    """
+
+    labelled: pd.DataFrame
+    windows: pd.DataFrame
+    unusable: pd.DataFrame
+
+
+def _whole_patients(windows: pd.DataFrame, max_windows: int) -> pd.DataFrame:
     """Whole patients in a fixed random order, until they have that many windows."""
-    if max_windows is None or len(windows) <= max_windows:
-        return windows
     sizes = windows.groupby("patient_id").size()
     sizes = sizes.iloc[np.random.default_rng(0).permutation(len(sizes))]
     return windows[windows["patient_id"].isin(sizes.index[sizes.cumsum() - sizes < max_windows])]
 
 
-def read_cohort(
-    step: "Step", folder: Path, min_votes: int, max_windows: int | None
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Every row of train.csv, and the windows that have enough votes, with their files verified."""
-    faults = Faults(table := folder / "train.csv")
-    rows = read_rows(table, [*_IDS, *map(offset_column, KINDS), *VOTES], faults)
+def by_recording(windows: pd.DataFrame, max_windows: int) -> pd.DataFrame:
+    """One random window of each recording, in a fixed random order; then a second, and so on.
+
+    A few recordings have hundreds of windows, and would otherwise decide the classes' shares.
+    """
+    random = np.random.default_rng(0)
+    shuffled = windows.sort_values("label_id").iloc[random.permutation(len(windows))]
+    recordings, recording_of = np.unique(shuffled["eeg_id"].fillna(-1), return_inverse=True)
+    turn = shuffled.groupby(recording_of).cumcount()
+    order = np.lexsort((random.permutation(len(recordings))[recording_of], turn))
+    return shuffled.iloc[order[:max_windows]].sort_index()
+
+
+def _audit(
+    folder: Path,
+    min_votes: int,
+    max_windows: int | None,
+    draw: Callable[[pd.DataFrame, int], pd.DataFrame],
+    progress: "Progress",
+) -> tuple[pd.DataFrame, pd.DataFrame, Faults]:
+    """Every row, the windows to be used, and all that is wrong with either."""
+    faults = Faults(folder / "train.csv")
+    rows = read_rows(folder / "train.csv", [*_IDS, *map(offset_column, KINDS), *VOTES], faults)
     repeated = rows["label_id"].dropna().duplicated(keep=False)
-    faults.add("rows", "label_id is used twice", repeated.index[repeated])
+    faults.add("repeated labels", "label_id is used twice", repeated.index[repeated])
     for kind in KINDS:
         # Folds by patient would put such a recording on both sides.
         owners = rows.groupby(f"{kind}_id")["patient_id"].transform("nunique")
-        faults.add("rows", f"one {kind}_id has several patients", rows.index[owners > 1])
+        text = f"one {kind}_id has several patients"
+        faults.add("recordings of several patients", text, rows.index[owners > 1])
 
     # A row whose votes cannot be counted may yet be needed, so its files are checked too.
     too_few = rows[VOTES].abs().sum(axis=1, skipna=False) < min_votes
-    windows = _some_patients(rows[~too_few], max_windows).copy()
+    windows = rows[~too_few]
+    if max_windows is not None and len(windows) > max_windows:
+        windows = draw(windows, max_windows)
+    windows = windows.copy()
     for kind in KINDS:
-        windows[f"{kind}_sha256"] = check_files(
-            folder, "train", kind, windows, faults, step._ticker()
+        windows[f"{kind}_sha256"] = check_files(folder, "train", kind, windows, faults, progress)
+    if windows.empty and not faults.rows and not faults.is_fatal:
+        raise InputError(
+            f"No row of {folder / 'train.csv'} has {min_votes} votes or more. Lower min_votes."
         )
-    faults.refuse()
-    if windows.empty:
-        raise InputError(f"No row of {table} has {min_votes} votes or more. Lower min_votes.")
+    return rows, windows, faults
+
+
+def _usable(rows: pd.DataFrame, windows: pd.DataFrame, faults: Faults) -> Cohort:
     whole = dict.fromkeys([*_IDS, *VOTES], "int64")
-    return rows.astype(whole), windows.astype(whole).sort_values("label_id", ignore_index=True)
+    rows, windows = (x.drop(index=faults.rows, errors="ignore") for x in (rows, windows))
+    unusable = [(row, *fault) for row, fault in sorted(faults.rows.items())]
+    return Cohort(
+        rows.astype(whole),
+        windows.astype(whole).sort_values("label_id", ignore_index=True),
+        pd.DataFrame(unusable, columns=["row", "kind", "fault"]),
+    )
+
+
+def read_cohort(
+    step: "Step", folder: Path, min_votes: int, max_windows: int | None
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return every row of train.csv, and the windows with enough votes, whose files are verified.
+
+    Unlike `load_cohort`, it reads the folder each time, refuses every fault, and meets
+    `max_windows` by taking whole patients.
+    """
+    rows, windows, faults = _audit(folder, min_votes, max_windows, _whole_patients, step.progress())
+    faults.refuse()
+    cohort = _usable(rows, windows, faults)
+    return cohort.labelled, cohort.windows
+
+
+def _write_cohort(
+    work: "Work", folder: Path, min_votes: int, max_windows: int | None, skip_unusable: bool
+) -> None:
+    rows, windows, faults = _audit(folder, min_votes, max_windows, by_recording, work.progress)
+    if faults.is_fatal or windows.index.isin(faults.rows).all():
+        faults.refuse()
+    if not skip_unusable:
+        faults.refuse(_HOW_TO_SKIP)
+    cohort = _usable(rows, windows, faults)
+    for name in _TABLES:
+        # As JSON, whose bytes do not depend on a library's version, two machines' cohorts agree.
+        write_json(work.folder / f"{name}.json", {"columns": getattr(cohort, name).to_dict("list")})
+
+
+def load_cohort(
+    step: "Step",
+    recordings: "Recordings",
+    min_votes: int,
+    max_windows: int | None = None,
+    skip_unusable: bool = False,
+) -> Cohort:
+    """Check train.csv and its files, and return the cohort. It is stored, and travels in archives.
+
+    Args:
+        step: The running step.
+        recordings: What `open_recordings` returned.
+        min_votes: The fewest votes of a window that is used.
+        max_windows: If there are more, so many are drawn, recording by recording.
+        skip_unusable: Whether a window with a fault is left out. By default it is an error.
+
+    >>> windows = load_cohort(step, open_recordings(step, generation), min_votes=8).windows
+    """
+    job = {"min_votes": min_votes, "max_windows": max_windows, "skip_unusable": skip_unusable}
+    [folder] = step.cached(
+        _write_cohort,
+        [job],
+        label="cohort",
+        parallel=False,
+        kind="cohorts",
+        keys=[json_digest([recordings.digest, job])],
+        prepare=lambda: {"folder": recordings.folder()},
+    )
+    return Cohort(*(pd.DataFrame(read_json(folder / f"{x}.json")["columns"]) for x in _TABLES))
 
 
 def vote_shares(windows: pd.DataFrame) -> Floats:
@@ -82,7 +196,8 @@ def assign_folds(patients: pd.Series, n_folds: int) -> Integers:
             f"{len(sizes)} patients cannot fill {n_folds} folds. Set n_folds from 2 to the "
             "number of patients, or keep more windows."
         )
-    loads, folds = np.zeros(n_folds, int), np.zeros(len(sizes), int)
+    loads = np.zeros(n_folds, int)
+    folds = np.zeros(len(sizes), int)
     for patient in np.argsort(-sizes, kind="stable"):
         folds[patient] = loads.argmin()
         loads[folds[patient]] += sizes[patient]
@@ -90,19 +205,24 @@ def assign_folds(patients: pd.Series, n_folds: int) -> Integers:
 
 
 def folds_digest(windows: pd.DataFrame) -> str:
+    """Return a digest of which window lies in which fold."""
     return array_digest(windows["label_id"].to_numpy(), windows["fold"].to_numpy())
 
 
 def as_predictions(windows: pd.DataFrame, probabilities: Floats) -> Predictions:
     """Out-of-fold predictions for these windows, with today's votes, grouped by recording."""
-    shares, ids = vote_shares(windows), windows["label_id"].astype(str).tolist()
-    labels, recordings = shares.argmax(axis=1), windows["eeg_id"].to_numpy()
+    shares = vote_shares(windows)
+    ids = windows["label_id"].astype(str).tolist()
+    labels = shares.argmax(axis=1)
+    recordings = windows["eeg_id"].to_numpy()
     return Predictions("out of fold", ids, labels, probabilities, CLASSES, shares, recordings)
 
 
 def save_windows(windows: pd.DataFrame, path: Path) -> None:
+    """Write a table of windows as Parquet, for later steps."""
     write_table(path, {name: windows[name].tolist() for name in windows}, {})
 
 
 def load_windows(path: Path) -> pd.DataFrame:
+    """Return the table that `save_windows` wrote."""
     return pd.DataFrame(read_table(path)[0].to_pydict())

@@ -4,11 +4,10 @@ Windows overlap heavily, so they are cut and standardised only when a batch is m
 """
 
 import hashlib
-import json
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from safetensors.numpy import load_file, save_file
 
 from ledgerbook.arrays import Floats, Integers, array_digest
 from ledgerbook.errors import InputError
-from ledgerbook.formats import FORMAT, refuse_newer
+from ledgerbook.files import read_json, with_retries, write_json
 from ledgerbook.hms.layout import (
     RATE,
     WINDOW_SECONDS,
@@ -30,11 +29,18 @@ from ledgerbook.hms.layout import (
 )
 from ledgerbook.hms.settings import Preprocessing
 
+if TYPE_CHECKING:
+    from ledgerbook.cache import Progress, Work
+
 # Seconds on each side of what the network sees, within which training shifts its crop.
 MARGIN_SECONDS = {"spectrogram": 75, "eeg": 2}
 _SHAPES = {"spectrogram": (4, 100), "eeg": (16, 1)}
-_LOG_POWER, _MICROVOLTS, _FLAT = (-4, 8), 60_000, 1e-3
-_VALUES, _INDEX, _ABOUT = "values.f16", "index.safetensors", "features.json"
+_LOG_POWER = (-4, 8)
+_MICROVOLTS = 60_000
+_FLAT = 1e-3
+_VALUES = "values.f16"
+_INDEX = "index.safetensors"
+_ABOUT = "features.json"
 
 
 def windows_digest(kind: Kind, windows: pd.DataFrame) -> str:
@@ -126,11 +132,12 @@ def build(
     part: str,
     windows: pd.DataFrame,
     preprocessing: Preprocessing,
-    tick: Callable[[str, int, int], None],
+    progress: "Progress",
     folder: Path,
 ) -> None:
     """Write the store. Memory holds a few recordings at a time, however many there are."""
-    plan, (channels, width) = lay_out(kind, windows, preprocessing), _SHAPES[kind]
+    plan = lay_out(kind, windows, preprocessing)
+    channels, width = _SHAPES[kind]
     starts = plan.first - plan.begins[plan.stretch_of]
     mean, scale = (np.zeros((len(windows), channels), np.float32) for _ in range(2))
     absent, padded = (np.zeros(len(windows), np.int64) for _ in range(2))
@@ -138,7 +145,7 @@ def build(
 
     def add(number: int, rows: Integers) -> None:
         path = file_of(source, part, kind, number)
-        content = path.read_bytes()
+        content = with_retries(path.read_bytes, path)
         if hashlib.sha256(content).hexdigest() != digests[rows[0]]:
             raise InputError(f"{path} changed after it was checked. Run again.")
         recording = decode(kind, content)
@@ -159,31 +166,36 @@ def build(
     files = windows.groupby(f"{kind}_id").indices
     with ThreadPoolExecutor(min(cpu_count(), 8)) as pool:
         for done, _ in enumerate(pool.map(add, files, files.values())):
-            tick(f"storing {kind} features: {done} of {len(files)} files", done, len(files))
+            progress(f"storing {kind} features: {done} of {len(files)} files", done, len(files))
 
     origin = plan.places[plan.stretch_of] + starts * width
     index = {"origin": origin, "stride": plan.lengths[plan.stretch_of] * width}
     save_file(index | {"mean": mean, "scale": scale}, folder / _INDEX)
     padding = float(padded.mean() / plan.span)
     about = {
-        "format": FORMAT,
         "windows_sha256": windows_digest(kind, windows),
         "span": plan.span,
         "padded_share": padding,
         "missing_share": max(float(absent.mean() / (channels * plan.span * width)) - padding, 0),
     }
-    (folder / _ABOUT).write_text(json.dumps(about), encoding="utf-8")
+    write_json(folder / _ABOUT, about)
+
+
+def build_for_training(
+    work: "Work", kind: Kind, source: Path, windows: pd.DataFrame, preprocessing: Preprocessing
+) -> None:
+    build(kind, source, "train", windows, preprocessing, work.progress, work.folder)
 
 
 class Features:
     """An open store. It refuses to serve other windows than those that it was built for."""
 
     def __init__(self, folder: Path, kind: Kind, digest: str) -> None:
-        self.about = json.loads((folder / _ABOUT).read_bytes())
-        refuse_newer(folder / _ABOUT, self.about["format"])
+        self.about = read_json(folder / _ABOUT)
         if self.about["windows_sha256"] != digest:
             raise InputError(f"The features in {folder} serve other windows. Build them again.")
-        self.span, (self.channels, self.width) = int(self.about["span"]), _SHAPES[kind]
+        self.span = int(self.about["span"])
+        self.channels, self.width = _SHAPES[kind]
         self._index = load_file(folder / _INDEX)
         self._values = np.asarray(np.memmap(folder / _VALUES, "<f2", "r"))
 

@@ -13,9 +13,18 @@ from joblib import cpu_count
 
 from ledgerbook.arrays import Floats, Integers
 from ledgerbook.errors import InputError
-from ledgerbook.formats import GENERATED_MARK
+from ledgerbook.files import GENERATED_MARK
 from ledgerbook.hms import signals
-from ledgerbook.hms.layout import CHAINS, CLASSES, ELECTRODES, FREQUENCIES, VOTES, Kind, file_of
+from ledgerbook.hms.layout import (
+    CHAINS,
+    CLASSES,
+    ELECTRODES,
+    FREQUENCIES,
+    VOTES,
+    Kind,
+    file_of,
+    power_column,
+)
 from ledgerbook.hms.signals import SLOW, Patient
 
 __all__ = ["generate"]
@@ -66,7 +75,8 @@ def _write(path: Path, columns: dict[str, Any]) -> None:
 
 
 def _spoil_eeg(eeg: Floats, number: int, random: np.random.Generator) -> None:
-    at, electrode = random.integers(4400, eeg.shape[1] - 4400), random.integers(8)
+    at = random.integers(4400, eeg.shape[1] - 4400)
+    electrode = random.integers(8)
     match number % 12:
         case 0 | 6:
             for start in [at, *random.integers(eeg.shape[1], size=3)]:
@@ -93,10 +103,12 @@ def _spoil_spectrogram(power: Floats, number: int, random: np.random.Generator) 
 
 
 def _write_session(session: _Session, seed: int, folder: Path) -> None:
-    random, patient = np.random.default_rng([seed, session.number]), session.patient
+    random = np.random.default_rng([seed, session.number])
+    patient = session.patient
     last = session.eegs[-1]
     seconds = -(-(last.start + int(last.offsets[-1]) + 600) // 2) * 2
     scalp = signals.background(patient, seconds, random)
+    scalp += signals.artefacts(patient, scalp.shape[1], random)
     spans = [(_LEAD + x.start, _LEAD + x.start + int(x.offsets[-1]) + 50) for x in session.eegs]
     for index, (eeg, (start, end)) in enumerate(zip(session.eegs, spans, strict=True)):
         # A pattern outlasts its EEG, but stops short of the next one.
@@ -119,7 +131,7 @@ def _write_session(session: _Session, seed: int, folder: Path) -> None:
         _write(path("eeg", eeg.id), dict(zip([*ELECTRODES, "EKG"], rows, strict=True)))
     power = signals.spectrogram(scalp).round(2)
     _spoil_spectrogram(power, session.number, random)
-    names = [f"{region}_{round(hz, 2)}" for region in CHAINS for hz in FREQUENCIES.tolist()]
+    names = [power_column(region, hz) for region in CHAINS for hz in FREQUENCIES.tolist()]
     time = np.arange(1, seconds, 2).astype(np.int16 if session.part == "test" else np.int64)
     columns = dict(zip(names, power.reshape(len(names), -1), strict=True))
     _write(path("spectrogram", session.id), {"time": time, **columns})
@@ -141,12 +153,18 @@ def _votes(eeg: _Eeg, number: int, random: np.random.Generator) -> Integers:
 
 
 def generate(folder: Path, n_patients: int, seed: int) -> None:
-    """Fill an empty folder. A patient has about three recordings, of about seven windows each."""
+    """Fill an empty folder with invented recordings and votes, in the competition's layout.
+
+    A patient has about three recordings, of about seven windows each, which take about 6 MB.
+
+    >>> generate(Path("recordings"), n_patients=8, seed=113)
+    """
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Generate into a new folder.")
     (folder / GENERATED_MARK).write_text("A program made these signals. They show no patient.\n")
-    random, used = np.random.default_rng(seed), set[int]()
+    random = np.random.default_rng(seed)
+    used: set[int] = set()
     sessions: list[_Session] = []
 
     def new_id(low: int = 10**6, high: int = 2**32) -> int:

@@ -1,5 +1,9 @@
 """The competition's files: their names and columns, and how they are read."""
 
+import functools
+import math
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Literal
 
@@ -8,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ledgerbook.arrays import Floats
+from ledgerbook.errors import first_few
 
 __all__ = ["BIPOLAR", "CHAINS", "CLASSES", "FREQUENCIES", "VOTES"]
 
@@ -28,6 +33,8 @@ CHAINS = {
 }
 BIPOLAR = [(chain[link], chain[link + 1]) for chain in CHAINS.values() for link in range(4)]
 _LONGEST_SECONDS = 7 * 86_400
+# Frequencies lie 0.195 Hz apart, so a name rounded to one place is still clear.
+_HERTZ_TOLERANCE = 0.051
 
 
 class Unusable(ValueError):
@@ -64,24 +71,42 @@ def _eeg(file: pq.ParquetFile, names: list[str]) -> Floats:
     return np.stack([signals[first] - signals[second] for first, second in BIPOLAR])[..., None]
 
 
+def power_column(region: str, hertz: float) -> str:
+    """The competition's name for it: to two places with halves up, and no trailing zeros."""
+    return f"{region}_{math.floor(100 * hertz + 0.5) / 100:g}"
+
+
+@functools.lru_cache(maxsize=8)
+def _power_columns(names: tuple[str, ...]) -> list[str]:
+    """The file's own name for each region and frequency, however the frequency was rounded."""
+    found: dict[tuple[str, int], str] = {}
+    for name in names:
+        if parsed := re.fullmatch(r"([A-Za-z]+)_(\d+\.?\d*)", name.strip()):
+            distances = np.abs(FREQUENCIES - float(parsed[2]))
+            place = parsed[1].upper(), int(distances.argmin())
+            if distances.min() < _HERTZ_TOLERANCE and found.setdefault(place, name) != name:
+                raise Unusable(f"has one frequency twice, as {found[place]} and {name}")
+    wanted = [(region, index) for region in CHAINS for index in range(len(FREQUENCIES))]
+    absent = [power_column(x, FREQUENCIES[index]) for x, index in wanted if (x, index) not in found]
+    if "time" not in names:
+        absent.insert(0, "time")
+    if absent:
+        raise Unusable(f"lacks the columns {first_few(absent)}")
+    return [found[place] for place in wanted]
+
+
 def _spectrogram(file: pq.ParquetFile, names: list[str]) -> Floats:
-    # The files leave out trailing zeros, as in LL_4.1.
-    known = {name.rstrip("0").rstrip(".") if "." in name else name: name for name in names}
-    wanted = [f"{region}_{round(hz, 2):g}" for region in CHAINS for hz in FREQUENCIES.tolist()]
-    if absent := [name for name in ["time", *wanted] if name not in known]:
-        more = f" and {len(absent) - 3} more" if len(absent) > 3 else ""
-        raise Unusable(f"lacks the columns {', '.join(absent[:3])}{more}")
+    columns = _power_columns(tuple(names))
     time = _matrix(file, ["time"])[0]
-    if (
-        (time % 2 != 1).any()
-        or (np.diff(time, prepend=0) <= 0).any()
-        or time[-1] > _LONGEST_SECONDS
-    ):
-        raise Unusable("has times that are not 1, 3, 5 … s")
-    power = _matrix(file, [known[name] for name in wanted]).reshape(len(CHAINS), -1, len(time))
+    if not ((time >= 0) & (time <= _LONGEST_SECONDS)).all():
+        raise Unusable("has a time that is missing, negative or past a week")
+    rows = time.astype(int) // 2
+    if len(np.unique(rows)) < len(rows):
+        raise Unusable("has two rows within one step of 2 s")
+    power = _matrix(file, columns).reshape(len(CHAINS), -1, len(time))
     # Placed by time, so that a row that the file lacks moves no other.
-    grid = np.full((len(CHAINS), int(time[-1]) // 2 + 1, len(FREQUENCIES)), np.nan, np.float32)
-    grid[:, time.astype(int) // 2] = power.transpose(0, 2, 1)
+    grid = np.full((len(CHAINS), rows.max() + 1, len(FREQUENCIES)), np.nan, np.float32)
+    grid[:, rows] = power.transpose(0, 2, 1)
     return grid
 
 
@@ -91,7 +116,10 @@ def decode(kind: Kind, content: bytes) -> Floats:
         file = pq.ParquetFile(pa.BufferReader(content))
         if not file.metadata.num_rows:
             raise Unusable("has no rows")
-        return (_eeg if kind == "eeg" else _spectrogram)(file, file.schema_arrow.names)
+        names = file.schema_arrow.names
+        if repeated := sorted(name for name, count in Counter(names).items() if count > 1):
+            raise Unusable(f"has the columns {first_few(repeated)} twice")
+        return _eeg(file, names) if kind == "eeg" else _spectrogram(file, names)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         cause = str(error).strip().partition("\n")[0][:80]
         raise Unusable(f"is unreadable ({cause})") from None

@@ -44,7 +44,8 @@ def _eeg_branch(arm: Arm) -> nn.Module:
 class Network(nn.Module):
     def __init__(self, arm: Arm) -> None:
         super().__init__()
-        self.branches, width = nn.ModuleDict(), 0
+        self.branches = nn.ModuleDict()
+        width = 0
         if "spectrogram" in arm.kinds:
             self.branches["spectrogram"] = backbone = _backbone(arm)
             backbone.to(memory_format=torch.channels_last)

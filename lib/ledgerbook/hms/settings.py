@@ -1,25 +1,21 @@
 """What decides an arm, apart from its data."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import NonNegativeInt
 from pydantic.dataclasses import dataclass
 
 from ledgerbook.errors import InputError
+from ledgerbook.parameters import CHECKED, Count, Margin, Probability
 
 __all__ = ["Arm", "Preprocessing"]
 
-_CHECKED = ConfigDict(extra="forbid", allow_inf_nan=False)
-_Count = Annotated[int, Field(ge=1)]
-_Amount = Annotated[float, Field(ge=0)]
-_Share = Annotated[float, Field(ge=0, le=1)]
 
-
-@dataclass(frozen=True, kw_only=True, config=_CHECKED)
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Preprocessing:
     """`eeg_seconds` is what the network sees. `band_pass` is in hertz."""
 
-    eeg_seconds: _Count
+    eeg_seconds: Count
     band_pass: tuple[float, ...] | None
 
     def __post_init__(self) -> None:
@@ -32,30 +28,30 @@ class Preprocessing:
             raise InputError("Give band_pass as [low, high], rising, between 0 and 100 Hz.")
 
 
-@dataclass(frozen=True, kw_only=True, config=_CHECKED)
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Arm:
     """A region of the image has `region_rows` by `image_columns`, which always cover 600 s."""
 
     modality: Literal["spectrogram", "eeg", "multimodal"]
     backbone: str
-    backbone_dropout: _Share
-    region_rows: _Count
-    image_columns: _Count
-    eeg_widths: tuple[_Count, ...]
-    epochs: _Count
-    batch_size: _Count
-    learning_rate: _Amount
-    sampler_power: _Amount
+    backbone_dropout: Probability
+    region_rows: Count
+    image_columns: Count
+    eeg_widths: tuple[Count, ...]
+    epochs: Count
+    batch_size: Count
+    learning_rate: Margin
+    sampler_power: Margin
     one_window_per_recording: bool
-    seed: Annotated[int, Field(ge=0)]
-    final_learning_rate: _Amount = 1e-6
-    weight_decay: _Amount = 0.01
-    head_units: _Count = 256
-    head_dropout: _Share = 0.5
-    mask_share: _Share = 0.15
-    swap_probability: _Share = 0.5
-    mixup_probability: _Share = 0.5
-    mixup_alpha: _Amount = 0.2
+    seed: NonNegativeInt
+    final_learning_rate: Margin = 1e-6
+    weight_decay: Margin = 0.01
+    head_units: Count = 256
+    head_dropout: Probability = 0.5
+    mask_share: Probability = 0.15
+    swap_probability: Probability = 0.5
+    mixup_probability: Probability = 0.5
+    mixup_alpha: Margin = 0.2
 
     def __post_init__(self) -> None:
         if self.image_columns % 8:

@@ -18,6 +18,8 @@ SLOW = 50
 _X = np.array([-3, -4, -5, -4, -8, -10, -8, -3, 0, 0, 0, 3, 4, 5, 4, 8, 10, 8, 3]) / 10
 _Y = np.array([9, 5, 0, -5, 6, 0, -6, -9, 5, 0, -5, 9, 5, 0, -5, 6, 0, -6, -9]) / 10
 _PAIRS = np.array([[ELECTRODES.index(name) for name in pair] for pair in BIPOLAR])
+# The share of recordings in which one electrode picks up little but the mains.
+_LOOSE_ELECTRODE = 0.35
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,8 @@ class Patient:
 
     @classmethod
     def draw(cls, random: np.random.Generator) -> "Patient":
-        lows, highs = [0.7, 9, 6, 4, 13, 0, 0, 0.9], [1.2, 20, 12, 22, 19, 9, 3, 1.8]
+        lows = [0.7, 9, 6, 4, 13, 0, 0, 0.9]
+        highs = [1.2, 20, 12, 22, 19, 9, 20, 1.8]
         traits = random.uniform(lows, highs).tolist()
         return cls(*traits, side=int(random.choice([-1, 1])))  # type: ignore[misc]
 
@@ -57,13 +60,31 @@ def background(patient: Patient, seconds: int, random: np.random.Generator) -> F
     n = seconds * SLOW
     hertz = fft.rfftfreq(2 * fft.next_fast_len(n // 2 + 1, real=True), 1 / SLOW)
     falling = hertz / (0.3 + hertz) / (0.6 + hertz) ** patient.slope
-    scalp = patient.size * _noise(random, falling, len(ELECTRODES), n)
+    # Electrodes make unequal contact.
+    gains = random.lognormal(-0.1, 0.7, (len(ELECTRODES), 1)).astype(np.float32)
+    scalp = patient.size * gains * _noise(random, falling, len(ELECTRODES), n)
     for centre, size, y in [
         (patient.alpha, patient.alpha_size, -1),
         (patient.beta, patient.beta_size, 1),
     ]:
         scalp += size * _field(0, y, 0.8) * _noise(random, np.exp(-4 * (hertz - centre) ** 2), 1, n)
     return scalp
+
+
+def artefacts(patient: Patient, n: int, random: np.random.Generator) -> Floats:
+    """What is not the brain's: slow drift, blinks over the forehead, and electrodes that pop."""
+    hertz = fft.rfftfreq(2 * fft.next_fast_len(n // 2 + 1, real=True), 1 / SLOW)
+    sizes = patient.size * random.lognormal(-0.6, 0.6, (len(ELECTRODES), 1)).astype(np.float32)
+    scalp = sizes * _noise(random, hertz / (0.01 + hertz**3), len(ELECTRODES), n)
+    time = np.arange(2 * SLOW) / SLOW
+    blink = _field(0, 1, 0.45) * np.exp(-(((time - 0.5) / 0.12) ** 2))
+    minutes = n / SLOW / 60
+    for at in random.integers(n - len(time), size=random.poisson(random.uniform(0, 8) * minutes)):
+        scalp[:, at : at + len(time)] += random.uniform(60, 160) * blink
+    for at in random.integers(n - len(time), size=random.poisson(0.7 * minutes)):
+        pop = random.normal(0, 200) * np.exp(-time / 0.3)
+        scalp[random.integers(len(ELECTRODES)), at : at + len(time)] += pop
+    return np.asarray(scalp)
 
 
 def _discharges(time: Floats, random: np.random.Generator) -> Floats:
@@ -118,10 +139,18 @@ def spectrogram(scalp: Floats) -> Floats:
 def recorded(scalp: Floats, patient: Patient, random: np.random.Generator) -> Floats:
     """As an amplifier gives it: at the full rate, with offsets, hum, noise and a row of EKG."""
     n = scalp.shape[1] * RATE // SLOW
-    time, rows = np.arange(n) / RATE, len(scalp)
+    time = np.arange(n) / RATE
+    rows = len(scalp)
     signals = fft.irfft(fft.rfft(scalp), n) * (RATE / SLOW)
     signals += 1.5 * random.standard_normal((rows, n), np.float32)
-    signals += patient.mains_size * random.random((rows, 1)) * np.sin(2 * np.pi * 60 * time)
+    hum = patient.mains_size * random.random((rows, 1))
+    if random.random() < _LOOSE_ELECTRODE:
+        hum[random.integers(rows)] = random.uniform(60, 500)
+    signals += hum * np.sin(2 * np.pi * 60 * time)
+    for at in random.integers(n - RATE, size=random.poisson(n / RATE / 40)):
+        # A burst of muscle over one temple. Differences of noise leave it mostly above 20 Hz.
+        burst = np.diff(random.normal(0, 12, (rows, RATE + 2)), 2) * np.hanning(RATE)
+        signals[:, at : at + RATE] += _field(random.choice([-1, 1]), 0.2, 0.5) * burst
     signals += random.normal(0, 60, (rows, 1))
     beat = time * patient.pulse % 1 / patient.pulse
     heart = 900 * np.exp(-(((beat - 0.1) / 0.012) ** 2)) + 180 * np.exp(

@@ -1,10 +1,7 @@
-"""The stored things that an arm reads: generated recordings, and features."""
+"""The stored things that the study reads: generated recordings, features, and single windows."""
 
-import shutil
-import tempfile
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict
-from functools import partial
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,36 +9,81 @@ import numpy as np
 import pandas as pd
 
 from ledgerbook.arrays import Floats
-from ledgerbook.errors import InputError
-from ledgerbook.fingerprint import module_digest
-from ledgerbook.formats import GENERATED_MARK, json_digest
-from ledgerbook.hms import features
-from ledgerbook.hms.features import Features, lay_out, windows_digest
-from ledgerbook.hms.generator import generate
+from ledgerbook.cache import settings_fields
+from ledgerbook.files import GENERATED_MARK, json_digest
+from ledgerbook.hms.features import build_for_training, lay_out, windows_digest
+from ledgerbook.hms.generating import generate_into
 from ledgerbook.hms.layout import KINDS, Kind
 from ledgerbook.hms.settings import Preprocessing
+from ledgerbook.hms.spans import SPAN, standardised_window, write_span
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
 
-__all__ = ["check_disk", "find_recordings", "standardised_window"]
+__all__ = [
+    "Recordings",
+    "check_disk",
+    "find_recordings",
+    "open_recordings",
+    "standardised_window",
+    "stored_windows",
+]
 
-_CODE = {name: module_digest(f"ledgerbook.hms.{name}") for name in ("features", "generator")}
+# Fixed parts of the keys. A new version of the code, or an edit to it, is added by `step.cached`.
+_GENERATOR_ID = "22b81fb55a366b302f9343a1fc195a12d84d1e48b2602885a5b6c748473746cb"
+_FEATURES_ID = "4c33a1492211170e0a925d209dc13493347b15a7340b1313bc093f58a687141c"
+
+
+@dataclass(frozen=True)
+class Recordings:
+    """What `open_recordings` returns.
+
+    Attributes:
+        digest: Of their content.
+        is_real: False if a program made them.
+        folder: A function that returns their folder. It fails on a machine that lacks them.
+    """
+
+    digest: str
+    is_real: bool
+    folder: Callable[[], Path]
 
 
 def find_recordings(step: "Step", generation: Mapping[str, int]) -> tuple[Path, bool]:
-    """The competition's folder, or else one made by `generate(**generation)`; and if it is real."""
+    """Return the folder of recordings, and whether they are real.
+
+    It is the competition's, or else a stored one that `generate(**generation)` filled.
+    """
     if found := step.data("hms"):
         return found["folder"], not (found["folder"] / GENERATED_MARK).exists()
-    key = json_digest([dict(generation), _CODE["generator"]])
-    build = partial(generate, n_patients=generation["n_patients"], seed=generation["seed"])
-    made = step._work.stored("recordings", {key: build}, "generating", "here", travels=False)
-    return made[key], False
+    [folder] = step.cached(
+        generate_into,
+        [{"n_patients": generation["n_patients"], "seed": generation["seed"]}],
+        label="generating",
+        parallel=False,
+        archive=False,
+        kind="recordings",
+        keys=[json_digest([dict(generation), _GENERATOR_ID])],
+    )
+    return folder, False
+
+
+def open_recordings(step: "Step", generation: Mapping[str, int]) -> Recordings:
+    """As `find_recordings`, but it also works on a machine that has only merged results.
+
+    >>> recordings = open_recordings(step, {"n_patients": 64, "seed": 113})
+    """
+    digest = step.data_digest("hms")
+    is_real = not digest.startswith("generated")
+    if digest == "generated":
+        folder = find_recordings(step, generation)[0]
+        return Recordings(folder.name, False, lambda: folder)
+    return Recordings(digest, is_real, lambda: find_recordings(step, generation)[0])
 
 
 def features_key(kind: Kind, windows: pd.DataFrame, preprocessing: Preprocessing) -> str:
-    settings = asdict(preprocessing) if kind == "eeg" else None
-    return json_digest([kind, windows_digest(kind, windows), settings, _CODE["features"]])
+    settings = settings_fields(preprocessing) if kind == "eeg" else None
+    return json_digest([kind, windows_digest(kind, windows), settings, _FEATURES_ID])
 
 
 def check_disk(
@@ -52,33 +94,47 @@ def check_disk(
     spare: int = 0,
 ) -> None:
     """Refuse if the features that are not stored yet, and `spare` more bytes, will not fit."""
-    stored = step._store.keys("features")
+    stored = {key.partition("-")[0] for key in step.stored("features")}
     absent = [kind for kind in kinds if features_key(kind, windows, preprocessing) not in stored]
-    needed = spare + sum(lay_out(kind, windows, preprocessing).n_bytes for kind in absent)
-    root = step._store.root
-    root.mkdir(parents=True, exist_ok=True)
-    if needed > (free := shutil.disk_usage(root).free):
-        raise InputError(
-            f"This needs {needed / 1e6:,.0f} MB in {root}, and {free / 1e6:,.0f} MB are free. "
-            "Make room, or link that folder to a larger disk."
-        )
+    step.require_space(spare + sum(lay_out(x, windows, preprocessing).n_bytes for x in absent))
 
 
 def stored_features(
     step: "Step", source: Path, kind: Kind, windows: pd.DataFrame, preprocessing: Preprocessing
 ) -> Path:
-    key = features_key(kind, windows, preprocessing)
-    build = partial(features.build, kind, source, "train", windows, preprocessing, step._ticker())
-    return step._work.stored("features", {key: build}, kind, "here", travels=False)[key]
+    [folder] = step.cached(
+        build_for_training,
+        [{"kind": kind, "source": source, "windows": windows, "preprocessing": preprocessing}],
+        label=kind,
+        parallel=False,
+        archive=False,
+        kind="features",
+        keys=[features_key(kind, windows, preprocessing)],
+    )
+    return folder
 
 
-def standardised_window(
-    source: Path, kind: Kind, window: pd.DataFrame, preprocessing: Preprocessing
-) -> Floats:
-    """The whole span of a table's one window, by channel, time and width, with NaN for gaps."""
-    with tempfile.TemporaryDirectory() as scratch:
-        features.build(kind, source, "train", window, preprocessing, lambda *_: None, Path(scratch))
-        store = Features(Path(scratch), kind, windows_digest(kind, window))
-        only, channels = np.zeros(1, int), np.arange(store.channels)[None]
-        values, mean, scale = (each[0] for each in store.gather(only, channels, only, store.span))
-    return np.asarray((values - mean[:, None, None]) * scale[:, None, None])
+def stored_windows(
+    step: "Step",
+    recordings: Recordings,
+    kind: Kind,
+    windows: pd.DataFrame,
+    preprocessing: Preprocessing,
+) -> list[Floats]:
+    """Return `standardised_window` for each of a few windows, to draw.
+
+    They are stored and travel in archives, so the figure can be edited without the recordings.
+
+    >>> [signals] = stored_windows(step, recordings, "eeg", windows[:1], preprocessing)
+    """
+    singles = [windows.iloc[[row]] for row in range(len(windows))]
+    folders = step.cached(
+        write_span,
+        [{"kind": kind, "window": window, "preprocessing": preprocessing} for window in singles],
+        label=f"{kind} examples",
+        parallel=False,
+        kind="examples",
+        keys=[features_key(kind, window, preprocessing) for window in singles],
+        prepare=lambda: {"source": recordings.folder()},
+    )
+    return [np.load(folder / SPAN) for folder in folders]

@@ -17,17 +17,19 @@ from ledgerbook.arrays import Floats, Integers
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.abstention import choose_threshold
 from ledgerbook.evaluation.calibration import fit_temperature
-from ledgerbook.formats import Versioned, folder_digests, json_digest, read_record, write_record
-from ledgerbook.inputs import how_to_install
+from ledgerbook.files import FORMAT, folder_digests, json_digest, read_json, write_atomically
+from ledgerbook.inputs.requirements import how_to_install
 from ledgerbook.intents.corpus import Identity, Texts
-from ledgerbook.intents.fits import Fit, Kind, Member
+from ledgerbook.intents.fitted import Fit, Kind, Member
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
 
 __all__ = ["Answers", "Bundle", "open_bundle", "seal"]
 
-FOLDER, SUMS, _PROVENANCE = "bundles", "SHA256SUMS", "provenance.json"
+FOLDER = "bundles"
+SUMS = "SHA256SUMS"
+_PROVENANCE = "provenance.json"
 _Model = Callable[[Sequence[str]], Floats]
 
 
@@ -36,7 +38,8 @@ class _MemberEntry(BaseModel):
     scale: float
 
 
-class _Provenance(Versioned):
+class _Provenance(BaseModel):
+    format: int = FORMAT
     name: str
     data: Identity
     label_names: list[str]
@@ -77,9 +80,9 @@ def _load_model(kind: Kind, folder: Path) -> _Model:
     try:
         from ledgerbook.intents.network import Network
     except ModuleNotFoundError as error:
-        lack = how_to_install(str(error.name), "intents")
-        raise InputError(f"This model needs {lack}") from None
-    from ledgerbook.devices import choose_device
+        missing = how_to_install(str(error.name), "intents")
+        raise InputError(f"This model needs {missing}") from None
+    from ledgerbook.store.devices import choose_device
 
     return Network.load(folder).to(choose_device()[0]).outputs
 
@@ -112,20 +115,29 @@ class Bundle:
     """Made by `seal` or `open_bundle`, and verified first. Weights load when first needed."""
 
     def __init__(self, folder: Path, identity: Mapping[str, str]) -> None:
-        self._folder, self._files = folder, _verified_files(folder)
-        sealed = read_record(folder / _PROVENANCE, _Provenance)
-        if sealed is None:
-            raise InputError(f"{folder / _PROVENANCE} is not a bundle's. Run its step again.")
+        self._folder = folder
+        self._files = _verified_files(folder)
+        try:
+            sealed = _Provenance.model_validate(read_json(folder / _PROVENANCE))
+        except InputError:
+            raise
+        except (OSError, ValueError):
+            message = f"{folder / _PROVENANCE} is not a bundle's. Run its step again."
+            raise InputError(message) from None
         own = sealed.data.model_dump() | {"labels": json_digest(sealed.label_names)}
         if differing := [field for field in own if own[field] != identity[field]]:
-            told = (f"{x} is {own[x][:12]} in it and {identity[x][:12]} here" for x in differing)
+            differences = (
+                f"{x} is {own[x][:12]} in it and {identity[x][:12]} here" for x in differing
+            )
             raise InputError(
                 f"The bundle in {folder} was made from other data than this run's: "
-                f"{'; '.join(told)}. Run its step again, or use the run that made it."
+                f"{'; '.join(differences)}. Run its step again, or use the run that made it."
             )
         self._sealed = sealed
-        self.name, self.label_names = sealed.name, sealed.label_names
-        self.temperature, self.threshold = sealed.temperature, sealed.threshold
+        self.name = sealed.name
+        self.label_names = sealed.label_names
+        self.temperature = sealed.temperature
+        self.threshold = sealed.threshold
         self.min_coverage = sealed.min_coverage
 
     @property
@@ -180,6 +192,7 @@ class Bundle:
         return Answers(raw, calibrated, blank, self.threshold)
 
     def answer(self, texts: Sequence[str]) -> Answers:
+        """Return the probabilities of each text's intents, and whether the answer is accepted."""
         return self._answers(texts, self._logits(texts))
 
 
@@ -207,7 +220,7 @@ def seal(
             shutil.copytree(part, folder / f"members/{index}", dirs_exist_ok=True)
     fit.validation.save(folder / "validation.parquet")
     save_file({"logits": fit.logits}, folder / "validation.safetensors")
-    write_record(folder / _PROVENANCE, provenance)
+    write_atomically(folder / _PROVENANCE, provenance.model_dump_json(indent=1))
     (folder / SUMS).write_bytes(_listing(folder_digests(folder)))
     return Bundle(folder, identity)
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -14,7 +14,8 @@ from pydantic import BaseModel
 from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.evaluation.holdout import hold_out
-from ledgerbook.formats import json_digest
+from ledgerbook.evaluation.rows import LabelledRows
+from ledgerbook.files import json_digest
 from ledgerbook.parquet import read_table, write_table
 
 __all__ = ["Texts", "identify", "plain"]
@@ -30,9 +31,10 @@ def plain(text: str) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class Texts:
+class Texts(LabelledRows):
     """Rows of one text and one label, which indexes `label_names`. No split parts a group."""
 
+    content = "texts"
     row_ids: Sequence[str]
     texts: Sequence[str]
     labels: Integers
@@ -59,7 +61,8 @@ class Texts:
         """Rows numbered from 1. By default the names are the labels, sorted regardless of case."""
         names = list(label_names or sorted(set(labels), key=lambda name: (name.casefold(), name)))
         index = {name: number for number, name in enumerate(names)}
-        for label in sorted(set(labels) - index.keys()):
+        if unknown := set(labels) - index.keys():
+            label = min(unknown)
             raise InputError(
                 f"The {prefix} rows have the label '{label}', which no training row has. "
                 f"{suggest(label, names)}"
@@ -67,25 +70,9 @@ class Texts:
         row_ids = [f"{prefix}-{row}" for row in range(1, len(texts) + 1)]
         return cls(row_ids, list(texts), np.array([index[label] for label in labels]), names)
 
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.label_names)
-
-    @property
-    def support(self) -> Integers:
-        return np.bincount(self.labels, minlength=self.n_classes)
-
     @property
     def digest(self) -> str:
         return json_digest([list(self.texts), self.labels.tolist()])
-
-    def take(self, rows: Integers) -> Self:
-        row_ids, texts = [self.row_ids[row] for row in rows], [self.texts[row] for row in rows]
-        groups = self.groups and [self.groups[row] for row in rows]
-        return replace(self, row_ids=row_ids, texts=texts, labels=self.labels[rows], groups=groups)
 
     def split(self, share: float, seed: int) -> tuple[Self, Self]:
         """Training and validation rows, stratified by label."""

@@ -11,7 +11,7 @@ from ledgerbook.evaluation.abstention import detection, risk_coverage
 from ledgerbook.evaluation.calibration import reliability
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.formats import FORMAT, json_digest, write_atomically
+from ledgerbook.files import FORMAT, json_digest, write_atomically
 from ledgerbook.intents.bundle import Answers, Bundle
 from ledgerbook.intents.printing import comparison_markdown, fixture_markdown
 from ledgerbook.intents.protocol import Protocol

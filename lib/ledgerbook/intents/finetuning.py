@@ -8,18 +8,18 @@ import numpy as np
 import torch
 
 from ledgerbook.arrays import Floats, Integers
-from ledgerbook.checkpoints import copied, resume_checkpoint, save_checkpoint
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.intents.network import Network
 from ledgerbook.intents.settings import FineTuning
+from ledgerbook.store.checkpoints import copied, resume_checkpoint, save_checkpoint
 
 # Lengths are sorted within this many batches, so that a text's neighbours change every epoch.
 _POOL_BATCHES = 32
 
 Examples = tuple[Sequence[str], Integers]
 # Called with the epoch, the batches done in all, and the batches of the whole training.
-Tell = Callable[[int, int, int], None]
+EpochProgress = Callable[[int, int, int], None]
 
 
 class Tuned(NamedTuple):
@@ -30,7 +30,8 @@ class Tuned(NamedTuple):
 
 def batches(lengths: Integers, settings: FineTuning, random: np.random.Generator) -> list[Integers]:
     """One epoch's rows, each exactly once."""
-    order, size = random.permutation(len(lengths)), settings.batch_size
+    order = random.permutation(len(lengths))
+    size = settings.batch_size
     if settings.group_by_length:
         pools = np.arange(len(order)) // (_POOL_BATCHES * size)
         order = order[np.lexsort((lengths[order], pools))]
@@ -47,7 +48,8 @@ class Trainer:
     """All that changes in training, and that a checkpoint must therefore hold."""
 
     def __init__(self, network: Network, settings: FineTuning) -> None:
-        self.network, self.settings = network, settings
+        self.network = network
+        self.settings = settings
         network.body.get_input_embeddings().requires_grad_(not settings.freeze_words)
         if settings.top_layers:
             network.freeze_under(settings.top_layers)
@@ -57,21 +59,27 @@ class Trainer:
         # Biases and LayerNorm's parameters, which do not decay, are the vectors.
         groups = [
             {"params": [x for x in self.weights.values() if (x.ndim > 1) == decays]}
-            | {"weight_decay": settings.weight_decay * decays}
+            | {"weight_decay": settings.weight_decay if decays else 0.0}
             for decays in (True, False)
         ]
-        self.optimiser = torch.optim.AdamW(groups, fused=True)
+        self.optimiser = torch.optim.AdamW(
+            groups, fused=network.body.device.type in ("cpu", "cuda")
+        )
         self.history: list[dict[str, float]] = []
         self.best: dict[str, torch.Tensor] = {}
 
-    def train_epoch(self, rows: list[list[int]], labels: Integers, tell: Tell) -> float:
+    def train_epoch(
+        self, rows: list[list[int]], labels: Integers, progress: EpochProgress
+    ) -> float:
         """Train the next epoch, and return its mean loss."""
-        settings, done = self.settings, len(self.history)
+        settings = self.settings
+        done = len(self.history)
         # Each epoch draws from its own seed, so a resumed one needs no saved random state.
         random = np.random.default_rng([settings.seed, done])
         torch.manual_seed(int(random.integers(2**63)))
         epoch = batches(np.array([len(row) for row in rows]), settings, random)
-        n_steps, device = settings.epochs * len(epoch), self.network.body.device
+        n_steps = settings.epochs * len(epoch)
+        device = self.network.body.device
         total = torch.zeros((), device=device)
         self.network.train()
         for step, batch in enumerate(epoch, start=done * len(epoch)):
@@ -87,7 +95,7 @@ class Trainer:
             torch.nn.utils.clip_grad_norm_(self.weights.values(), settings.clip, foreach=True)
             self.optimiser.step()
             total += loss.detach() * len(batch)
-            tell(done + 1, step + 1, n_steps)
+            progress(done + 1, step + 1, n_steps)
         return float(total) / len(rows)
 
     @property
@@ -111,15 +119,16 @@ def train(
     training: Examples,
     validation: Examples,
     checkpoint: Path,
-    tell: Tell,
+    progress: EpochProgress,
 ) -> Tuned:
     """Leave the network at its epoch of highest validation macro F1, the earliest on a tie."""
-    trainer, rows = Trainer(network, settings), network.tokenise(training[0])
+    trainer = Trainer(network, settings)
+    rows = network.tokenise(training[0])
     if saved := resume_checkpoint(checkpoint, network, trainer.optimiser):
         trainer.best, trainer.history = saved
     logits = None
     for epoch in range(len(trainer.history) + 1, settings.epochs + 1):
-        loss = trainer.train_epoch(rows, training[1], tell)
+        loss = trainer.train_epoch(rows, training[1], progress)
         latest = network.outputs(validation[0])
         if not np.isfinite(latest).all():
             raise InputError(f"Training diverged in epoch {epoch}. Lower the learning rate.")

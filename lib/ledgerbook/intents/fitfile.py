@@ -1,6 +1,5 @@
 """What every stored fit of this study holds beside its model."""
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +7,11 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from ledgerbook.arrays import Floats
-from ledgerbook.formats import FORMAT, refuse_newer
+from ledgerbook.files import read_json, write_json
 
-MODEL, HEAD = "model", "head.safetensors"
+MODEL = "model"
+HEAD = "head.safetensors"
+EMBEDDINGS = "embeddings.safetensors"
 
 
 def save_arrays(path: Path, **arrays: Floats) -> None:
@@ -21,11 +22,9 @@ def save_arrays(path: Path, **arrays: Floats) -> None:
 def write_fit(folder: Path, logits: Floats, **about: Any) -> None:
     """`logits` are those of the validation rows."""
     save_arrays(folder / "validation.safetensors", logits=logits)
-    text = json.dumps({"format": FORMAT, "about": about}, indent=1)
-    (folder / "fit.json").write_text(text, encoding="utf-8")
+    write_json(folder / "fit.json", {"about": about}, indent=1)
 
 
 def read_fit(folder: Path) -> tuple[Floats, dict[str, Any]]:
-    record = json.loads((folder / "fit.json").read_bytes())
-    refuse_newer(folder / "fit.json", record["format"])
+    record = read_json(folder / "fit.json")
     return load_file(folder / "validation.safetensors")["logits"], record["about"]

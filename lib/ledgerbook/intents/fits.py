@@ -1,77 +1,36 @@
 """Stored fits. A key covers training and validation rows, settings and training code."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import partial
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
-from ledgerbook.arrays import Floats
+from ledgerbook.cache import made_with, settings_fields
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.calibration import fit_temperature
 from ledgerbook.evaluation.metrics import compute
-from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.fingerprint import import_unchanged, module_digest
-from ledgerbook.formats import json_digest
+from ledgerbook.files import json_digest
+from ledgerbook.inputs.pretrained import Pretrained
 from ledgerbook.intents.corpus import Texts
-from ledgerbook.intents.fitfile import HEAD, MODEL, read_fit
+from ledgerbook.intents.embedding import embed
+from ledgerbook.intents.fitfile import EMBEDDINGS, HEAD, MODEL, read_fit
+from ledgerbook.intents.fitted import Fit, Kind, Member
+from ledgerbook.intents.linear import fit_head, fit_ngrams
 from ledgerbook.intents.settings import FineTuning, Linear
-from ledgerbook.pretrained import Pretrained
-from ledgerbook.store import checkpoint_of, made_with
+from ledgerbook.intents.tuning import FittedHead, StockClassifier, tune
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
 
 __all__ = ["Fit", "Tuning", "blend", "fine_tune", "fit_frozen", "fit_linear", "summarise"]
 
-Kind = Literal["ngrams", "encoder"]
 _MADE_WITH = {"ngrams": ["Python", "scikit-learn"], "encoder": ["Python", "torch", "transformers"]}
-
-
-_LINEAR, _ENCODER = "ledgerbook.intents.linear", "ledgerbook.intents.encoder_jobs"
-_CODE = {module: module_digest(module) for module in (_LINEAR, _ENCODER)}
-
-
-def _work(module: str, code: str, function: str, *arguments: Any) -> None:
-    """Imports late, so that reusing a fit loads neither scikit-learn nor torch."""
-    getattr(import_unchanged(module, code), function)(*arguments)
-
-
-def _job(module: str, function: str, *arguments: Any) -> partial[None]:
-    return partial(_work, module, _CODE[module], function, *arguments)
-
-
-def _resuming(job: partial[None], folder: Path) -> None:
-    job(checkpoint_of(folder), folder)
-
-
-@dataclass(frozen=True)
-class Member:
-    """One model, whose files are those of all its `folders`. Its logits count `scale` times."""
-
-    kind: Kind
-    folders: Sequence[Path]
-    scale: float = 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class Fit:
-    """A trained model, with its `logits` for the validation rows. `about` says how it was made."""
-
-    _members: Sequence[Member]
-    _train_digest: str
-    validation: Texts
-    logits: Floats
-    about: dict[str, Any]
-
-    def predictions(self, temperature: float = 1.0) -> Predictions:
-        rows = self.validation
-        probabilities = softmax(self.logits.astype(np.float64) / temperature, axis=1)
-        return Predictions("validation", rows.row_ids, rows.labels, probabilities, rows.label_names)
+# Fixed parts of the keys. A new version of a trainer, or an edit to it, is added by `step.cached`.
+_LINEAR_ID = "edddc7c1a4c4d20e11d1b2a696a7813fc0d120c969498ef06f81782d96710ca9"
+_ENCODER_ID = "bb6372361017d7e53653311a54e5c2e64b9357b5b2acaeaa28bf3a7e2ff27a22"
 
 
 def _check(train: Texts, validation: Texts) -> list[Any]:
@@ -98,13 +57,22 @@ def _load(
 def fit_linear(
     step: "Step", candidates: Sequence[Linear], train: Texts, validation: Texts
 ) -> list[Fit]:
-    """An n-gram model for each candidate, trained in parallel."""
-    data, rows = _check(train, validation), (train.texts, train.labels, validation.texts)
-    keys = [json_digest([asdict(each), data, _CODE[_LINEAR]]) for each in candidates]
-    pairs = list(zip(keys, candidates, strict=True))
-    jobs = {key: _job(_LINEAR, "fit_ngrams", each, *rows) for key, each in pairs}
-    folders = step._work.stored("fits", jobs, "linear models", trainer=_LINEAR)
-    return [_load("ngrams", [folders[key]], train, validation, asdict(each)) for key, each in pairs]
+    """Return an n-gram model for each candidate. Those not stored are trained in parallel.
+
+    >>> [fit] = fit_linear(step, [Linear(classifier="svm", c=1, words=(1, 2))], train, validation)
+    """
+    data = _check(train, validation)
+    rows = {"texts": train.texts, "labels": train.labels, "validation": validation.texts}
+    folders = step.cached(
+        fit_ngrams,
+        [{"settings": settings, **rows} for settings in candidates],
+        label="linear models",
+        keys=[json_digest([settings_fields(x), data, _LINEAR_ID]) for x in candidates],
+    )
+    return [
+        _load("ngrams", [folder], train, validation, asdict(settings))
+        for folder, settings in zip(folders, candidates, strict=True)
+    ]
 
 
 def _named(encoder: Pretrained, max_length: int) -> dict[str, Any]:
@@ -120,22 +88,33 @@ def fit_frozen(
     train: Texts,
     validation: Texts,
 ) -> list[Fit]:
-    """The unchanged encoder under a logistic head, for each inverse penalty in `cs`."""
-    data, named = _check(train, validation), _named(encoder, max_length)
-    key = json_digest([named["encoder_sha256"], max_length, data, _CODE[_ENCODER]])
-    texts = train.texts, validation.texts
-    job = _job(_ENCODER, "embed", encoder.path, max_length, *texts, step._ticker())
-    embedded = step._work.stored(
-        "embeddings", {key: job}, "frozen encoder", "gpus or here", _ENCODER
-    )[key]
+    """Return the unchanged encoder under a logistic head, for each inverse penalty in `cs`.
 
-    keys = {c: json_digest([key, float(c), _CODE[_LINEAR]]) for c in cs}
-    vectors = embedded / "embeddings.safetensors"
-    jobs = {keys[c]: _job(_LINEAR, "fit_head", c, vectors, train.labels) for c in cs}
-    heads = step._work.stored("fits", jobs, "heads", trainer=_LINEAR)
+    The texts are embedded once, each cut to `max_length` tokens.
+
+    >>> heads = fit_frozen(step, step.model(encoder), 96, [10, 100], train, validation)
+    """
+    data = _check(train, validation)
+    named = _named(encoder, max_length)
+    texts = {"training": train.texts, "validation": validation.texts}
+    [embedded] = step.cached(
+        embed,
+        [{"source": encoder.path, "max_length": max_length, **texts}],
+        label="frozen encoder",
+        gpu=True,
+        parallel=False,
+        kind="embeddings",
+        keys=[json_digest([named["encoder_sha256"], max_length, data, _ENCODER_ID])],
+    )
+    heads = step.cached(
+        fit_head,
+        [{"c": c, "embeddings": embedded / EMBEDDINGS, "labels": train.labels} for c in cs],
+        label="heads",
+        keys=[json_digest([embedded.name, float(c), _LINEAR_ID]) for c in cs],
+    )
     return [
-        _load("encoder", [embedded, heads[keys[c]]], train, validation, named | {"c": c})
-        for c in cs
+        _load("encoder", [embedded, head], train, validation, named | {"c": c})
+        for c, head in zip(cs, heads, strict=True)
     ]
 
 
@@ -154,36 +133,50 @@ class Tuning(NamedTuple):
 def fine_tune(
     step: "Step", tunings: Sequence[Tuning], train: Texts, validation: Texts
 ) -> list[Fit]:
-    """A fit for each, on a GPU of its own where there are several. Each resumes by epoch."""
-    data, builds, planned = _check(train, validation), {}, []
-    examples = (train.texts, train.labels), (validation.texts, validation.labels)
+    """Return a fit for each tuning. Each has a GPU of its own if there are several, and resumes.
+
+    >>> [tuned] = fine_tune(step, [Tuning(frozen, settings)], train, validation)
+    """
+    data = _check(train, validation)
+    rows = {
+        "training": (train.texts, train.labels),
+        "validation": (validation.texts, validation.labels),
+    }
+    jobs = []
+    keys = []
+    abouts = []
     for start, settings, max_length in tunings:
+        network: FittedHead | StockClassifier
         if isinstance(start, Pretrained):
-            about, origin = _named(start, max_length), [start.digest, max_length]
-            job = _job(_ENCODER, "tune_stock", start.path, max_length, train.n_classes)
+            about = _named(start, max_length)
+            origin = [start.digest, max_length]
+            network = StockClassifier(start.path, max_length, train.n_classes)
         else:
             folders = start._members[0].folders
             if len(start._members) > 1 or len(folders) != 2 or start._train_digest != train.digest:
                 raise InputError("A fit to tune is what fit_frozen returned for the same rows.")
-            about, origin = start.about["settings"], [folders[1].parent.name]
-            job = _job(_ENCODER, "tune_from_head", folders[0], folders[1] / HEAD)
-        key = json_digest([origin, asdict(settings), data, _CODE[_ENCODER]])
-        builds[key] = partial(_resuming, partial(job, settings, examples, step._ticker()))
-        planned.append((key, about | asdict(settings)))
-    stored = step._work.stored("fits", builds, "fine-tuning", "gpus or here", _ENCODER)
-    return [_load("encoder", [stored[key]], train, validation, about) for key, about in planned]
+            about = start.about["settings"]
+            origin = [folders[1].parent.name]
+            network = FittedHead(folders[0], folders[1] / HEAD)
+        jobs.append({"start": network, "settings": settings, **rows})
+        keys.append(json_digest([origin, settings_fields(settings), data, _ENCODER_ID]))
+        abouts.append(about | asdict(settings))
+    stored = step.cached(tune, jobs, label="fine-tuning", gpu=True, parallel=False, keys=keys)
+    return [
+        _load("encoder", [folder], train, validation, about)
+        for folder, about in zip(stored, abouts, strict=True)
+    ]
 
 
 def blend(parts: Mapping[str, tuple[Fit, float]]) -> Fit:
     """The sum of calibrated logits. Each part is a fit with its weight, under its name."""
     first = next(iter(parts.values()))[0]
     members: list[Member] = []
-    logits, about = np.zeros(first.logits.shape), {}
+    logits = np.zeros(first.logits.shape)
+    about = {}
     for name, (fit, weight) in parts.items():
-        if (fit._train_digest, fit.validation.digest) != (
-            first._train_digest,
-            first.validation.digest,
-        ):
+        is_same_training = fit._train_digest == first._train_digest
+        if not is_same_training or fit.validation.digest != first.validation.digest:
             raise InputError(f"{name} was fitted on other rows than the rest of the blend.")
         temperature = fit_temperature(fit.logits, fit.validation.labels)
         scale = weight / temperature

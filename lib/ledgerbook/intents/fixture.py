@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, ConfigDict, StringConstraints, ValidationError
 
 from ledgerbook.errors import InputError
-from ledgerbook.formats import file_digest, read_text
+from ledgerbook.files import file_digest, read_text
 from ledgerbook.intents.corpus import Texts, plain
 
 __all__ = ["read_fixture"]

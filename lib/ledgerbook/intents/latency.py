@@ -1,6 +1,5 @@
 """How long one request takes."""
 
-import json
 import math
 import platform
 import time
@@ -12,12 +11,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from joblib import cpu_count
 
-from ledgerbook.formats import FORMAT, json_digest
+from ledgerbook.files import json_digest, read_json, write_json
 from ledgerbook.intents.bundle import Bundle
 from ledgerbook.intents.protocol import Protocol
-from ledgerbook.intents.scoring import CODE
+from ledgerbook.intents.scoring import ANSWERS_ID
+from ledgerbook.store.devices import choose_device
 
 if TYPE_CHECKING:
+    from ledgerbook.cache import Work
     from ledgerbook.step import Step
 
 __all__ = ["measure_latency"]
@@ -47,6 +48,17 @@ def _milliseconds(bundle: Bundle, warm_up: Sequence[str], timed: Sequence[str]) 
     return times[len(warm_up) :]
 
 
+def _time_bundles(
+    work: "Work", bundles: Mapping[str, Bundle], warm_up: Sequence[str], timed: Sequence[str]
+) -> None:
+    times = {}
+    for done, (name, bundle) in enumerate(bundles.items()):
+        work.progress(f"timing {name}", done, len(bundles))
+        times[name] = _milliseconds(bundle, warm_up, timed)
+    record = {"encoder_device": choose_device()[1], "milliseconds": times}
+    write_json(work.folder / "times.json", record)
+
+
 def _processor() -> str:
     about = Path("/proc/cpuinfo")
     lines = about.read_text().splitlines() if about.is_file() else []
@@ -64,20 +76,15 @@ def measure_latency(
     warm_up, timed = sample(texts, protocol)
     machine = {"processor": _processor(), "cores": cpu_count(), "system": platform.system()}
     models = {name: bundle._model_digest for name, bundle in bundles.items()}
-    key = json_digest([models, warm_up, timed, machine, CODE])
-
-    def build(folder: Path) -> None:
-        from ledgerbook.devices import choose_device
-
-        tick, times = step._ticker(), {}
-        for done, (name, bundle) in enumerate(bundles.items()):
-            tick(f"timing {name}", done, len(bundles))
-            times[name] = _milliseconds(bundle, warm_up, timed)
-        record = {"format": FORMAT, "encoder_device": choose_device()[1], "milliseconds": times}
-        (folder / "times.json").write_text(json.dumps(record), encoding="utf-8")
-
-    folder = step._work.stored("timings", {key: build}, "latency", "here")[key]
-    record = json.loads((folder / "times.json").read_bytes())
+    [folder] = step.cached(
+        _time_bundles,
+        [{"bundles": bundles, "warm_up": warm_up, "timed": timed}],
+        label="latency",
+        parallel=False,
+        kind="timings",
+        keys=[json_digest([models, warm_up, timed, machine, ANSWERS_ID])],
+    )
+    record = read_json(folder / "times.json")
     shared = {
         "caveat": CAVEAT,
         "protocol": {

@@ -1,21 +1,24 @@
-"""Linear classifiers, on n-grams or on embeddings. They are stored as arrays, never as pickles."""
+"""Linear classifiers, on n-grams or on embeddings. They are stored as arrays, never as pickles.
+
+scikit-learn is imported late, since it is slow to import and a stored fit does not need it.
+"""
 
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from safetensors.numpy import load_file
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 
 from ledgerbook.arrays import Floats, Integers
 from ledgerbook.errors import InputError
 from ledgerbook.intents.fitfile import HEAD, MODEL, save_arrays, write_fit
 from ledgerbook.intents.settings import Linear
+
+if TYPE_CHECKING:
+    from ledgerbook.cache import Work
 
 _MAX_ITERATIONS = 2000
 
@@ -31,7 +34,10 @@ def _fit(classifier: Any, features: Any, labels: Integers) -> tuple[Floats, Floa
 
 def load_ngrams(folder: Path) -> Callable[[Sequence[str]], Floats]:
     """A function from texts to logits."""
-    arrays, vectorisers = load_file(folder / "linear.safetensors"), []
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    arrays = load_file(folder / "linear.safetensors")
+    vectorisers = []
     for part in json.loads((folder / "ngrams.json").read_bytes()):
         options = {"ngram_range": tuple(part["range"]), "vocabulary": part["terms"]}
         vectoriser = TfidfVectorizer(
@@ -48,12 +54,16 @@ def load_ngrams(folder: Path) -> Callable[[Sequence[str]], Floats]:
 
 
 def fit_ngrams(
+    work: "Work",
     settings: Linear,
     texts: Sequence[str],
     labels: Integers,
     validation: Sequence[str],
-    folder: Path,
 ) -> None:
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.svm import LinearSVC
+
     vectorisers = [
         TfidfVectorizer(
             analyzer=analyzer, ngram_range=n, sublinear_tf=True, max_features=settings.max_features
@@ -73,7 +83,7 @@ def fit_ngrams(
     )
     weight, bias = _fit(classifier, features, labels)
 
-    model = folder / MODEL
+    model = work.folder / MODEL
     model.mkdir()
     parts = [
         {"analyzer": x.analyzer, "range": x.ngram_range, "terms": list(x.get_feature_names_out())}
@@ -82,16 +92,18 @@ def fit_ngrams(
     (model / "ngrams.json").write_text(json.dumps(parts), encoding="utf-8")
     idf = {f"idf_{each.analyzer}": each.idf_ for each in vectorisers}
     save_arrays(model / "linear.safetensors", weight=weight.T, bias=bias, **idf)
-    write_fit(folder, load_ngrams(model)(validation), n_parameters=weight.size + bias.size)
+    write_fit(work.folder, load_ngrams(model)(validation), n_parameters=weight.size + bias.size)
 
 
-def fit_head(c: float, embeddings: Path, labels: Integers, folder: Path) -> None:
+def fit_head(work: "Work", c: float, embeddings: Path, labels: Integers) -> None:
     """Logistic regression on the stored embeddings of the training rows."""
+    from sklearn.linear_model import LogisticRegression
+
     features = load_file(embeddings)
     classifier = LogisticRegression(C=c, max_iter=_MAX_ITERATIONS)
     weight, bias = _fit(classifier, features["training"], labels)
-    (folder / MODEL).mkdir()
-    save_arrays(folder / MODEL / HEAD, weight=weight, bias=bias)
+    (work.folder / MODEL).mkdir()
+    save_arrays(work.folder / MODEL / HEAD, weight=weight, bias=bias)
     write_fit(
-        folder, features["validation"] @ weight.T + bias, n_parameters=weight.size + bias.size
+        work.folder, features["validation"] @ weight.T + bias, n_parameters=weight.size + bias.size
     )

@@ -21,7 +21,7 @@ from ledgerbook.intents.fitfile import HEAD, save_arrays
 
 _ENCODER = "encoder"
 # Batches of about this many tokens keep a CPU's activations in cache, and a GPU busy.
-_BATCH_TOKENS = {"cpu": 1024, "cuda": 16_384}
+_BATCH_TOKENS = {"cpu": 1024, "gpu": 16_384}
 
 transformers.logging.set_verbosity_error()
 transformers.logging.disable_progress_bar()
@@ -48,6 +48,10 @@ def _untrained(texts: Sequence[str]) -> tuple[Any, Any]:
 
 
 def _read(folder: Path, architecture: Any, **options: Any) -> tuple[Any, Any]:
+    if not folder.is_dir():
+        raise InputError(
+            f"{folder} is not an encoder. Give the folder that save_pretrained() wrote."
+        )
     local = {"local_files_only": True, "trust_remote_code": False}
     try:
         tokeniser = transformers.AutoTokenizer.from_pretrained(folder, **local)
@@ -71,9 +75,9 @@ def _read(folder: Path, architecture: Any, **options: Any) -> tuple[Any, Any]:
     # It also makes up an empty tokeniser where the files of one are absent.
     has_words = len(tokeniser) > len(tokeniser.all_special_tokens)
     if absent or not has_words or tokeniser.pad_token_id is None:
-        lack = f"the weights {min(absent)}" if absent else "a tokenizer that can pad"
+        missing = f"the weights {min(absent)}" if absent else "a tokenizer that can pad"
         raise InputError(
-            f"The model in {folder} lacks {lack}. Give a BERT-style encoder, saved with its "
+            f"The model in {folder} lacks {missing}. Give a BERT-style encoder, saved with its "
             "tokenizer."
         )
     return body, tokeniser
@@ -84,7 +88,8 @@ class Network(torch.nn.Module):
 
     def __init__(self, body: Any, tokeniser: Any, max_length: int) -> None:
         super().__init__()
-        self.body, self.tokeniser = body, tokeniser
+        self.body = body
+        self.tokeniser = tokeniser
         positions = getattr(body.config, "max_position_embeddings", max_length)
         self.max_length = min(max_length, positions, tokeniser.model_max_length)
         self.head: torch.nn.Linear | None = None
@@ -164,11 +169,11 @@ class Network(torch.nn.Module):
         return torch.as_tensor(self.head(pooled)) if self.head else pooled
 
     def outputs(
-        self, texts: Sequence[str], tell: Callable[[int, int], None] = lambda *_: None
+        self, texts: Sequence[str], progress: Callable[[int, int], None] = lambda *_: None
     ) -> Floats:
         """`forward` for each text, in order, with texts of like length computed together.
 
-        `tell` is given the tokens done and the tokens in all.
+        `progress` is given the tokens done and the tokens in all.
         """
         rows = self.tokenise(texts)
         lengths = np.array([len(row) for row in rows])
@@ -176,17 +181,22 @@ class Network(torch.nn.Module):
         if self.training:
             self.eval()
         device = self.body.device.type
-        batches = list(_by_tokens(order, lengths, _BATCH_TOKENS[device]))
+        batches = list(
+            _by_tokens(order, lengths, _BATCH_TOKENS["cpu" if device == "cpu" else "gpu"])
+        )
 
         @torch.inference_mode()
         def compute(batch: Integers) -> Floats:
             return np.asarray(self([rows[row] for row in batch]).cpu().numpy())
 
-        parts, done, total = [], 0, int(lengths.sum())
+        parts = []
+        done = 0
+        total = int(lengths.sum())
         with _mapper(device, len(batches)) as each:
             for batch, part in zip(batches, each(compute, batches), strict=True):
                 parts.append(part)
-                tell(done := done + int(lengths[batch].sum()), total)
+                done += int(lengths[batch].sum())
+                progress(done, total)
         return np.asarray(np.concatenate(parts)[np.argsort(order)])
 
 

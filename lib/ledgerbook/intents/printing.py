@@ -5,8 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ledgerbook.errors import LedgerbookError
-from ledgerbook.ledger import format_interval, format_value
-from ledgerbook.markdown import pipe_table
+from ledgerbook.tables import format_interval, format_value, pipe_table
 
 _Json = Mapping[str, Any]
 

@@ -2,21 +2,22 @@
 
 from typing import Annotated
 
-from pydantic import ConfigDict, Field
+from pydantic import Field, NonNegativeInt
 from pydantic.dataclasses import dataclass
+
+from ledgerbook.parameters import CHECKED, Count
 
 __all__ = ["Protocol"]
 
-_Count = Annotated[int, Field(ge=1)]
-_Whole = Annotated[int, Field(ge=0)]
 
-
-@dataclass(frozen=True, kw_only=True, config=ConfigDict(extra="forbid"))
+@dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Protocol:
-    ece_bins: _Count
+    """The bins of the ECE, the coverages at which risks are compared, the bootstrap and timing."""
+
+    ece_bins: Count
     matched_coverages: tuple[Annotated[float, Field(gt=0, le=1)], ...]
-    n_resamples: _Count
-    bootstrap_seed: _Whole
-    latency_texts: _Count
-    latency_warm_up: _Whole
-    latency_seed: _Whole
+    n_resamples: Count
+    bootstrap_seed: NonNegativeInt
+    latency_texts: Count
+    latency_warm_up: NonNegativeInt
+    latency_seed: NonNegativeInt

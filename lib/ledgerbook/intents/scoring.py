@@ -2,8 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from safetensors.numpy import load_file, save_file
@@ -11,17 +9,18 @@ from safetensors.numpy import load_file, save_file
 from ledgerbook.arrays import Floats
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.fingerprint import module_digest
-from ledgerbook.formats import json_digest
+from ledgerbook.files import json_digest
 from ledgerbook.intents.bundle import Answers, Bundle
 from ledgerbook.intents.corpus import Texts
 
 if TYPE_CHECKING:
+    from ledgerbook.cache import Work
     from ledgerbook.step import Step
 
 __all__ = ["Scored", "answer_all", "score_test"]
 
-CODE = json_digest([module_digest(f"ledgerbook.intents.{x}") for x in ("linear", "network")])
+# A fixed part of the keys. A new version of the code, or an edit to it, is added by `step.cached`.
+ANSWERS_ID = "880e9391ad0068821a50d4371f55e6f8e5d1208f5e5c39cea4c64f211dd9b694"
 
 
 @dataclass(frozen=True)
@@ -33,20 +32,26 @@ class Scored:
     n_ever_scored: int
 
 
+def _answer(work: "Work", bundle: Bundle, texts: Sequence[str], known: dict[str, Floats]) -> None:
+    save_file({"logits": bundle._logits(texts, known)}, work.folder / "logits.safetensors")
+
+
 def _stored_answers(
     step: "Step", kind: str, bundles: Mapping[str, Bundle], texts: Sequence[str], label: str
 ) -> dict[str, Answers]:
-    rows, known = json_digest(list(texts))[:16], dict[str, Floats]()
-    keys = {name: f"{rows}-{x._model_digest[:32]}-{CODE[:16]}" for name, x in bundles.items()}
-
-    def build(bundle: Bundle, folder: Path) -> None:
-        save_file({"logits": bundle._logits(texts, known)}, folder / "logits.safetensors")
-
-    builds = {keys[name]: partial(build, bundle) for name, bundle in bundles.items()}
-    folders = step._work.stored(kind, builds, label, "here")
-    files = {name: folders[key] / "logits.safetensors" for name, key in keys.items()}
+    rows = json_digest(list(texts))[:16]
+    known: dict[str, Floats] = {}
+    folders = step.cached(
+        _answer,
+        [{"bundle": bundle, "texts": texts, "known": known} for bundle in bundles.values()],
+        label=label,
+        parallel=False,
+        kind=kind,
+        keys=[f"{rows}-{x._model_digest[:32]}-{ANSWERS_ID[:16]}" for x in bundles.values()],
+    )
     return {
-        name: x._answers(texts, load_file(files[name])["logits"]) for name, x in bundles.items()
+        name: bundle._answers(texts, load_file(folder / "logits.safetensors")["logits"])
+        for (name, bundle), folder in zip(bundles.items(), folders, strict=True)
     }
 
 
@@ -61,11 +66,11 @@ def score_test(step: "Step", bundles: Mapping[str, Bundle], test: Texts) -> Scor
     """Each bundle's test predictions, which are computed once and then stored."""
     own = {"test": test.digest, "test_ids": json_digest(list(test.row_ids))}
     for name, bundle in bundles.items():
-        for field in (field for field in own if own[field] != getattr(bundle._sealed.data, field)):
-            raise InputError(f"These are not the test rows that {name} names: {field} differs.")
+        if fields := [x for x in own if own[x] != getattr(bundle._sealed.data, x)]:
+            raise InputError(f"These are not the test rows that {name} names: {fields[0]} differs.")
     answers = _stored_answers(step, "scorings", bundles, test.texts, "test split")
     rows = json_digest(list(test.texts))[:16]
-    ever = {key.split("-")[1] for key in step._store.keys("scorings") if key.startswith(rows)}
+    ever = {key.split("-")[1] for key in step.stored("scorings") if key.startswith(rows)}
 
     def predictions(probabilities: Floats) -> Predictions:
         return Predictions("test", test.row_ids, test.labels, probabilities, test.label_names)

@@ -11,6 +11,7 @@ import numpy as np
 
 from ledgerbook.intents.corpus import Texts
 from ledgerbook.intents.sample import generate_out_of_scope, generate_texts
+from ledgerbook.own.saved import load_own
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
@@ -45,8 +46,8 @@ def load_requests(
     step: "Step", seed: int, generated_rows: int, generated_classes: int
 ) -> tuple[str, str, Texts, Texts]:
     """The name and the revision of the source, and its labelled and test rows."""
-    if source := step._own("source"):
-        parts = map(step._own, ("train", "test"))
+    if source := load_own(step, "source"):
+        parts = (load_own(step, part) for part in ("train", "test"))
         train, test = (Texts(**rows | {"labels": np.array(rows["labels"])}) for rows in parts)
         return source["name"], "the project's own", train, test
     if files := step.data("banking77"):
@@ -56,7 +57,7 @@ def load_requests(
 
 def load_strangers(step: "Step", n_generated: int) -> tuple[str, list[str]]:
     """The name of the source of out-of-scope requests, and their texts. There may be none."""
-    if own := step._own("out_of_scope"):
+    if own := load_own(step, "out_of_scope"):
         return own["name"], own["texts"]
     if files := step.data("clinc"):
         return "CLINC150", load_out_of_scope(files)

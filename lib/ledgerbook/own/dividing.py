@@ -7,8 +7,8 @@ import pandas as pd
 
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.holdout import hold_out, linked
+from ledgerbook.inputs.words import tokens
 from ledgerbook.spreadsheets import csv_text
-from ledgerbook.words import tokens
 
 __all__ = ["FATES", "divide", "rows_of", "write_set_aside"]
 

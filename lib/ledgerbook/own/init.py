@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ledgerbook import terminal
-from ledgerbook.errors import InputError
-from ledgerbook.notebooks import parse_notebook
+from ledgerbook.errors import InputError, first_few
 from ledgerbook.own.dividing import FATES, divide
 from ledgerbook.own.reading import find_columns, read_labelled, read_unlabelled
 from ledgerbook.own.template import ROWS, project_files
-from ledgerbook.parameters import declared_parameters
+from ledgerbook.project.notebooks import parse_notebook
+from ledgerbook.project.parameters import declared_parameters
 
 _IGNORED = """/data/ /runs/ /report/_output/ /report.qmd /report_files/ /_stitched/ /.quarto/
 /.venv/ *.ledgerbook __pycache__/ .ipynb_checkpoints/"""
@@ -39,8 +39,10 @@ def _set_up(data: OwnData) -> tuple[dict[str, str], dict[str, Path]]:
     given = {"file": data.file, "test_file": data.test, "out_of_scope_file": data.out_of_scope}
     for key, path in given.items():
         if path:
-            is_taken = f"data/{path.name}" in copies
-            own[key] = place = f"data/{f'{key}/' * is_taken}{path.name}"
+            place = f"data/{path.name}"
+            if place in copies:
+                place = f"data/{key}/{path.name}"
+            own[key] = place
             copies[place] = path
     files = project_files(own)
 
@@ -74,8 +76,7 @@ def init(folder: Path, data: OwnData | None) -> None:
     taken = [path for path in targets if path.exists() or path.is_symlink()]
     taken += {up for path in targets for up in path.parents if up.exists() and not up.is_dir()}
     if taken:
-        more = f" and {len(taken) - 1} more" if len(taken) > 1 else ""
-        raise InputError(f"{taken[0]}{more} would be overwritten. Give init a new folder.")
+        raise InputError(f"{first_few(taken, 1)} would be overwritten. Give init a new folder.")
     for path in targets:
         path.parent.mkdir(parents=True, exist_ok=True)
     for name, source in copies.items():

@@ -8,8 +8,8 @@ from pathlib import Path
 import pandas as pd
 
 from ledgerbook.errors import InputError
-from ledgerbook.tabular.files import open_table, open_texts
-from ledgerbook.tabular.table import folded
+from ledgerbook.inputs.tabular.files import open_table, open_texts
+from ledgerbook.inputs.tabular.table import folded
 
 __all__ = ["read_labelled", "read_unlabelled"]
 

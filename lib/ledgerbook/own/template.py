@@ -8,8 +8,8 @@ from pathlib import Path
 
 import yaml
 
-from ledgerbook.notebooks import without_outputs
-from ledgerbook.project import OWN_DATA
+from ledgerbook.project.notebooks import without_outputs
+from ledgerbook.project.suite import OWN_DATA
 from ledgerbook.report.markup import Marked, rewrite
 
 _PARTS = ("_quarto.yml", "notebooks/**/*", "params/*", "report/**/*")

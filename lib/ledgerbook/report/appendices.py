@@ -4,11 +4,11 @@ import json
 from collections.abc import Mapping
 from itertools import groupby
 
-from ledgerbook.ledger import Entry, format_value
 from ledgerbook.markdown import escape, pipe_table
-from ledgerbook.progress import duration
+from ledgerbook.project.ledger import Entry, format_value
 from ledgerbook.report.privacy import without_paths
 from ledgerbook.runner.results import Results
+from ledgerbook.store.progress import duration
 
 
 def anchor(key: str) -> str:
@@ -42,6 +42,16 @@ def ledger_tables(ledger: Mapping[str, Entry], sections: Mapping[str, str]) -> s
     return "\n\n".join([':::: {.ledger tbl-colwidths="[33,16,40,11]"}', *parts, "::::"])
 
 
+def _other_packages(results: Results) -> str:
+    versions: dict[str, dict[str, None]] = {}
+    for result in results.steps.values():
+        for name, version in result.manifest.trace.packages.items():
+            versions.setdefault(name, {}).update(dict.fromkeys(version.split(", ")))
+    names = sorted(versions, key=str.casefold)
+    listed = ", ".join(f"{name} {' and '.join(versions[name])}" for name in names)
+    return f"The steps also imported {escape(listed)}." if listed else ""
+
+
 def environment_tables(results: Results) -> str:
     versions: dict[str, dict[str, None]] = {}
     steps = [["Step", "Parameters", "Fits", "Time"]]
@@ -67,5 +77,6 @@ def environment_tables(results: Results) -> str:
             pipe_table([["Component", "Version"], *software]),
             "The platform and libraries with which the steps ran.",
             ":::",
+            _other_packages(results),
         ]
     )

@@ -137,8 +137,3 @@ def audit(path: Path, stitched: Stitched) -> list[str]:
     problems = (_audit_pdf if path.suffix == ".pdf" else _audit_html)(path, stitched)
     fix = f"Use {stitched.results.run.command('render')}, and mend the prose if that fails."
     return [f"{path.name}: {problem}. {fix}" for problem in dict.fromkeys(problems)]
-
-
-def listing(title: str, problems: list[str], most: int = 12) -> str:
-    rest = [f"and {len(problems) - most} more."] if len(problems) > most else []
-    return "\n  ".join([title, *problems[:most], *rest])

@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ledgerbook.fingerprint import code_digest
-from ledgerbook.formats import parse_yaml
 from ledgerbook.markdown import attribute, escape, fenced
-from ledgerbook.notebooks import ASIDE, RECORDED, ROWS, Cell
-from ledgerbook.project import StepSpec
+from ledgerbook.project.fingerprints import code_digest
+from ledgerbook.project.notebooks import ROWS, Cell
+from ledgerbook.project.settings import parse_yaml
+from ledgerbook.project.suite import StepSpec
 from ledgerbook.report.conditions import holds
 from ledgerbook.report.document import Document
 from ledgerbook.report.markup import quoted_keys
 from ledgerbook.report.privacy import printed, without_paths
 from ledgerbook.report.status import chapter_notice, notice
 from ledgerbook.runner.results import Result
+from ledgerbook.store.progress import ASIDE, RECORDED
 
 _OPTION = re.compile(r"^#\|[ ]?(.*)\n?", re.MULTILINE)
 _HEADING = re.compile(r"^#+ .*\{#sec-[^}]*\}[ \t]*$", re.MULTILINE)

@@ -4,21 +4,21 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ledgerbook import terminal
-from ledgerbook.errors import LedgerbookError
-from ledgerbook.formats import file_digest
-from ledgerbook.report.audit import audit, listing
+from ledgerbook.errors import LedgerbookError, listing
+from ledgerbook.files import file_digest
+from ledgerbook.project.runs import Run
+from ledgerbook.report.audit import audit
 from ledgerbook.report.entries import ledger_faults
 from ledgerbook.report.render import FORMATS, rendered, report_path
 from ledgerbook.report.stitch import Stitched, stitch
 from ledgerbook.runner.results import Results, read_results
-from ledgerbook.runs import Run
 
 
 def _step_problems(results: Results) -> Iterator[str]:
     run = results.run
     for name, result in results.steps.items():
         # A step that cannot run here stays marked stale, which only a release refuses.
-        if result.plan.reasons and not result.plan.obstacle:
+        if result.plan.reasons and not result.plan.missing_requirement:
             yield f"{name} is stale: {'; '.join(result.plan.reasons)}. Use {run.command('run')}."
     for name in run.project.steps:
         if name not in results.steps and run.failed_copy(name).exists():

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ledgerbook.errors import suggest
-from ledgerbook.ledger import KEY, Entry
+from ledgerbook.project.ledger import KEY, Entry
 from ledgerbook.runner.results import Results
 
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Set
 
 from ledgerbook import terminal
-from ledgerbook.ledger import Entry
+from ledgerbook.files import changed_keys
+from ledgerbook.project.ledger import Entry
+from ledgerbook.project.runs import Run
 from ledgerbook.report.document import Document
 from ledgerbook.report.stitch import compose
-from ledgerbook.runner.plan import changed
 from ledgerbook.runner.results import Results, read_results
-from ledgerbook.runs import Run
 
 
 def _settings(results: Results, steps: Set[str]) -> dict[str, str]:
@@ -63,7 +63,9 @@ def diff(first: Run, second: Run) -> None:
         {k: x for k, x in each.ledger.items() if x.step in shared or x.source} for each in (a, b)
     )
     before, after = _settings(a, shared), _settings(b, shared)
-    keys = changed(*({k: (x.value, x.interval) for k, x in each.items()} for each in (old, new)))
+    keys = changed_keys(
+        *({k: (x.value, x.interval) for k, x in each.items()} for each in (old, new))
+    )
     documents = compose(a), compose(b)
     sections = {
         "Steps in one run only": [
@@ -74,7 +76,7 @@ def diff(first: Run, second: Run) -> None:
         ],
         "Parameters": [
             f"{name}: {before.get(name, 'unset')} → {after.get(name, 'unset')}"
-            for name in changed(before, after)
+            for name in changed_keys(before, after)
         ],
         "Values": [
             f"{key}: {_change(old[key], new[key], first.name)}"

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 
-from ledgerbook.ledger import Entry, format_value
+from ledgerbook.project.ledger import Entry, format_value
 from ledgerbook.report.recompute import RECOMPUTED, Rows
 from ledgerbook.runner.results import Result, Results
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from ledgerbook.ledger import Entry
+from ledgerbook.project.ledger import Entry
 from ledgerbook.spreadsheets import csv_text
 
 _COLUMNS = "key value text low high interval_method description split n status step source"

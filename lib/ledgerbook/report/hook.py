@@ -4,12 +4,12 @@ import os
 import sys
 
 from ledgerbook.errors import LedgerbookError
-from ledgerbook.project import Project
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.report.document import ASSETS
 from ledgerbook.report.render import publish, show_paths
 from ledgerbook.report.stitch import stitch
 from ledgerbook.runner.results import read_results
-from ledgerbook.runs import open_run
 from ledgerbook.terminal import guarded
 
 

@@ -6,6 +6,7 @@ import re
 import tempfile
 import threading
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -13,16 +14,18 @@ from mimetypes import guess_type
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import watchfiles
+
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, suggest
-from ledgerbook.project import Project
+from ledgerbook.project.runs import Run, open_run
+from ledgerbook.project.suite import Project
 from ledgerbook.report.appendices import anchor, ledger_tables
 from ledgerbook.report.document import REFERENCE
 from ledgerbook.report.quarto import get_quarto
 from ledgerbook.report.render import build
 from ledgerbook.report.stitch import Stitched, bundle, stitch, support_files
 from ledgerbook.runner.results import Results, read_results
-from ledgerbook.runs import MANIFEST, Run, open_run
 
 _RELOAD = """<script>
 setInterval(async () => {
@@ -49,7 +52,7 @@ def chapter_alone(whole: Stitched, step: str) -> Stitched:
         return found[0]
 
     ledger = {k: x for k, x in document.results.ledger.items() if f'"{anchor(k)}"' in text}
-    rows = ["## Values quoted {.unnumbered}", ledger_tables(ledger, {})] * bool(ledger)
+    rows = ["## Values quoted {.unnumbered}", ledger_tables(ledger, {})] if ledger else []
     # Embedding the styles and scripts takes longer than all the rest.
     front: dict[str, object] = {"title": step, "subtitle": "", "number-sections": False}
     front["format"] = {"html": {"embed-resources": False}}
@@ -65,32 +68,21 @@ class _Page:
         self._body, self._digest = "<!DOCTYPE html><body></body>", ""
         self.served = "", b""
 
-    def _times(self, *patterns: str) -> list[tuple[Path, int]]:
-        root = self._run.project.root
-        return [(x, x.stat().st_mtime_ns) for each in patterns for x in root.glob(each)]
-
-    def _stored(self) -> list[tuple[Path, int]]:
-        name = self._run.name
-        return self._times("params/*", f"runs/{name}/run.json", f"runs/{name}/*/{MANIFEST}")
-
-    def watched(self) -> object:
-        root = self._run.project.root
-        support = [(x, (root / x).stat().st_mtime_ns) for x in support_files(root)]
-        return self._stored(), support, self._times("notebooks/**/*.*", "_quarto.yml")
-
     def _read(self) -> Results:
         """Verifying the stored files is slow, and after an edit to prose it is not repeated."""
         run = open_run(Project(self._run.project.root), name=self._run.name)
         steps = run.project.steps
-        state = self._stored(), [(step.code(), step.defaults()) for step in steps.values()]
+        state = [(step.code(), step.defaults()) for step in steps.values()]
         if not self._results or self._results[0] != state:
             self._results = state, read_results(run)
         kept = self._results[1]
         today = {n: replace(x, plan=replace(x.plan, step=steps[n])) for n, x in kept.steps.items()}
         return Results(run, today, kept.ledger)
 
-    def refresh(self) -> None:
+    def refresh(self, changed: Sequence[Path] = ()) -> None:
         began = time.monotonic()
+        if any(path.suffix not in (".ipynb", ".md") for path in changed):
+            self._results = None
         try:
             whole = stitch(self._read())
             if self._step and self._step not in whole.document.chapters:
@@ -107,7 +99,8 @@ class _Page:
         if trouble:
             terminal.warn(trouble)
         version = str(time.time_ns())
-        extras = _BANNER % html.escape(trouble) * bool(trouble) + _RELOAD % version
+        banner = _BANNER % html.escape(trouble) if trouble else ""
+        extras = banner + _RELOAD % version
         page = re.sub(r"<body[^>]*>", lambda tag: tag[0] + extras, self._body, count=1)
         self.served = version, page.encode()
 
@@ -144,6 +137,30 @@ def _server(page: _Page, port: int) -> ThreadingHTTPServer:
         ) from None
 
 
+def _edits(run: Run) -> Iterator[list[Path]]:
+    """The files that change, batch by batch. The first comes as soon as they are watched."""
+    root = run.project.root
+    # Not the whole project, which may hold an environment, data and thousands of stored fits.
+    folders = {root, root / "params", run.folder, *root.glob("notebooks/**/")}
+    folders |= {(root / path).parent for path in support_files(root)}
+
+    def matters(_: object, name: str) -> bool:
+        path = Path(name)
+        return path == root / "_quarto.yml" or not path.name.startswith((".", "_"))
+
+    batches = watchfiles.watch(
+        *folders,
+        watch_filter=matters,
+        recursive=False,
+        step=20,
+        rust_timeout=100,
+        yield_on_timeout=True,
+    )
+    for number, batch in enumerate(batches):
+        if batch or number == 0:
+            yield [Path(name) for _, name in batch]
+
+
 def preview(run: Run, step: str | None, port: int) -> None:
     if step and step not in run.project.steps:
         raise InputError(f"There is no step '{step}'. {suggest(step, run.project.steps)}")
@@ -151,13 +168,9 @@ def preview(run: Run, step: str | None, port: int) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         page = _Page(run, step, Path(scratch))
         with _server(page, port) as server:
-            seen = page.watched()
-            page.refresh()
+            edits = _edits(run)
+            page.refresh(next(edits))
             threading.Thread(target=server.serve_forever, daemon=True).start()
             terminal.say(f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C.", "green")
-            while True:
-                time.sleep(0.1)
-                with contextlib.suppress(FileNotFoundError):  # An editor is replacing the file.
-                    if (now := page.watched()) != seen:
-                        seen = now
-                        page.refresh()
+            for changed in edits:
+                page.refresh(changed)

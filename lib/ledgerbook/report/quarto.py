@@ -13,9 +13,9 @@ from pathlib import Path
 from filelock import FileLock
 
 from ledgerbook import terminal
-from ledgerbook.datasets import cache_folder
 from ledgerbook.errors import InputError
-from ledgerbook.formats import write_atomically
+from ledgerbook.files import write_atomically
+from ledgerbook.inputs.datasets import cache_folder
 
 _OLDEST = (1, 9)
 _INSTALLED_SERIES = "quarto 1.9.*"

@@ -13,22 +13,22 @@ import yaml
 from pydantic import Field
 
 from ledgerbook import terminal
-from ledgerbook.errors import LedgerbookError
-from ledgerbook.formats import (
+from ledgerbook.errors import LedgerbookError, listing
+from ledgerbook.files import (
     Versioned,
     file_digest,
-    parse_yaml,
     read_record,
     read_text,
     write_atomically,
     write_record,
 )
-from ledgerbook.processes import stop_group
-from ledgerbook.report.audit import audit, listing
+from ledgerbook.project.runs import Run
+from ledgerbook.project.settings import parse_yaml
+from ledgerbook.report.audit import audit
 from ledgerbook.report.quarto import Quarto, get_quarto
 from ledgerbook.report.stitch import SOURCE, Stitched, stitch, support_files
+from ledgerbook.runner.processes import stop_group
 from ledgerbook.runner.results import read_results
-from ledgerbook.runs import Run
 
 FORMATS = {"html": "html", "pdf": "typst"}
 _RECORD = "_rendered.json"
@@ -72,10 +72,8 @@ def publish(built: Sequence[Path], stitched: Stitched) -> list[Path]:
         target.parent.mkdir(parents=True, exist_ok=True)
         Path(shutil.copyfile(path, target.with_name(f".{target.name}"))).replace(target)
         record = rendered(target)
-        record.sources[target.name], record.files[target.name] = (
-            stitched.digest,
-            file_digest(target),
-        )
+        record.sources[target.name] = stitched.digest
+        record.files[target.name] = file_digest(target)
         write_record(target.with_name(_RECORD), record)
     _export(stitched)
     return targets
@@ -88,7 +86,10 @@ def _lay_out(stitched: Stitched, folder: Path) -> None:
     for path in support_files(root):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(root / path, folder / path)
-    settings = parse_yaml(read_text(root / "_quarto.yml"), "_quarto.yml") or {}
+    text = read_text(root / "_quarto.yml")
+    parse_yaml(text, "_quarto.yml")  # Says what is wrong with it, and where.
+    # Read and written by one library, every scalar goes back as it came.
+    settings = yaml.safe_load(text) or {}
     settings["project"] = {"type": "default", "render": [SOURCE]}
     (folder / "_quarto.yml").write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
 
@@ -126,9 +127,11 @@ def build(quarto: Quarto, stitched: Stitched, suffixes: Sequence[str], scratch: 
             # Quarto exits with 0 after a missing citation or a Lua error.
             if status or re.search(r"^ERROR|Unable to resolve|citation .* not found", log, re.M):
                 start = re.search(r"^(error|\[?warn)", log, re.I | re.M)
-                said = log[start.start() if start else 0 :].partition("Stack trace")[0].strip()
+                messages = log[start.start() if start else 0 :].partition("Stack trace")[0].strip()
                 raise LedgerbookError(
-                    listing(f"Quarto could not render the {suffix.upper()}:", said.splitlines(), 20)
+                    listing(
+                        f"Quarto could not render the {suffix.upper()}:", messages.splitlines(), 20
+                    )
                 )
     return [scratch / suffix / f"report.{suffix}" for suffix in suffixes]
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import yaml
 
-from ledgerbook.formats import file_digest, json_digest, parse_yaml, read_text
+from ledgerbook.files import file_digest, json_digest, read_text
 from ledgerbook.markdown import escape
+from ledgerbook.project.settings import parse_yaml
 from ledgerbook.report import appendices
 from ledgerbook.report.chapter import add_chapter, add_placeholder
 from ledgerbook.report.document import ASSETS, Document

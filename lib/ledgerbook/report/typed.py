@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from ledgerbook.ledger import Entry
+from ledgerbook.project.ledger import Entry
 from ledgerbook.report.markup import SHORTCODE, VERBATIM, rewrite
 
 _NOT_PROSE = re.compile(

@@ -1,15 +1,34 @@
 """The `run` command: executes what is stale, in order, and says why."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
+from dataclasses import replace
 
-from ledgerbook import datasets, terminal
-from ledgerbook.errors import UnavailableError
-from ledgerbook.progress import duration
-from ledgerbook.project import StepSpec
-from ledgerbook.runner.plan import Plan, plan_step
-from ledgerbook.runner.supplies import prepare, wanted_data, wanted_models
-from ledgerbook.runs import Run
+from ledgerbook import terminal
+from ledgerbook.errors import UnavailableError, first_few
+from ledgerbook.inputs import datasets
+from ledgerbook.project.records import Manifest
+from ledgerbook.project.runs import Run
+from ledgerbook.project.suite import StepSpec
+from ledgerbook.runner.downloads import prepare, wanted_data, wanted_models
+from ledgerbook.runner.plan import Plan, lost_work, plan_step
+from ledgerbook.store.progress import duration
+
+
+def _for_running(run: Run, plan: Plan, forced: Set[str]) -> Plan:
+    """With the reasons to run that leave the step's values as good as they were."""
+    name = plan.step.name
+    reasons = list(plan.reasons)
+    if lost := lost_work(run, name):
+        loss = f"its stored {first_few(lost)} is damaged or missing"
+        if plan.missing_requirement:
+            # Run from what is left, it would give up whole results for partial ones.
+            terminal.warn(f"{name}: {loss}, and cannot be made here. Merge its archive again.")
+            return replace(plan, reasons=reasons, runs_from_cache=False)
+        reasons.append(loss)
+    if name in forced and not reasons:
+        reasons.append("forced")
+    return replace(plan, reasons=reasons)
 
 
 def _forecast(run: Run, plan: Plan, waits: list[str]) -> tuple[str, str]:
@@ -18,8 +37,8 @@ def _forecast(run: Run, plan: Plan, waits: list[str]) -> tuple[str, str]:
     wanted = [] if datasets.offline() else absent
     if plan.loses_real_results:
         return "cannot run", "generated data would replace its real results"
-    if plan.reasons and plan.obstacle and not (wanted or plan.replays):
-        return "cannot run", f"{'; '.join(plan.reasons)}. {plan.obstacle}"
+    if plan.reasons and not (wanted or plan.can_run):
+        return "cannot run", f"{'; '.join(plan.reasons)}. {plan.missing_requirement}"
     if plan.reasons:
         return "would run", "; ".join(plan.reasons)
     if wanted:
@@ -29,46 +48,73 @@ def _forecast(run: Run, plan: Plan, waits: list[str]) -> tuple[str, str]:
     return "fresh", ""
 
 
-def dry_run(run: Run, steps: Sequence[StepSpec]) -> None:
+def _last_time(manifests: Sequence[Manifest]) -> str:
+    text = f"took {duration(sum(manifest.seconds for manifest in manifests))} last time"
+    if stored := sum(manifest.trace.stored_seconds for manifest in manifests):
+        text += f", with stored work that took {duration(stored)} to make"
+    return text
+
+
+def dry_run(run: Run, steps: Sequence[StepSpec], forced: Set[str]) -> None:
     fates: dict[str, str] = {}
+    redone = []
     width = max(len(step.name) for step in steps)
     for step in steps:
         waits = [need for need in step.needs if fates[need] in ("would run", "may run")]
-        fate, why = _forecast(run, plan_step(run, step), waits)
+        plan = _for_running(run, plan_step(run, step), forced)
+        fate, why = _forecast(run, plan, waits)
         fates[step.name] = fate
+        if plan.manifest and fate in ("would run", "may run"):
+            why += f" ({_last_time([plan.manifest])})"
+        if plan.manifest and fate == "would run":
+            redone.append(plan.manifest)
         line = f"{step.name:{width}}  {fate:12}{why}".rstrip()
         terminal.say(line, "dim" if fate == "fresh" else None)
     counts = Counter(fates.values())
     terminal.say(
         f"{counts['would run']} of {len(steps)} steps would run, and {counts['may run']} may."
     )
+    if redone:
+        terminal.say(f"What would run again {_last_time(redone)}.")
+    if any(manifest.trace.stored_seconds for manifest in redone):
+        terminal.say("Stored work is made again only where its own code or inputs have changed.")
 
 
-def run_steps(run: Run, steps: Sequence[StepSpec], jobs: int | None, scheduler: str | None) -> None:
-    """The caller holds the run's lock."""
-    with run.steady():
-        planned = prepare(run, steps)
+def run_steps(
+    run: Run,
+    steps: Sequence[StepSpec],
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    forced: Set[str] = frozenset(),
+) -> None:
+    """The caller holds the run's lock. The steps named in `forced` run even if they are fresh."""
+    with run.commit_lock():
+        for path in (path for name in forced for path in run.set_aside_damaged(name)):
+            terminal.warn(f"What could not be read was moved to {path}.")
+        planned = prepare(run, steps, forced)
     run.remember()
     if run.profile.data == "generated" and any(step.data for step in steps):
         terminal.say(
             "This profile uses generated data: its numbers only show the pipeline working."
         )
-    executed = kept = 0
+    executed = 0
+    kept = 0
     for number, step in enumerate(steps, start=1):
         # Judged only now, since a step that ran again often hands on the same files as before.
         plan = plan_step(run, step) if executed or step.name not in planned else planned[step.name]
+        plan = _for_running(run, plan, forced)
         if not plan.reasons:
             continue
         try:
-            if plan.obstacle and not plan.replays:
-                raise UnavailableError(plan.obstacle)
+            if not plan.can_run:
+                raise UnavailableError(plan.missing_requirement)
             from ledgerbook.runner.kernel import execute  # slow to import, and seldom needed
 
             terminal.say(f"[{number}/{len(steps)}] {step.name}: {'; '.join(plan.reasons)}", "bold")
-            with run.drafting() as draft:
-                manifest = execute(run, plan, jobs, scheduler, draft)
+            with run.staging_folder() as folder:
+                manifest = execute(run, plan, jobs, scheduler, folder)
         except UnavailableError as error:
-            if not plan.manifest:
+            if not plan.manifest or plan.reasons == ["forced"]:
                 raise
             terminal.warn(f"{step.name} keeps its old results, marked stale. {error}")
             kept += 1
@@ -80,6 +126,9 @@ def run_steps(run: Run, steps: Sequence[StepSpec], jobs: int | None, scheduler: 
             raise
         terminal.say(f"    done in {duration(manifest.seconds)}")
         executed += 1
+        # This notes the digests of the new files, which keeps the next command quick.
+        lost_work(run, step.name)
+        plan_step(run, step, "nothing")
     stale = f", {kept} stale" if kept else ""
     terminal.say(
         f"Run '{run.name}': {executed} executed, {len(steps) - executed - kept} fresh{stale}."

@@ -19,15 +19,18 @@ from nbformat import NotebookNode
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
 
-from ledgerbook import handover, terminal
-from ledgerbook.errors import InputError, LedgerbookError, UnavailableError
-from ledgerbook.formats import folder_digests, read_record, write_atomically, write_record
-from ledgerbook.handover import Order, Receipt
-from ledgerbook.notebooks import ASIDE, without_outputs
-from ledgerbook.processes import stop_group
-from ledgerbook.project import StepSpec
+from ledgerbook import terminal
+from ledgerbook.errors import InputError, LedgerbookError, UnavailableError, first_few
+from ledgerbook.files import folder_digests, read_record, write_atomically, write_record
+from ledgerbook.project.notebooks import without_outputs
+from ledgerbook.project.observing import UNSETTLED
+from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest
+from ledgerbook.project.runs import Run
+from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.plan import Plan
-from ledgerbook.runs import MANIFEST, NOTEBOOK, VALUES, Manifest, Run
+from ledgerbook.runner.processes import stop_group
+from ledgerbook.runner.protocol import REQUEST_VARIABLE, RESULT_FILE, Request, Result
+from ledgerbook.store.progress import ASIDE
 
 # By default, idle OpenMP threads spin so long that torch crawls beside any other busy process.
 _PATIENT_THREADS = {"GOMP_SPINCOUNT": "10000"}
@@ -81,11 +84,12 @@ def _cause(executed: NotebookNode, log: IO[bytes]) -> tuple[str | None, str]:
     started = [cell for cell in cells if cell.metadata.get("papermill", {}).get("start_time")]
     if not started:
         log.seek(0)
-        said = log.read().decode(errors="replace").strip().splitlines()[-1:]
-        return None, " ".join(["The kernel did not start.", *said])
+        last_words = log.read().decode(errors="replace").strip().splitlines()[-1:]
+        return None, " ".join(["The kernel did not start.", *last_words])
     for output in started[-1].outputs:
         if output.output_type == "error":
-            early = " (a notebook must run to its last cell)" * (output.ename == "SystemExit")
+            is_exit = output.ename == "SystemExit"
+            early = " (a notebook must run to its last cell)" if is_exit else ""
             message = re.sub(r"\x1b\[[0-9;]*m", "", output.evalue).strip()
             return started[-1].id, ": ".join(filter(None, [output.ename, message])) + early
     return started[-1].id, (
@@ -97,17 +101,24 @@ def _cause(executed: NotebookNode, log: IO[bytes]) -> tuple[str | None, str]:
 def _prepared(step: StepSpec) -> NotebookNode:
     # A copy saved from papermill holds parameters that would override the defaults unseen.
     notebook: NotebookNode = nbformat.reads(without_outputs(step.notebook.text), as_version=4)
-    finish = "from ledgerbook.step import _finish\n_finish()"
-    notebook.cells.append(nbformat.v4.new_code_cell(finish, id="ledgerbook-finish"))
+    first, last = (
+        # Written so that it leaves no name in the notebook's namespace.
+        nbformat.v4.new_code_cell(
+            f"__import__('importlib').import_module('ledgerbook.runner.session').{function}()",
+            id=f"ledgerbook-{function}",
+        )
+        for function in ("begin", "finish")
+    )
+    notebook.cells = [first, *notebook.cells, last]
     return notebook
 
 
-def _run_papermill(plan: Plan, order: Order, log: IO[bytes]) -> NotebookNode:
+def _run_papermill(plan: Plan, request: Request, log: IO[bytes]) -> NotebookNode:
     """The notebook as far as it got, whether or not that was its end."""
     defaults = plan.step.defaults()
     changed = {key: x for key, x in plan.recipe.parameters.items() if x != defaults[key]}
     variables = {
-        handover.VARIABLE: order.model_dump_json(),
+        REQUEST_VARIABLE: request.model_dump_json(),
         "MPLBACKEND": "module://matplotlib_inline.backend_inline",
         "PYTHONHASHSEED": "0",
     }
@@ -144,45 +155,64 @@ def _make_relative(executed: NotebookNode, root: Path) -> None:
                 holder[name] = holder[name].replace(f"{root}/", "").replace(str(root), ".")
 
 
-def execute(run: Run, plan: Plan, jobs: int | None, scheduler: str | None, draft: Path) -> Manifest:
-    step, progress, began = plan.step, draft.with_suffix(".log"), time.monotonic()
-    order = Order(
+def _failure(run: Run, step: StepSpec, executed: NotebookNode, log: IO[bytes]) -> LedgerbookError:
+    cell_id, cause = _cause(executed, log)
+    kind, _, reason = cause.partition(": ")
+    if kind == UnavailableError.__name__:
+        return UnavailableError(reason)
+    if kind in (InputError.__name__, LedgerbookError.__name__):
+        cause = reason
+    place = "".join(f", {cell.place}" for cell in step.notebook.cells if cell.id == cell_id)
+    message = f"{step.name} failed in {step.file}{place}:\n  {cause}"
+    with contextlib.suppress(OSError):  # A full disk must not hide the cause.
+        write_atomically(run.failed_copy(step.name), nbformat.writes(executed))
+        message += f"\nThe executed copy is {run.failed_copy(step.name)}"
+    return InputError(message) if kind == InputError.__name__ else LedgerbookError(message)
+
+
+def _warn_of_inputs(step: str, result: Result) -> None:
+    if unsettled := [name for name, x in result.trace.files.items() if x == UNSETTLED]:
+        terminal.warn(f"{first_few(unsettled)} changed while {step} ran, so it is stale.")
+    if result.untracked:
+        terminal.warn(
+            f"{step} read {first_few(result.untracked)}, outside the project, where a change "
+            "goes unnoticed. Move it into the project, or list it under the step's files."
+        )
+
+
+def execute(
+    run: Run, plan: Plan, jobs: int | None, scheduler: str | None, folder: Path
+) -> Manifest:
+    """Run the step in the staging `folder`, and make that its result."""
+    step = plan.step
+    began = time.monotonic()
+    request = Request(
         root=step.root,
         run=run.name,
         step=step.name,
         jobs=jobs,
         scheduler=scheduler,
-        folder=draft,
-        progress=progress,
-        **vars(plan.inputs),
+        folder=folder,
+        progress=folder.with_suffix(".log"),
+        recipe=plan.recipe,
+        inputs=plan.inputs,
     )
-    progress.touch()
-    with tempfile.TemporaryFile() as log, terminal.following(step.name, progress):
-        executed = _run_papermill(plan, order, log)
-        receipt = read_record(draft / handover.RECEIPT, Receipt)
-        if receipt is None:
-            cell_id, cause = _cause(executed, log)
-            kind, _, reason = cause.partition(": ")
-            if kind == UnavailableError.__name__:
-                raise UnavailableError(reason)
-            place = "".join(f", {cell.place}" for cell in step.notebook.cells if cell.id == cell_id)
-            copy, is_input = run.failed_copy(step.name), kind == InputError.__name__
-            message = (
-                f"{step.name} failed in {step.file}{place}:\n  {reason if is_input else cause}"
-            )
-            with contextlib.suppress(OSError):  # A full disk must not hide the cause.
-                write_atomically(copy, nbformat.writes(executed))
-                message += f"\nThe executed copy is {copy}"
-            raise (InputError if is_input else LedgerbookError)(message)
+    request.progress.touch()
+    with tempfile.TemporaryFile() as log, terminal.following(step.name, request.progress):
+        executed = _run_papermill(plan, request, log)
+        result = read_record(folder / RESULT_FILE, Result)
+        if result is None:
+            raise _failure(run, step, executed, log)
 
-    executed.cells.pop()
+    executed.cells = executed.cells[1:-1]
     _make_relative(executed, step.root)
-    nbformat.write(executed, draft / NOTEBOOK)
-    write_record(draft / VALUES, receipt.values)
-    (draft / handover.RECEIPT).unlink()
-    files = folder_digests(draft)
+    nbformat.write(executed, folder / NOTEBOOK)
+    write_record(folder / VALUES, result.values)
+    (folder / RESULT_FILE).unlink()
+    files = folder_digests(folder)
     seconds = round(time.monotonic() - began, 1)
-    manifest = Manifest(recipe=plan.recipe, trace=receipt.trace, files=files, seconds=seconds)
-    write_record(draft / MANIFEST, manifest)
-    run.commit(step.name, draft)
+    manifest = Manifest(recipe=plan.recipe, trace=result.trace, files=files, seconds=seconds)
+    write_record(folder / MANIFEST, manifest)
+    run.commit(step.name, folder)
+    _warn_of_inputs(step.name, result)
     return manifest

@@ -1,22 +1,31 @@
 """Compares what a step was made from with what it would be made from today."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
-from ledgerbook.formats import damaged_files
-from ledgerbook.inputs import Inputs, find_inputs, is_generated
-from ledgerbook.ledger import Status
-from ledgerbook.pretrained import UNTRAINED
-from ledgerbook.project import StepSpec
-from ledgerbook.runs import GENERATED, Manifest, Recipe, Run
+from ledgerbook.errors import first_few
+from ledgerbook.files import changed_keys
+from ledgerbook.inputs.digests import Digests
+from ledgerbook.inputs.pretrained import UNTRAINED
+from ledgerbook.inputs.requirements import Inputs, Look, find_inputs, is_generated
+from ledgerbook.project import first_release, observing
+from ledgerbook.project.journal import pieces_of
+from ledgerbook.project.ledger import Status
+from ledgerbook.project.observing import ABSENT, UNSETTLED
+from ledgerbook.project.records import GENERATED, Manifest, Recipe
+from ledgerbook.project.runs import Run
+from ledgerbook.project.suite import StepSpec
+from ledgerbook.store.entries import read_entry
 
 
 @dataclass(frozen=True)
 class Plan:
     """A step is fresh when there are no `reasons`.
 
-    It can run here when there is no `obstacle`. One that `replays` is worth trying even so,
-    since the store holds work of its own.
+    It can run here when there is no `missing_requirement`. One that `runs_from_cache` is worth
+    trying even so, since the store holds work of its own.
     """
 
     step: StepSpec
@@ -25,11 +34,15 @@ class Plan:
     inputs: Inputs
     damaged: list[str]
     reasons: list[str]
-    replays: bool
+    runs_from_cache: bool
 
     @property
-    def obstacle(self) -> str | None:
-        return self.inputs.obstacle
+    def missing_requirement(self) -> str | None:
+        return self.inputs.missing_requirement
+
+    @property
+    def can_run(self) -> bool:
+        return self.runs_from_cache or not self.missing_requirement
 
     @property
     def loses_real_results(self) -> bool:
@@ -39,64 +52,113 @@ class Plan:
         return not all(is_generated(before.get(name, GENERATED)) for name in generated)
 
 
-def changed(before: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
-    absent = object()
-    return [key for key in {**now, **before} if before.get(key, absent) != now.get(key, absent)]
+# One record of a folder's digests is read once, and each use asks the disk about the files again.
+_digests = cache(Digests)
 
 
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-
-
-def differences(step: StepSpec, before: Recipe, now: Recipe) -> Iterator[str]:
-    if cells := changed(before.code, now.code):
-        yield f"code changed in cell {_some(cells)}"
+def _recipe_changes(step: StepSpec, before: Recipe, now: Recipe) -> Iterator[str]:
+    if cells := changed_keys(before.code, now.code):
+        yield f"code changed in cell {first_few(cells)}"
     elif list(before.code) != list(now.code):
         yield "code cells moved"
-    for name in changed(before.parameters, now.parameters):
-        old, new = (
-            repr(x.parameters[name]) if name in x.parameters else "unset" for x in (before, now)
-        )
+    for name in changed_keys(before.parameters, now.parameters):
+        old = repr(before.parameters[name]) if name in before.parameters else "unset"
+        new = repr(now.parameters[name]) if name in now.parameters else "unset"
         if not (name in step.parameters and step.parameters[name].is_local):
             yield f"{name} changed from {old} to {new}"
-    if modules := changed(before.library, now.library):
-        yield f"library code changed in {_some(modules)}"
-    for name in changed(before.data, now.data):
-        was_generated = before.data.get(name) == GENERATED and not is_generated(
-            now.data.get(name, GENERATED)
-        )
-        yield f"real {name} data takes over" if was_generated else f"the {name} data changed"
-    for key in changed(before.models, now.models):
+    for name in changed_keys(before.data, now.data):
+        is_real_now = not is_generated(now.data.get(name, GENERATED))
+        if before.data.get(name) == GENERATED and is_real_now:
+            yield f"real {name} data takes over"
+        else:
+            yield f"the {name} data changed"
+    for key in changed_keys(before.models, now.models):
         if before.parameters.get(key) == now.parameters.get(key):
             was_untrained = before.models.get(key) == UNTRAINED
             yield f"the pretrained {key} takes over" if was_untrained else f"the {key} changed"
-    for key in changed(before.files, now.files):
+    for key in changed_keys(before.files, now.files):
         yield f"the {key} file changed"
 
 
-def _events(run: Run, now: Recipe, manifest: Manifest, obstacle: str | None) -> Iterator[str]:
+def _file_changes(root: Path, files: dict[str, str]) -> Iterator[str]:
+    data = [name for name in files if not name.endswith(".py") and (root / name).is_file()]
+    now = _digests(root).of(data)
+    now |= {name: observing.fingerprint(root / name) for name in files.keys() - now.keys()}
+    changed = [name for name in files if files[name] != now[name]]
+    if unsettled := [name for name in changed if files[name] == UNSETTLED]:
+        yield f"{first_few(unsettled)} changed while it ran"
+    if missing := [name for name in changed if now[name] == ABSENT and name not in unsettled]:
+        yield f"{first_few(missing)} is missing"
+    if edited := [name for name in changed if name not in unsettled + missing]:
+        yield f"{first_few(edited)} changed"
+
+
+def _unrecorded_files(step: StepSpec, recorded: dict[str, str]) -> Iterator[str]:
+    """The first release did not see what `%run` or pandas read. The code may name it, though."""
+    words = [word for word in step.quoted_words() if len(word) < 250 and word.isprintable()]
+    paths = {
+        observing.absolute(step.path.parent / x) for word in words for x in (word, f"{word}.py")
+    }
+    names = [x.relative_to(step.root).as_posix() for x in paths if x.is_relative_to(step.root)]
+    if found := sorted(x for x in names if x not in recorded and (step.root / x).is_file()):
+        yield f"its results do not record {first_few(found)}"
+
+
+def differences(step: StepSpec, manifest: Manifest, now: Recipe) -> Iterator[str]:
+    """How the code, settings and outside inputs of a result differ from today's."""
+    yield from _recipe_changes(step, manifest.recipe, now)
+    library = manifest.trace.library
+    files = manifest.trace.files
+    if library is None:
+        recorded = manifest.recipe.library
+        library = first_release.library_code(recorded, "recordings" in manifest.trace.stored)
+        files = first_release.project_files(recorded, step.path, step.root)
+        yield from _unrecorded_files(step, files)
+    yield from _file_changes(step.root, files)
+    if modules := library.edited_since():
+        yield f"library code changed in {first_few(modules)}"
+    if parts := library.upgraded_since():
+        yield f"the library has a new version of its {first_few(parts)}"
+
+
+def _events(run: Run, now: Recipe, manifest: Manifest, can_train: bool) -> Iterator[str]:
     for source, files in manifest.trace.inputs.items():
         current = run.manifest(source)
         stored = current.files if current else {}
         if names := [name for name, digest in files.items() if stored.get(name) != digest]:
-            yield f"{source} changed {_some(names)}"
+            yield f"{source} changed {first_few(names)}"
     for kind, keys in manifest.trace.absent.items():
-        if not obstacle or set(keys) & set(run.project.store.keys(kind)):
-            yield f"{kind} that it lacked can now be had"
+        if set(keys) & set(run.project.store.keys(kind)):
+            yield f"the missing {kind} are now in the store"
+        elif can_train:
+            yield f"the missing {kind} can be made here"
     if manifest.recipe.status != now.status:
         yield f"its status becomes {', '.join(now.status) or 'complete'}"
 
 
-def _has_stored_parts(run: Run, step: StepSpec) -> bool:
-    journal = run.journal(step.name)
-    series = journal.series if journal else None
-    return bool(series and set(series.keys.values()) & set(run.project.store.keys(series.kind)))
+def _damaged_files(run: Run, folder: Path, expected: dict[str, str]) -> list[str]:
+    runs = run.folder.parent
+    prefix = f"{folder.relative_to(runs).as_posix()}/"
+    found = _digests(runs).of(prefix + name for name in expected)
+    return [name for name, digest in expected.items() if found.get(prefix + name) != digest]
 
 
-def plan_step(run: Run, step: StepSpec) -> Plan:
-    """Judge the step against the results that the steps it needs have now."""
-    manifest = run.manifest(step.name)
-    recipe, inputs = find_inputs(run, step, manifest.recipe if manifest else None)
+def lost_work(run: Run, step: str) -> list[str]:
+    """The stored fits and folds of the step's result that are damaged or missing, by name."""
+    manifest = run.manifest(step)
+    journal = run.journal(step)
+    if manifest is None or journal is None:
+        return []
+    lost = []
+    for kind, key in pieces_of(manifest.trace.stored) & journal.pieces():
+        folder = run.project.store.folder(kind, key)
+        entry = read_entry(folder)
+        if entry is None or _damaged_files(run, folder, entry.files):
+            lost.append(journal.name_of(kind, key))
+    return sorted(lost)
+
+
+def _status(run: Run, step: StepSpec, recipe: Recipe) -> list[Status]:
     needed = [run.manifest(need) for need in step.needs]
     status: set[Status] = {mark for need in needed if need for mark in need.status}
     if any(map(is_generated, recipe.data.values())):
@@ -104,15 +166,29 @@ def plan_step(run: Run, step: StepSpec) -> Plan:
     is_cut = any(step.parameters[name].is_cut(x) for name, x in recipe.parameters.items())
     if is_cut or UNTRAINED in recipe.models.values():
         status.add("reduced")
-    recipe.status = sorted(status)
+    return sorted(status)
 
-    damaged, reasons = [], ["it has not run"]
+
+def plan_step(run: Run, step: StepSpec, look: Look = "content") -> Plan:
+    """Judge the step against the results that the steps it needs have now."""
+    manifest = run.manifest(step.name)
+    journal = run.journal(step.name)
+    before = manifest.recipe if manifest else None
+    if look == "nothing" and journal and journal.recipe:
+        before = journal.recipe
+    recipe, inputs = find_inputs(run, step, before, look)
+    recipe.status = _status(run, step, recipe)
+
+    damaged = []
+    reasons = ["it has not run"]
     if manifest:
-        damaged = damaged_files(run.folder / step.name, manifest.files)
+        damaged = _damaged_files(run, run.folder / step.name, manifest.files)
         reasons = [
-            *differences(step, manifest.recipe, recipe),
-            *_events(run, recipe, manifest, inputs.obstacle),
-            *([f"its stored {_some(damaged)} is damaged or missing"] if damaged else []),
+            *differences(step, manifest, recipe),
+            *_events(run, recipe, manifest, not inputs.missing_requirement),
         ]
-    replays = bool(inputs.obstacle) and step.from_store and _has_stored_parts(run, step)
-    return Plan(step, recipe, manifest, inputs, damaged, reasons, replays)
+        if damaged:
+            reasons.append(f"its stored {first_few(damaged)} is damaged or missing")
+    pieces = journal.pieces() if journal and step.from_store and inputs.missing_requirement else ()
+    runs_from_cache = any(run.project.store.folder(*piece).is_dir() for piece in pieces)
+    return Plan(step, recipe, manifest, inputs, damaged, reasons, runs_from_cache)

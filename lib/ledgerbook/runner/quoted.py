@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import Field, FiniteFloat, RootModel, StrictInt
 
 from ledgerbook.errors import InputError
-from ledgerbook.formats import Strict, read_settings
-from ledgerbook.ledger import KEY, Entry, format_value
+from ledgerbook.project.ledger import KEY, Entry, format_value
+from ledgerbook.project.settings import Strict, read_settings
 
 QUOTED = "params/quoted.yml"
 

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ledgerbook.errors import LedgerbookError
-from ledgerbook.formats import read_record
-from ledgerbook.inputs import is_generated
-from ledgerbook.ledger import Entry, Status
-from ledgerbook.notebooks import RECORDED, Notebook, read_notebook
-from ledgerbook.pretrained import UNTRAINED
+from ledgerbook.files import read_record
+from ledgerbook.inputs.pretrained import UNTRAINED
+from ledgerbook.inputs.requirements import is_generated
+from ledgerbook.project.ledger import Entry, Status
+from ledgerbook.project.notebooks import Notebook, read_notebook
+from ledgerbook.project.records import NOTEBOOK, VALUES, Manifest, Values
+from ledgerbook.project.runs import Run
 from ledgerbook.runner.plan import Plan, plan_step
 from ledgerbook.runner.quoted import read_quoted
-from ledgerbook.runs import NOTEBOOK, VALUES, Manifest, Run, Values
+from ledgerbook.store.progress import RECORDED
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def _damage(run: Run, plan: Plan, recorded: Values | None) -> LedgerbookError:
 def read_results(run: Run) -> Results:
     found: dict[str, Result] = {}
     values: dict[str, Values] = {}
-    with run.steady():
+    with run.commit_lock():
         run.require_results()
         for step in run.project.with_needs():
             plan, folder = plan_step(run, step), run.folder / step.name

@@ -1,7 +1,7 @@
 """Labelled documents: the one shape of data that the topic study works on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -10,22 +10,25 @@ import pyarrow as pa
 
 from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError
+from ledgerbook.evaluation.rows import LabelledRows
 from ledgerbook.parquet import read_table, write_table
 
 __all__ = ["Corpus"]
 
 # Indices 0 to 2 are markers, as in Keras's text data sets.
 MARKERS = ("[padding]", "[start]", "[unknown]")
-START, UNKNOWN = 1, 2
+START = 1
+UNKNOWN = 2
 
 
 @dataclass(frozen=True, eq=False)
-class Corpus:
+class Corpus(LabelledRows):
     """Documents as indices into `words`, commonest first, and labels as indices into `label_names`.
 
     Rows that share a group stay on one side of a split.
     """
 
+    content = "documents"
     row_ids: Sequence[str]
     documents: Sequence[Integers]
     labels: Integers
@@ -45,28 +48,6 @@ class Corpus:
             raise InputError("A corpus needs at least two label names, all different.")
         if not np.isin(self.labels, range(self.n_classes)).all():
             raise InputError(f"Labels must be indices into the {self.n_classes} label names.")
-
-    def __len__(self) -> int:
-        return len(self.row_ids)
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.label_names)
-
-    @property
-    def support(self) -> Integers:
-        """The number of rows in each class."""
-        return np.bincount(self.labels, minlength=self.n_classes)
-
-    def take(self, rows: Integers) -> Self:
-        """The corpus of the rows at these positions."""
-        return replace(
-            self,
-            row_ids=[self.row_ids[row] for row in rows],
-            documents=[self.documents[row] for row in rows],
-            labels=self.labels[rows],
-            groups=None if self.groups is None else [self.groups[row] for row in rows],
-        )
 
     def text(self, row: int) -> str:
         return " ".join(self.words[index] for index in self.documents[row] if index != START)

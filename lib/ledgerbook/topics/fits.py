@@ -1,9 +1,8 @@
 """Fits each distinct network once, and keeps it in the store."""
 
-import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,14 +10,14 @@ import pandas as pd
 from safetensors.numpy import load_file
 
 from ledgerbook.arrays import array_digest
+from ledgerbook.cache import settings_fields
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.fingerprint import module_digest
-from ledgerbook.formats import json_digest
+from ledgerbook.files import json_digest, read_json
 from ledgerbook.topics import network
 from ledgerbook.topics.classifier import Classifier
 from ledgerbook.topics.corpus import Corpus
-from ledgerbook.topics.job import CODE, fit_into
+from ledgerbook.topics.job import fit_network
 from ledgerbook.topics.linear import fit_svm
 from ledgerbook.topics.training import Examples, Settings
 from ledgerbook.topics.vectoriser import TfIdf, Vectoriser
@@ -28,7 +27,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Fit", "Trial", "fit_all", "fit_linear", "summarise"]
 
-_SVM_CODE = module_digest(fit_svm.__module__)
+# Fixed parts of the keys. A new version of a trainer, or an edit to it, is added by `step.cached`.
+_NETWORK_ID = "5dee1699b828635418f4244fb087f45d038287317c3c26239e1d1312c1743fe4"
+_SVM_ID = "b155dee0f14a9b2586ff95213fdcebbf08bbc90ebd430cb43caf4e114178b628"
 
 
 class Trial(NamedTuple):
@@ -68,8 +69,9 @@ def _weights(folder: Path) -> network.Weights:
 
 
 def _load(folder: Path, trial: Trial, vectoriser: Vectoriser) -> Fit:
-    record = json.loads((folder / "fit.json").read_bytes())
-    names, predictions = list(trial.training.label_names), None
+    record = read_json(folder / "fit.json")
+    names = list(trial.training.label_names)
+    predictions = None
     if rows := trial.validation:
         probabilities = load_file(folder / "validation.safetensors")["probabilities"]
         predictions = Predictions("validation", rows.row_ids, rows.labels, probabilities, names)
@@ -87,9 +89,20 @@ def _load(folder: Path, trial: Trial, vectoriser: Vectoriser) -> Fit:
 
 
 def fit_all(step: "Step", trials: Iterable[Trial], label: str) -> list[Fit]:
-    """The fit of each trial, trained in parallel unless it is stored. `label` names the work."""
-    jobs, costs, planned = {}, {}, []
-    fitted, vectorised = cache(Vectoriser.fitted), cache(_examples)
+    """Return the fit of each trial. Those that are not stored are trained in parallel.
+
+    Args:
+        step: The running step.
+        trials: The fits to make. Equal ones are trained once.
+        label: Names the work in the progress lines.
+
+    >>> [fit] = fit_all(step, [Trial(settings, training, validation)], "baseline")
+    """
+    fitted = cache(Vectoriser.fitted)
+    vectorised = cache(_examples)
+    jobs = {}
+    costs = {}
+    planned = []
     for trial in trials:
         settings, training, validation, weighting = trial
         if validation and (
@@ -100,30 +113,40 @@ def fit_all(step: "Step", trials: Iterable[Trial], label: str) -> list[Fit]:
         vectoriser = fitted(training, settings.vocabulary_size, weighting)
         corpora = [training] if validation is None else [training, validation]
         examples, digests = zip(*(vectorised(vectoriser, x) for x in corpora), strict=True)
-        key = json_digest([asdict(settings), digests, training.n_classes, CODE])
-        jobs[key] = partial(fit_into, CODE, settings, training.n_classes, examples)
+        key = json_digest([settings_fields(settings), digests, training.n_classes, _NETWORK_ID])
+        jobs[key] = {"settings": settings, "n_classes": training.n_classes, "examples": examples}
         costs[key] = len(training) * sum(settings.hidden[:1])
         planned.append((key, trial, vectoriser))
     # The longest go first, so that no core is left with one at the end.
-    ordered = {key: jobs[key] for key in sorted(jobs, key=lambda key: -costs[key])}
-    folders = step._work.stored("fits", ordered, label, trainer=Settings.__module__)
+    keys = sorted(jobs, key=lambda key: -costs[key])
+    stored = step.cached(fit_network, [jobs[key] for key in keys], label=label, keys=keys)
+    folders = dict(zip(keys, stored, strict=True))
     return [_load(folders[key], trial, vectoriser) for key, trial, vectoriser in planned]
 
 
 def fit_linear(
     step: "Step", trials: Iterable[tuple[float, Corpus, TfIdf]], label: str
 ) -> list[Classifier]:
-    """A class-balanced linear SVM for each inverse penalty, training corpus and weighting."""
-    jobs, planned = {}, []
-    fitted, vectorised = cache(Vectoriser.fitted), cache(_examples)
+    """Return a class-balanced linear SVM for each inverse penalty, corpus and weighting.
+
+    >>> [svm] = fit_linear(step, [(1.0, training, TfIdf())], "linear baseline")
+    """
+    fitted = cache(Vectoriser.fitted)
+    vectorised = cache(_examples)
+    jobs = []
+    keys = []
+    described = []
     for c, training, weighting in trials:
         vectoriser = fitted(training, len(training.words), weighting)
         examples, digest = vectorised(vectoriser, training)
-        key = json_digest([float(c), digest, vectoriser.size, training.n_classes, _SVM_CODE])
-        jobs[key] = partial(fit_svm, c, *examples, training.n_classes)
-        planned.append((key, vectoriser, list(training.label_names)))
-    folders = step._work.stored("fits", jobs, label, trainer=fit_svm.__module__)
-    return [Classifier(x, names, _weights(folders[key]), 0.0) for key, x, names in planned]
+        jobs.append({"c": c, **examples._asdict(), "n_classes": training.n_classes})
+        keys.append(json_digest([float(c), digest, vectoriser.size, training.n_classes, _SVM_ID]))
+        described.append((vectoriser, list(training.label_names)))
+    folders = step.cached(fit_svm, jobs, label=label, keys=keys)
+    return [
+        Classifier(vectoriser, names, _weights(folder), 0.0)
+        for (vectoriser, names), folder in zip(described, folders, strict=True)
+    ]
 
 
 def summarise(fits: Iterable[Fit]) -> pd.DataFrame:
@@ -136,7 +159,7 @@ def summarise(fits: Iterable[Fit]) -> pd.DataFrame:
         rows.append(
             {
                 "Parameters": fit.n_parameters,
-                "Best epoch": f"{fit.best_epoch}{'*' * fit.capped}",
+                "Best epoch": f"{fit.best_epoch}*" if fit.capped else str(fit.best_epoch),
                 "Loss": compute("cross_entropy", fit.validation),
                 "Accuracy": accuracy,
                 "Macro F1": compute("macro_f1", fit.validation),

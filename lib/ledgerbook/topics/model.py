@@ -1,6 +1,5 @@
 """A fit as an ordinary Keras model, saved with its vectoriser. The one module that needs Keras."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,14 +10,15 @@ from safetensors.numpy import load_file, save_file
 from ledgerbook.arrays import array_digest
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.formats import FORMAT, json_digest, refuse_newer
-from ledgerbook.inputs import how_to_install
+from ledgerbook.files import json_digest, read_json, write_json
+from ledgerbook.inputs.requirements import how_to_install
 from ledgerbook.topics.classifier import Classifier
 from ledgerbook.topics.corpus import START, UNKNOWN, Corpus
 from ledgerbook.topics.training import Settings
 from ledgerbook.topics.vectoriser import Vectoriser
 
 if TYPE_CHECKING:
+    from ledgerbook.cache import Work
     from ledgerbook.step import Step
 
 __all__ = ["audit_layers", "build_model", "load_model", "predict_test", "save_model"]
@@ -59,13 +59,13 @@ def build_model(settings: Settings, n_classes: int) -> Any:
 
 def save_model(fit: Classifier, folder: Path) -> None:
     """Write model.keras, and vectoriser.json with all else that a prediction needs."""
-    vectoriser, (*hidden, n_classes) = fit.vectoriser, map(len, fit.weights[1::2])
+    vectoriser = fit.vectoriser
+    *hidden, n_classes = map(len, fit.weights[1::2])
     model = _sequential(vectoriser.size, hidden, fit.dropout, n_classes)
     model.set_weights(fit.weights)
     folder.mkdir(parents=True, exist_ok=True)
     model.save(folder / "model.keras")
     about = {
-        "format": FORMAT,
         "weights": None if vectoriser.weights is None else vectoriser.weights.tolist(),
         "lead": vectoriser.lead,
         "size": vectoriser.size,
@@ -74,45 +74,55 @@ def save_model(fit: Classifier, folder: Path) -> None:
         "label_names": fit.label_names,
         "words": list(vectoriser.words),
     }
-    (folder / "vectoriser.json").write_text(json.dumps(about), encoding="utf-8")
+    write_json(folder / "vectoriser.json", about)
 
 
 def load_model(folder: Path) -> tuple[Any, Vectoriser, list[str]]:
     """The audited Keras model, its vectoriser and its label names."""
     try:
-        about = json.loads((folder / "vectoriser.json").read_bytes())
+        about = read_json(folder / "vectoriser.json")
         model = _keras().saving.load_model(folder / "model.keras", compile=False)
     except InputError:
         raise
     except (OSError, ValueError) as error:
         raise InputError(f"{folder} holds no whole model. Save it again. ({error})") from None
-    refuse_newer(folder / "vectoriser.json", about["format"])
     audit_layers(model)
     weights = None if about["weights"] is None else np.array(about["weights"])
     vectoriser = Vectoriser(about["words"], about["size"], weights, about["lead"])
     return model, vectoriser, about["label_names"]
 
 
+def _predict(work: "Work", model: Any, inputs: Any) -> None:
+    batches = (inputs[at : at + _BATCH_ROWS] for at in range(0, inputs.shape[0], _BATCH_ROWS))
+    with _keras().device("cpu"):
+        probabilities = np.vstack([model(rows.toarray(), training=False) for rows in batches])
+    save_file({"probabilities": probabilities}, work.folder / "test.safetensors")
+
+
 def predict_test(step: "Step", folder: Path, test: Corpus) -> tuple[Predictions, int]:
-    """The saved model's predictions, stored once, and how many this step has ever scored."""
+    """Score the test rows with the model that `save_model` wrote in the folder.
+
+    Returns:
+        The predictions, which are stored once, and the number of models that this step has ever
+        scored on these rows.
+    """
     # A GPU rounds differently, and the stored predictions must not depend on the device.
     with _keras().device("cpu"):
         model, vectoriser, label_names = load_model(folder)
     if (list(test.words), list(test.label_names)) != (vectoriser.words, label_names):
         raise InputError(f"The model in {folder} has other words or labels than the test rows.")
     inputs = vectoriser.transform(test.documents)
-
-    def predict(into: Path) -> None:
-        batches = (inputs[at : at + _BATCH_ROWS] for at in range(0, len(test), _BATCH_ROWS))
-        with _keras().device("cpu"):
-            probabilities = np.vstack([model(rows.toarray(), training=False) for rows in batches])
-        save_file({"probabilities": probabilities}, into / "test.safetensors")
-
     # The rows are named by their ids, so that another vocabulary does not restart the count.
-    rows = json_digest([step._spec.name, list(test.row_ids), label_names])[:16]
+    rows = json_digest([step.name, list(test.row_ids), label_names])[:16]
     scored = array_digest(*model.get_weights(), inputs.indptr, inputs.indices, inputs.data)
-    key = f"{rows}-{scored}"
-    stored = step._work.stored("scorings", {key: predict}, "test split", "here")[key]
+    [stored] = step.cached(
+        _predict,
+        [{"model": model, "inputs": inputs}],
+        label="test split",
+        parallel=False,
+        kind="scorings",
+        keys=[f"{rows}-{scored}"],
+    )
     probabilities = load_file(stored / "test.safetensors")["probabilities"]
-    n_models = sum(other.startswith(rows) for other in step._store.keys("scorings"))
+    n_models = len({key.split("-")[1] for key in step.stored("scorings") if key.startswith(rows)})
     return Predictions("test", test.row_ids, test.labels, probabilities, label_names), n_models

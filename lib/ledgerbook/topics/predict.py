@@ -6,9 +6,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ledgerbook import terminal
-from ledgerbook.answering import Answerer, print_answers
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.runs import Run
+from ledgerbook.predicting import Answerer, SavedRun, print_answers
 from ledgerbook.topics.corpus import MARKERS
 from ledgerbook.topics.model import load_model
 from ledgerbook.topics.network import log_probabilities
@@ -23,11 +22,12 @@ _MODELS = {
 }
 
 
-def _load(run: Run, name: str) -> Answerer:
+def _load(run: SavedRun, name: str) -> Answerer:
     if name not in _MODELS:
         raise InputError(f"The topic study has no model '{name}'. {suggest(name, _MODELS)}")
-    folder, manifest = run.verified(*_MODELS[name]), run.manifest(_MODELS[name][0])
-    if manifest and "generated" in manifest.status:
+    step, place = _MODELS[name]
+    folder = run.verified(step, place)
+    if "generated" in (run.status(step) or ()):
         terminal.warn("This model was trained on generated data, and knows no real topic.")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     model, vectoriser, label_names = load_model(folder)
@@ -45,6 +45,6 @@ def _load(run: Run, name: str) -> Answerer:
 
 
 def predict(
-    run: Run, file: str, model: str = "strong", text: str | None = None, lines: bool = False
+    run: SavedRun, file: str, model: str = "strong", text: str | None = None, lines: bool = False
 ) -> None:
     print_answers(run, lambda: _load(run, model), "topic", file, text, lines)

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ledgerbook.errors import InputError
-from ledgerbook.formats import file_digest
+from ledgerbook.files import file_digest
 from ledgerbook.topics.corpus import MARKERS, START, UNKNOWN, Corpus
 
 _ARCHIVE_SHA256 = "d6586e694ee56d7a4e65172e12b3e987c03096cb01eab99753921ef915959916"

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ledgerbook.arrays import Integers
+from ledgerbook.inputs.words import tokens
+from ledgerbook.own.saved import load_own
 from ledgerbook.topics.corpus import MARKERS, START, UNKNOWN, Corpus
 from ledgerbook.topics.reuters import load_reuters
 from ledgerbook.topics.sample import generate_corpus
-from ledgerbook.words import tokens
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
@@ -44,8 +45,8 @@ def load_documents(
     step: "Step", n_words: int, seed: int, generated_rows: int, generated_classes: int
 ) -> tuple[str, Corpus, Corpus]:
     """The name of the source, and its training and test rows."""
-    if own := step._own("train"):
-        return step._own("source")["name"], *from_texts(own, step._own("test"), n_words)
+    if own := load_own(step, "train"):
+        return load_own(step, "source")["name"], *from_texts(own, load_own(step, "test"), n_words)
     if files := step.data("reuters"):
         return "Reuters", *load_reuters(files, n_words, seed)
     return "generated", *generate_corpus(generated_rows, generated_classes, n_words, seed)

@@ -1,40 +1,39 @@
-"""Trains one network. A stored fit's key covers this module and those that it imports."""
+"""Trains one network."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pydantic
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import NonNegativeInt
 from scipy.sparse import csr_array
 
 from ledgerbook.arrays import Floats, Integers
 from ledgerbook.evaluation.confusion import Counts
+from ledgerbook.parameters import CHECKED, Count, Margin, Positive, Rate
 from ledgerbook.topics import network
 from ledgerbook.topics.optimisers import OPTIMISERS
 
 __all__ = ["Examples", "Settings", "Trained", "train"]
 
 
-@pydantic.dataclasses.dataclass(
-    frozen=True, kw_only=True, config=pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
-)
+@pydantic.dataclasses.dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Settings:
     """Everything that decides a fit, but for its data."""
 
-    hidden: tuple[PositiveInt, ...]
-    vocabulary_size: PositiveInt
+    hidden: tuple[Count, ...]
+    vocabulary_size: Count
     seed: NonNegativeInt
-    batch_size: PositiveInt
-    max_epochs: PositiveInt
-    patience: PositiveInt | None = None
-    min_delta: NonNegativeFloat = 0.0
+    batch_size: Count
+    max_epochs: Count
+    patience: Count | None = None
+    min_delta: Margin = 0.0
     stop_on: Literal["loss", "accuracy", "macro_f1"] = "loss"
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    dropout: Rate = 0.0
     optimiser: Literal["rmsprop", "adam"] = "rmsprop"
-    learning_rate: PositiveFloat = 0.001
-    class_weights: Literal["balanced"] | tuple[NonNegativeFloat, ...] | None = None
-    class_weight_power: NonNegativeFloat = 1.0
+    learning_rate: Positive = 0.001
+    class_weights: Literal["balanced"] | tuple[Margin, ...] | None = None
+    class_weight_power: Margin = 1.0
     track_training: bool = False
 
     @property
@@ -126,7 +125,9 @@ def train(
     row_weights = _row_weights(settings, labels, n_classes)
 
     history: list[dict[str, float]] = []
-    kept, best_epoch, best = weights, settings.max_epochs, np.inf
+    kept = weights
+    best_epoch = settings.max_epochs
+    best = np.inf
     for epoch in range(1, settings.max_epochs + 1):
         order = for_batches.permutation(len(labels))
         for rows in np.split(order, range(settings.batch_size, len(order), settings.batch_size)):
@@ -144,7 +145,9 @@ def train(
             sign = 1 if settings.stop_on == "loss" else -1
             current = sign * history[-1][f"validation_{settings.stop_on}"]
             if current < best - settings.min_delta:
-                kept, best_epoch, best = [array.copy() for array in weights], epoch, current
+                kept = [array.copy() for array in weights]
+                best_epoch = epoch
+                best = current
             elif epoch - best_epoch >= settings.patience:
                 break
     return Trained(kept, best_epoch, _scores(kept, training)["accuracy"], history)

@@ -5,16 +5,23 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ledgerbook import profiles
-from ledgerbook.errors import InputError, suggest
-from ledgerbook.inputs import ABSENT, is_generated
-from ledgerbook.pretrained import UNTRAINED
-from ledgerbook.project import Project, StepSpec
-from ledgerbook.runner.plan import changed, plan_step
-from ledgerbook.runs import GENERATED, Recipe, Run, open_run
+from ledgerbook.errors import InputError, first_few, listing, suggest
+from ledgerbook.files import changed_keys
+from ledgerbook.inputs.pretrained import UNTRAINED
+from ledgerbook.inputs.requirements import is_generated
+from ledgerbook.project import profiles
+from ledgerbook.project.observing import ABSENT
+from ledgerbook.project.records import GENERATED, Recipe
+from ledgerbook.project.runs import SETTINGS, Run, open_run
+from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.runner.plan import plan_step
 from ledgerbook.transfer.archive import Archive
 
 HERE = "this project"
+
+
+def refusal(problems: Sequence[str], fix: str) -> InputError:
+    return InputError(f"{listing('Nothing was merged:', problems, 6)}\n  {fix}")
 
 
 def _has_begun(run: Run, step: str) -> bool:
@@ -25,9 +32,10 @@ def _open(project: Project, profile: str | None, name: str | None, first: Archiv
     """A new run takes the profile of the first archive."""
     if not (name or profile or os.environ.get("LEDGERBOOK_RUN")):
         name = first.index.run
-    run, theirs = open_run(project, profile, name), first.index.record
-    if profile or (run.folder / "run.json").exists():
+    run = open_run(project, profile, name)
+    if profile or (run.folder / SETTINGS).exists():
         return run
+    theirs = first.index.record
     own = re.fullmatch(r"params/([\w.-]+)\.yml", theirs.profile)
     if own and own[1] in profiles.profile_names(project):
         return open_run(project, own[1], run.name)
@@ -35,43 +43,63 @@ def _open(project: Project, profile: str | None, name: str | None, first: Archiv
     return run.with_record(profile=f"runs/{run.name}/_profile", profile_copy=theirs.profile_copy)
 
 
+def _joint_overrides(run: Run, archives: Sequence[Archive]) -> dict[str, Any]:
+    """A study that is new to the run takes the settings of its first archive."""
+    steps = run.project.steps
+    overrides = dict(run.record.overrides)
+    settled = {step.study for step in steps.values() if _has_begun(run, step.name)}
+    for archive in archives:
+        studies = {steps[step].study for step in archive.index.steps}
+        given = profiles.expand(run.project, archive.index.record.overrides, str(archive.path))
+        for key, value in given.items():
+            owner, _, name = key.rpartition(".")
+            parameter = steps[owner].parameters[name]
+            is_shared = not (parameter.is_local or parameter.is_part)
+            if is_shared and steps[owner].study in studies - settled:
+                overrides.setdefault(key, value)
+        settled |= studies
+    return overrides
+
+
+def _joint_parts(run: Run, archives: Sequence[Archive]) -> dict[str, list[int] | None]:
+    """All the parts that any side took on. Only stored work can be joined, though."""
+    joint = {}
+    for step in run.project.steps.values():
+        packed = {x: x.index.steps[step.name] for x in archives if step.name in x.index.steps}
+        for name in step.part_parameters() if packed else ():
+            choices = [run.parameters(step)[name]] if _has_begun(run, step.name) else []
+            for archive, each in packed.items():
+                theirs = each.recipe.parameters.get(name)
+                choices.append(step.parameters[name].validate(theirs, str(archive.path)))
+            union = None if None in choices else sorted(set().union(*choices))
+            can_join = union in choices or any(x.journal.pieces() for x in packed.values())
+            joint[f"{step.name}.{name}"] = union if can_join else choices[0]
+    return joint
+
+
+def _joint_inputs(run: Run, archives: Sequence[Archive]) -> dict[str, str]:
+    merged = dict(run.record.merged)
+    for recipe in (packed.recipe for x in archives for packed in x.index.steps.values()):
+        models = {str(recipe.parameters.get(key)): x for key, x in recipe.models.items()}
+        for source, digest in (recipe.data | models).items():
+            if digest not in (GENERATED, UNTRAINED, ABSENT):
+                merged.setdefault(source, digest)
+    return merged
+
+
 def joint_run(
     project: Project, profile: str | None, name: str | None, archives: Sequence[Archive]
 ) -> Run:
-    """The run as it will be. A study that is new to it takes the settings of its first archive."""
-    run = _open(project, profile, name, archives[0])
-    overrides, merged = dict(run.record.overrides), dict(run.record.merged)
-    settled = {step.study for step in project.steps.values() if _has_begun(run, step.name)}
-    parts: dict[str, list[Any]] = {}
+    """The run as it will be after the merge."""
     for archive in archives:
-        for unknown in sorted(archive.index.steps.keys() - project.steps.keys()):
+        if unknown := sorted(archive.index.steps.keys() - project.steps.keys()):
             raise InputError(
-                f"{archive.path} holds {unknown}, which params/suite.yml lacks. Merge it in the "
-                f"project that made it. {suggest(unknown, project.steps)}"
+                f"{archive.path} holds {unknown[0]}, which params/suite.yml lacks. Merge it in "
+                f"the project that made it. {suggest(unknown[0], project.steps)}"
             )
-        studies = {project.steps[step].study for step in archive.index.steps}
-        given = profiles.expand(project, archive.index.record.overrides, str(archive.path))
-        for key, value in given.items():
-            owner, _, own = key.rpartition(".")
-            parameter = project.steps[owner].parameters[own]
-            is_shared = not (parameter.is_local or parameter.is_part)
-            if is_shared and project.steps[owner].study in studies - settled:
-                overrides.setdefault(key, value)
-        settled |= studies
-        for step, packed in archive.index.steps.items():
-            recipe, spec = packed.recipe, project.steps[step]
-            models = {str(recipe.parameters.get(key)): x for key, x in recipe.models.items()}
-            for source, digest in (recipe.data | models).items():
-                if digest not in (GENERATED, UNTRAINED, ABSENT):
-                    merged.setdefault(source, digest)
-            for own, parameter in spec.parameters.items():
-                if parameter.is_part:
-                    before = [run.parameters(spec)[own]] * _has_begun(run, step)
-                    theirs = parameter.validate(recipe.parameters.get(own), str(archive.path))
-                    parts.setdefault(f"{step}.{own}", before).append(theirs)
-    for key, lists in parts.items():
-        overrides[key] = None if None in lists else sorted(set().union(*lists))
-    return run.with_record(overrides=overrides, merged=merged)
+    run = _open(project, profile, name, archives[0])
+    overrides = _joint_overrides(run, archives) | _joint_parts(run, archives)
+    return run.with_record(overrides=overrides, merged=_joint_inputs(run, archives))
 
 
 def _shown(value: object) -> str:
@@ -87,40 +115,48 @@ def _settings(step: StepSpec, recipe: Recipe) -> dict[str, Any]:
     )
 
 
-def _disagreements(run: Run, archives: Sequence[Archive]) -> Iterator[str]:
-    steps, fields = run.project.steps, dict[tuple[str, str], tuple[Any, str]]()
-    plans = {name: plan_step(run, steps[name]) for x in archives for name in x.index.steps}
-    for archive in archives:
-        for name, packed in archive.index.steps.items():
-            ours, theirs = (_settings(steps[name], x.recipe) for x in (plans[name], packed))
+def _differing_steps(run: Run, archive: Archive) -> Iterator[str]:
+    for name, packed in archive.index.steps.items():
+        step = run.project.steps[name]
+        plan = plan_step(run, step)
+        ours = _settings(step, plan.recipe)
+        theirs = _settings(step, packed.recipe)
+        for field in changed_keys(ours, theirs):
             # A parameter that only one side declares is a change of code, not of a setting.
-            for field in (x for x in changed(ours, theirs) if x in ours and x in theirs):
+            if field in ours and field in theirs:
                 yield (
                     f"{name}: {field} is {_shown(theirs[field])} in {archive.path}, and "
                     f"{_shown(ours[field])} in the run."
                 )
-            if modules := packed.journal.changed_code():
-                yield f"{name}: the training code of {archive.path} differs in {modules[0]}."
-            old = plans[name].manifest
-            if old and not all(map(is_generated, old.recipe.data.values())):
-                for source in changed(old.recipe.data, packed.recipe.data):
-                    yield f"{name}: the {source} data in {archive.path} is not that of its results."
+        if modules := packed.journal.library.edited_since():
+            yield f"{name}: the training code of {archive.path} differs in {first_few(modules)}."
+        old = plan.manifest
+        if old and not all(map(is_generated, old.recipe.data.values())):
+            for source in changed_keys(old.recipe.data, packed.recipe.data):
+                yield f"{name}: the {source} data in {archive.path} is not that of its results."
 
-    journals = [(HERE, name, run.journal(name)) for name in steps]
-    journals += [(str(x.path), n, p.journal) for x in archives for n, p in x.index.steps.items()]
+
+def _differing_series(run: Run, archives: Sequence[Archive]) -> Iterator[str]:
+    journals = [(HERE, name, run.journal(name)) for name in run.project.steps]
+    for archive in archives:
+        journals += [(str(archive.path), n, x.journal) for n, x in archive.index.steps.items()]
+    first_seen: dict[tuple[str, str], tuple[Any, str]] = {}
     for origin, name, journal in journals:
-        for field, value in journal.series.fields.items() if journal and journal.series else ():
-            place = f"{name} of {origin}"
-            first, where = fields.setdefault((steps[name].study, field), (value, place))
-            if value != first:
-                yield f"{field} is {_shown(value)} in {place}, and {_shown(first)} in {where}."
+        place = f"{name} of {origin}"
+        study = run.project.steps[name].study
+        for series in journal.series if journal else ():
+            for field, value in series.fields.items():
+                first, where = first_seen.setdefault((study, field), (value, place))
+                if value != first:
+                    yield f"{field} is {_shown(value)} in {place}, and {_shown(first)} in {where}."
 
 
 def require_agreement(run: Run, archives: Sequence[Archive]) -> None:
-    if problems := list(dict.fromkeys(_disagreements(run, archives))):
-        more = [f"and {len(problems) - 6} more."] * (len(problems) > 6)
-        fix = (
+    problems = [problem for archive in archives for problem in _differing_steps(run, archive)]
+    problems += _differing_series(run, archives)
+    if problems:
+        raise refusal(
+            list(dict.fromkeys(problems)),
             "Merge only runs of one study: with the same data, settings and training code. To "
-            "keep an archive apart from the results here, name a new run with --run."
+            "keep an archive apart from the results here, name a new run with --run.",
         )
-        raise InputError("\n  ".join(["Nothing was merged:", *problems[:6], *more, fix]))

@@ -4,23 +4,28 @@ import hashlib
 import json
 import re
 import stat
-import uuid
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ledgerbook.errors import InputError
-from ledgerbook.formats import Model, Versioned, refuse_newer
-from ledgerbook.journal import Journal
-from ledgerbook.runs import Recipe, Record
+from ledgerbook.files import Model, Versioned, refuse_newer
+from ledgerbook.project.journal import Journal
+from ledgerbook.project.records import Recipe
+from ledgerbook.project.runs import Record
+from ledgerbook.staging import staging_folder
 
 SUFFIX = ".ledgerbook"
-MOST_BYTES, MOST_FILES, _MOST_RECORD_BYTES = 20 * 10**9, 100_000, 50 * 10**6
-_INDEX, _BLOCK = "index.json", 2**20
+MOST_BYTES = 20 * 10**9
+MOST_FILES = 100_000
+_MOST_RECORD_BYTES = 50 * 10**6
+_INDEX = "index.json"
+_BLOCK = 2**20
 _MEMBER = re.compile(r"(steps|store|checkpoints)(/(?!\.\.?(/|$))[^/\\:\0]+){2,}")
 _DAMAGE = zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError
 
@@ -32,14 +37,22 @@ class Packed(BaseModel):
     journal: Journal
 
 
+class Verdict(BaseModel):
+    """How a run on Kaggle ended."""
+
+    outcome: Literal["FINISHED", "OUT OF TIME", "FAILED"]
+    cause: str = ""
+
+
 class Index(Versioned):
-    """`checkpoints` has the epoch of each unfinished fit, by `kind/key`."""
+    """`checkpoints` says how far each unfinished job is, by `kind/key`."""
 
     run: str
     record: Record
-    steps: dict[str, Packed]
-    checkpoints: dict[str, int]
-    files: dict[str, str]
+    steps: dict[str, Packed] = Field(default_factory=dict)
+    checkpoints: dict[str, Annotated[int, Field(ge=0, lt=2**63)]] = Field(default_factory=dict)
+    files: dict[str, str] = Field(default_factory=dict)
+    verdict: Verdict | None = None
 
 
 def write_archive(path: Path, index: Index, files: Mapping[str, Path]) -> None:
@@ -51,8 +64,8 @@ def write_archive(path: Path, index: Index, files: Mapping[str, Path]) -> None:
             f"{MOST_BYTES / 1e9:.0f} GB in {MOST_FILES:,}. Pack one study or step at a time."
         )
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
+    with staging_folder(path.parent, "packing") as folder:
+        draft = folder / "draft"
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             for name, file in files.items():
                 is_text = file.suffix in (".json", ".ipynb", ".md", ".txt")
@@ -62,8 +75,6 @@ def write_archive(path: Path, index: Index, files: Mapping[str, Path]) -> None:
                     index.files[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
             archive.writestr(_INDEX, index.model_dump_json())
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class Archive:
@@ -90,8 +101,8 @@ class Archive:
                 raise self.refusal(f"{member.filename} lies outside its folder")
         self.index = self.record(_INDEX, Index)
         names = [member.filename for member in members if member.filename != _INDEX]
-        for name in (name for name in names if not _MEMBER.fullmatch(name)):
-            raise self.refusal(f"{name} has no place in an archive")
+        if strays := [name for name in names if not _MEMBER.fullmatch(name)]:
+            raise self.refusal(f"{strays[0]} has no place in an archive")
         if sorted(names) != sorted(self.index.files):
             raise self.refusal("its files are not those that its index lists")
 
@@ -133,10 +144,15 @@ class Archive:
                 found.setdefault("/".join(folder), {})[rest] = digest
         return found
 
-    def unpack(self, folder: Path, wanted: tuple[str, ...]) -> None:
-        """Verify every member, and write those whose names start with one of the `wanted`."""
+    def holds(self, place: str) -> bool:
+        return any(f"{name}/".startswith(f"{place}/") for name in self.index.files)
+
+    def unpack(self, folder: Path, wanted: Sequence[str]) -> None:
+        """Verify every member, and write those that are, or lie in, one of the `wanted` places."""
+        prefixes = tuple(f"{place}/" for place in wanted)
         for name, expected in self.index.files.items():
-            digest, target = hashlib.sha256(), folder / name if name.startswith(wanted) else None
+            digest = hashlib.sha256()
+            target = folder / name if f"{name}/".startswith(prefixes) else None
             if target:
                 target.parent.mkdir(parents=True, exist_ok=True)
             writing = target.open("wb") if target else nullcontext()

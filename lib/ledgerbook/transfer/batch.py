@@ -1,107 +1,150 @@
-"""One run on Kaggle: try the GPU, take up earlier outputs, run within the budget, and pack."""
+"""One run on Kaggle, as two processes: the work within its budget, and then the packing."""
 
-import json
-import subprocess
+import os
 import sys
 import time
+import traceback
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from pathlib import Path, PurePosixPath
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, OutOfTimeError
-from ledgerbook.project import Project, StepSpec
-from ledgerbook.runner.budget import parse_budget
-from ledgerbook.runs import NOTEBOOK, Run, open_run
-from ledgerbook.transfer.archive import SUFFIX
+from ledgerbook.files import write_atomically, write_record
+from ledgerbook.inputs.kaggle import MOUNT, MOUNT_VARIABLE
+from ledgerbook.project.records import NOTEBOOK
+from ledgerbook.project.runs import Run, open_run
+from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.runner.budget import parse_budget, time_limit
+from ledgerbook.runner.downloads import fetch_models
+from ledgerbook.runner.execute import run_steps
+from ledgerbook.store.devices import probe_gpus
+from ledgerbook.transfer.archive import SUFFIX, Archive, Verdict
+from ledgerbook.transfer.job import JOB, Job
+from ledgerbook.transfer.launch import FORECAST, VERDICT
 from ledgerbook.transfer.merge import merge
 from ledgerbook.transfer.pack import pack
+from ledgerbook.transfer.trial import forecast
 
-_MOUNT = "/kaggle/input"
 # An input lies at <slug>, or at notebooks/<user>/<slug>. A deeper search would list a competition.
 _ARCHIVES = (f"*/*{SUFFIX}", f"notebooks/*/*/*{SUFFIX}", f"datasets/*/*/*{SUFFIX}")
-_TRIAL = """from ledgerbook.devices import choose_device, working_gpus
-print(len(working_gpus()), choose_device()[1])"""
 
 
-def _try_gpus(run: Run, steps: Sequence[StepSpec]) -> None:
+def _count_gpus(run: Run, steps: Sequence[StepSpec]) -> int:
     if not any("torch" in step.imports for step in steps):
-        return
-    # In a process of its own, which leaves no memory taken on the cards.
-    trial = subprocess.run([sys.executable, "-c", _TRIAL], capture_output=True, text=True)
-    if trial.returncode:
-        raise LedgerbookError(f"torch does not start: {trial.stderr.strip().splitlines()[-1:]}")
-    count, _, described = trial.stdout.strip().splitlines()[-1].partition(" ")
-    if count == "0" and any(run.parameters(step).get("device") == "gpu" for step in steps):
+        return 0
+    count, described = probe_gpus()
+    if count == 0 and any(run.parameters(step).get("device") == "gpu" for step in steps):
         raise InputError(
             f"This run needs a GPU, and torch can use only the {described}. Choose the "
             "accelerator GPU T4 x2 for the notebook, and check your weekly GPU quota."
         )
     terminal.say(f"Working GPUs: {count}. Training runs on: {described}.")
+    return count
 
 
 def _mounted(run: Run, steps: Sequence[StepSpec], inputs: Path) -> Iterator[str]:
+    """A setting for each folder of data that is among the inputs."""
     for name, spec in run.project.suite.folders.items():
-        mounts = [PurePosixPath(mount) for mount in spec.mounts if mount.startswith(_MOUNT)]
-        places = [inputs / mount.relative_to(_MOUNT) for mount in mounts]
-        found = [place for place in places if (place / spec.files[0]).is_file()]
         if run.profile.data == "generated" or not any(name in step.data for step in steps):
             continue
-        if not found and run.profile.data == "real":
+        mounts = [PurePosixPath(mount) for mount in spec.mounts if mount.startswith(MOUNT)]
+        places = [inputs / mount.relative_to(MOUNT) for mount in mounts]
+        if found := [place for place in places if (place / spec.files[0]).is_file()]:
+            yield f"{spec.parameter}={found[0]}"
+        elif run.profile.data == "real":
             raise InputError(
                 f"The {name} data is not among the inputs in {inputs}. Accept the rules at "
                 f"{spec.source}, and push again."
             )
-        yield from (f"{spec.parameter}={place}" for place in found[:1])
 
 
-def _earlier(inputs: Path, slugs: Sequence[str]) -> list[Path]:
+def _earlier_archives(inputs: Path, slugs: Sequence[str]) -> list[Path]:
     found = sorted(path for pattern in _ARCHIVES for path in inputs.glob(pattern))
-    for slug in sorted(set(slugs) - {path.stem for path in found}):
+    if absent := sorted(set(slugs) - {path.stem for path in found}):
         raise InputError(
-            f"{slug}{SUFFIX} is not among the inputs in {inputs}, so its work would be done again. "
-            f"Wait until {slug} has finished, and push again."
+            f"{absent[0]}{SUFFIX} is not among the inputs in {inputs}, so its work would be done "
+            f"again. Wait until {absent[0]} has finished, and push again."
         )
-    return found
+    with_work = []
+    for path in found:
+        with closing(Archive(path)) as archive:
+            if archive.index.files:
+                with_work.append(path)
+            else:
+                terminal.warn(f"{path.stem} ended before it had done anything.")
+    return with_work
+
+
+def _run_job(project: Project, job: Job, inputs: Path) -> int:
+    """In one process, so that the data is looked at once. Returns the number of GPUs."""
+    run = open_run(project, name=job.run)
+    steps = project.with_needs(job.targets)
+    n_gpus = _count_gpus(run, steps)
+    run = run.with_assignments(list(_mounted(run, steps, inputs)))
+    run.remember()
+    archives = _earlier_archives(inputs, job.earlier)
+    if archives:
+        fetch_models(run, steps)
+        merge(project, archives, None, job.run)
+    run = open_run(project, name=job.run, assignments=job.settings)
+    with run.exclusive("running"):
+        run_steps(run, steps)
+    return n_gpus
+
+
+def _work(project: Project, job: Job, inputs: Path, budget: float, began: float) -> Verdict:
+    os.environ[MOUNT_VARIABLE] = str(inputs)
+    try:
+        with time_limit(max(began + budget - time.time(), 1)):
+            n_gpus = _run_job(project, job, inputs)
+    except OutOfTimeError:
+        return Verdict(outcome="OUT OF TIME")
+    except (LedgerbookError, OSError) as error:
+        return Verdict(outcome="FAILED", cause=str(error))
+    except Exception:
+        return Verdict(outcome="FAILED", cause=traceback.format_exc())
+    if job.trial:
+        text = forecast(open_run(project, name=job.run), job, n_gpus, time.time() - began, budget)
+        write_atomically(project.root / FORECAST, text)
+    return Verdict(outcome="FINISHED")
 
 
 def _write_pages(run: Run, outputs: Path) -> None:
-    from nbconvert import HTMLExporter
-
-    exporter = HTMLExporter()  # type: ignore[no-untyped-call]
+    """Each executed notebook as HTML. None of them is worth losing the others for."""
     for step in run.project.steps:
         copies = {step: run.folder / step / NOTEBOOK, f"{step}.failed": run.failed_copy(step)}
         for name, path in copies.items():
-            if path.is_file():
-                page, _ = exporter.from_filename(str(path))
+            if not path.is_file():
+                continue
+            try:
+                from nbconvert import HTMLExporter
+
+                page, _ = HTMLExporter().from_filename(str(path))  # type: ignore[no-untyped-call]
                 (outputs / f"{name}.html").write_text(page, encoding="utf-8")
+            except Exception as error:
+                terminal.warn(f"{name} could not be written as HTML: {error}")
 
 
-def _batch(inputs: Path, outputs: Path, budget: str, began: float) -> None:
-    project, deadline = Project(), began + parse_budget(budget)
-    job = json.loads((project.root / "job.json").read_bytes())
-    run, steps = open_run(project, name=job["run"]), project.with_needs(job["targets"])
-    _try_gpus(run, steps)
-    mounted = list(_mounted(run, steps, inputs))
-    open_run(project, name=run.name, assignments=mounted).remember()
-    if archives := _earlier(inputs, job["earlier"]):
-        merge(project, archives, None, run.name)
-
-    command = [sys.executable, "-u", "-m", "ledgerbook", "run", *job["targets"], "--run", run.name]
-    command += [f"--set={setting}" for setting in job["settings"]]
-    status = subprocess.call([*command, f"--time-budget={max(deadline - time.time(), 1):.0f}s"])
-
-    # Kaggle may keep no output of a notebook that fails, so from here only packing can fail it.
-    run = open_run(project, name=run.name)
-    pack(run, project.with_needs(), outputs / f"{job['slug']}{SUFFIX}")
+def _pack(project: Project, job: Job, outputs: Path) -> None:
+    run = open_run(project, name=job.run)
+    verdict = Verdict.model_validate_json((project.root / VERDICT).read_bytes())
     try:
+        pack(run, project.with_needs(), outputs / f"{job.slug}{SUFFIX}", verdict)
+    finally:
         _write_pages(run, outputs)
-    except Exception as error:
-        terminal.warn(f"The notebooks could not be written as HTML: {error}")
-    again = f"Push a new notebook with --resume USER/{job['slug']} to go on."
-    endings = {0: "FINISHED.", OutOfTimeError.exit_status: f"OUT OF TIME. {again}"}
-    terminal.say(endings.get(status, f"FAILED, as said above. What was done is packed. {again}"))
+
+
+def _main() -> None:
+    project = Project()
+    job = Job.model_validate_json((project.root / JOB).read_bytes())
+    match sys.argv[1:]:
+        case ["work", inputs, budget, began]:
+            verdict = _work(project, job, Path(inputs), parse_budget(budget), float(began))
+            write_record(project.root / VERDICT, verdict)
+        case ["pack", outputs]:
+            _pack(project, job, Path(outputs))
 
 
 if __name__ == "__main__":
-    _, inputs, outputs, budget, began = sys.argv
-    terminal.guarded(lambda: _batch(Path(inputs), Path(outputs), budget, float(began)))
+    terminal.guarded(_main)

@@ -1,17 +1,34 @@
-"""What the launcher notebook calls on Kaggle. It imports nothing that it may have to install."""
+"""What the launcher notebook calls on Kaggle. It imports nothing that it may have to install.
 
+Kaggle keeps no usable output of a notebook that raises. So the work is done by other processes,
+and however they end, this one writes an archive and a verdict, and returns.
+"""
+
+import contextlib
 import json
 import os
+import signal
 import subprocess
 import sys
+import threading
+import zipfile
+from collections import deque
 from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import Requirement
 
 # Kaggle builds these to suit its drivers, so pip may change none of them.
 _UNTOUCHED = ("torch", "torchvision", "tensorflow", "keras", "transformers", "timm", "numpy")
+_BATCH = "ledgerbook.transfer.batch"
+# The work writes its verdict here, and a trial its forecast.
+VERDICT = "verdict.json"
+FORECAST = "forecast.txt"
+_PIP_SECONDS = 1200
+# The work stops itself at its budget. If it hangs, this leaves time to pack before Kaggle's 12 h.
+_LONGEST_SECONDS = 11.75 * 3600
 
 
 def _version(name: str) -> str | None:
@@ -33,9 +50,13 @@ def pip_arguments(requirements: Sequence[str], frameworks: Sequence[str], pins: 
     return ["install", "--quiet", "--constraint", str(pins), *wanted] if wanted else []
 
 
-def _stream(root: str, *arguments: str) -> None:
-    """A notebook shows only what its own process prints, so each line is passed on."""
+def _call(root: Path, arguments: Sequence[str], seconds: float) -> str | None:
+    """Run a module, and return its last words if it fails.
+
+    A notebook shows only what its own process prints, so each line is passed on.
+    """
     search = os.pathsep.join(filter(None, [f"{root}/lib", os.environ.get("PYTHONPATH")]))
+    last_lines: deque[str] = deque(maxlen=8)
     with subprocess.Popen(
         [sys.executable, "-u", "-m", *arguments],
         cwd=root,
@@ -45,17 +66,75 @@ def _stream(root: str, *arguments: str) -> None:
         text=True,
         errors="replace",
     ) as process:
-        line = ""
-        for line in process.stdout or ():
-            print(line, end="", flush=True)
-    if process.returncode:
-        hint = " Is the notebook's internet switched on?" if arguments[0] == "pip" else ""
-        raise RuntimeError(f"{line.strip()}{hint}")
+        watchdog = threading.Timer(seconds, process.kill)
+        watchdog.start()
+        try:
+            for line in process.stdout or ():
+                print(line, end="", flush=True)
+                last_lines.append(line)
+        finally:
+            watchdog.cancel()
+    if process.returncode == -signal.SIGKILL:
+        last_lines.append("The process was killed, for want of memory or because it hung.")
+    elif process.returncode < 0:
+        last_lines.append(f"The process ended on {signal.Signals(-process.returncode).name}.")
+    return "".join(last_lines).strip() if process.returncode else None
 
 
-def launch(root: str, inputs: str, outputs: str, budget: str, began: float) -> None:
-    job = json.loads(Path(root, "job.json").read_bytes())
-    if arguments := pip_arguments(job["requirements"], job["frameworks"], Path(root, "pins.txt")):
-        print("Installing", *arguments[4:], flush=True)
-        _stream(root, "pip", *arguments)
-    _stream(root, "ledgerbook.transfer.batch", inputs, outputs, budget, str(began))
+def _install(root: Path, job: dict[str, Any]) -> str | None:
+    arguments = pip_arguments(job["requirements"], job["frameworks"], root / "pins.txt")
+    if not arguments:
+        return None
+    print("Installing", *arguments[4:], flush=True)
+    if (problem := _call(root, ["pip", *arguments], _PIP_SECONDS)) is None:
+        return None
+    return f"pip failed. Is the notebook's internet switched on?\n{problem}"
+
+
+def _write_empty_archive(path: Path, root: Path, run: str, verdict: dict[str, str]) -> None:
+    record = json.loads((root / "runs" / run / "run.json").read_bytes())
+    index = {"format": record["format"], "run": run, "record": record, "verdict": verdict}
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("index.json", json.dumps(index))
+
+
+def _ending(verdict: dict[str, str], job: dict[str, Any], archive: Path) -> str:
+    if verdict["outcome"] == "FINISHED":
+        return "FINISHED."
+    with zipfile.ZipFile(archive) as files:
+        has_work = len(files.namelist()) > 1
+    if has_work and not job["trial"]:
+        advice = (
+            f"What was done is packed. Push a new notebook with --resume {job['kernel']} to go on."
+        )
+    else:
+        advice = "Mend the cause, and repeat the same `ledgerbook kaggle` command and the push."
+    if verdict["outcome"] == "OUT OF TIME":
+        return f"OUT OF TIME. {advice}"
+    return f"{verdict['cause']}\nFAILED, as said above. {advice}"
+
+
+def launch(project: str, inputs: str, outputs: str, budget: str, began: float) -> None:
+    root = Path(project)
+    job = json.loads((root / "job.json").read_bytes())
+    archive = Path(outputs, f"{job['slug']}.ledgerbook")
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    install_problem = _install(root, job)
+    work = [_BATCH, "work", inputs, budget, str(began)]
+    problem = install_problem or _call(root, work, _LONGEST_SECONDS)
+    if not (root / VERDICT).exists():
+        (root / VERDICT).write_text(json.dumps({"outcome": "FAILED", "cause": problem or ""}))
+    verdict = json.loads((root / VERDICT).read_bytes())
+
+    if not install_problem and (
+        problem := _call(root, [_BATCH, "pack", outputs], _LONGEST_SECONDS)
+    ):
+        cause = f"{verdict['cause']}\nPacking failed:\n{problem}".strip()
+        verdict = {"outcome": "FAILED", "cause": cause}
+    if not archive.exists():
+        _write_empty_archive(archive, root, job["run"], verdict)
+    ending = _ending(verdict, job, archive)
+    with contextlib.suppress(FileNotFoundError):
+        ending += "\n" + (root / FORECAST).read_text(encoding="utf-8")
+    print(ending, flush=True)
+    archive.with_suffix(".verdict.txt").write_text(f"{ending}\n", encoding="utf-8")

@@ -1,66 +1,99 @@
-"""The `pack` command."""
+"""The `pack` command. It goes by what the run recorded, and never looks at the data."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
-
 from ledgerbook import terminal
-from ledgerbook.errors import InputError
-from ledgerbook.journal import Journal
-from ledgerbook.project import StepSpec
+from ledgerbook.errors import InputError, first_few
+from ledgerbook.project.journal import Journal, pieces_of
+from ledgerbook.project.records import MANIFEST
+from ledgerbook.project.runs import Run
+from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.plan import plan_step
-from ledgerbook.runs import MANIFEST, Run
-from ledgerbook.store import RECORD, checkpoint_of, read_entry
-from ledgerbook.transfer.archive import Index, Packed, write_archive
+from ledgerbook.staging import clear_leftovers
+from ledgerbook.store.entries import RECORD, Store, read_entry
+from ledgerbook.transfer import checkpoints
+from ledgerbook.transfer.archive import Index, Packed, Verdict, write_archive
 
 
-def saved_epoch(checkpoint: Path) -> int:
-    """The last epoch that a checkpoint holds, or 0 where there is none."""
-    try:
-        with safe_open(checkpoint, "np") as file:
-            return int(file.metadata()["epoch"])
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError):
-        return 0
+@dataclass
+class _Contents:
+    """`files` are by their names in the archive. `kinds` has that of each step, fit or fold."""
+
+    index: Index
+    files: dict[str, Path] = field(default_factory=dict)
+    kinds: dict[str, str] = field(default_factory=dict)
+
+    def add(self, folder: str, kind: str, files: dict[str, Path]) -> None:
+        self.files |= {f"{folder}/{name}": path for name, path in files.items()}
+        self.kinds[folder] = kind
 
 
 def tally(kinds: Iterable[str]) -> str:
     return ", ".join(f"{kind} {count}" for kind, count in Counter(kinds).items()) or "nothing"
 
 
-def pack(run: Run, steps: Sequence[StepSpec], path: Path) -> None:
-    store, files, kinds = run.project.store, dict[str, Path](), []
-    index = Index(run=run.name, record=run.record, steps={}, checkpoints={}, files={})
-    with run.steady():
-        for step in steps:
-            plan, journal = plan_step(run, step), run.journal(step.name)
-            if journal and (modules := journal.changed_code()):
-                terminal.warn(f"{step.name} is left out: {modules[0]} changed after it trained.")
-                continue
-            if plan.manifest and plan.reasons:
-                terminal.warn(f"{step.name} is stale, so only its stored work is packed.")
-            elif plan.manifest:
-                for name in (*plan.manifest.files, MANIFEST):
-                    files[f"steps/{step.name}/{name}"] = run.folder / step.name / name
-                kinds.append("steps")
-            if journal or not plan.reasons:
-                index.steps[step.name] = Packed(recipe=plan.recipe, journal=journal or Journal())
+def _add_work(contents: _Contents, store: Store, kind: str, key: str) -> bool:
+    """Add the job's results, or else its checkpoint. Returns whether its results are whole."""
+    folder = store.find(kind, key)
+    if folder and (entry := read_entry(folder)):
+        contents.add(f"store/{kind}/{key}", kind, {x: folder / x for x in (*entry.files, RECORD)})
+        return True
+    resume = store.resume_folder(kind, key)
+    if progress := checkpoints.progress_of(resume):
+        contents.add(f"checkpoints/{kind}/{key}", "checkpoints", checkpoints.members(resume))
+        contents.index.checkpoints[f"{kind}/{key}"] = progress
+    return False
 
-        for kind, key in sorted(
-            {x for each in index.steps.values() for x in each.journal.pieces()}
-        ):
-            checkpoint = checkpoint_of(store.draft(kind, key))
-            if (folder := store.find(kind, key)) and (entry := read_entry(folder)):
-                files |= {f"store/{kind}/{key}/{x}": folder / x for x in (*entry.files, RECORD)}
-                kinds.append(kind)
-            elif epoch := saved_epoch(checkpoint):
-                files[f"checkpoints/{kind}/{key}"] = checkpoint
-                index.checkpoints[f"{kind}/{key}"] = epoch
-                kinds.append("checkpoints")
-        if not files:
+
+def _add_step(contents: _Contents, run: Run, step: StepSpec) -> None:
+    plan = plan_step(run, step, "nothing")
+    journal = run.journal(step.name)
+    if journal and (modules := journal.library.edited_since()):
+        terminal.warn(f"{step.name} is left out: {first_few(modules)} changed after it trained.")
+        return
+    if plan.manifest and plan.reasons:
+        terminal.warn(
+            f"{step.name} is stale ({plan.reasons[0]}), so only its stored work is packed."
+        )
+    elif plan.manifest:
+        files = {x: run.folder / step.name / x for x in (*plan.manifest.files, MANIFEST)}
+        contents.add(f"steps/{step.name}", "steps", files)
+    if journal is None and plan.reasons:
+        return
+    journal = (journal or Journal()).model_copy(update={"local": {}, "recipe": None})
+    contents.index.steps[step.name] = Packed(recipe=plan.recipe, journal=journal)
+
+    store = run.project.store
+    used = pieces_of(plan.manifest.trace.stored) if plan.manifest else set()
+    lost = []
+    for piece in sorted(journal.pieces()):
+        is_whole = _add_work(contents, store, *piece)
+        if not is_whole and (piece in used or store.folder(*piece).exists()):
+            lost.append(journal.name_of(*piece))
+    if lost:
+        terminal.warn(
+            f"{step.name}: its stored {first_few(lost, 12)} is damaged or missing, and is not "
+            f"packed. Merge its archive again, or use {run.command(f'run {step.name}')}."
+        )
+
+
+def pack(run: Run, steps: Sequence[StepSpec], path: Path, verdict: Verdict | None = None) -> bool:
+    """Returns whether there was anything to pack. Only an archive with a verdict may be empty."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --output the name of a file.")
+    for folder in {run.project.root, path.parent}:
+        clear_leftovers(folder)
+    contents = _Contents(Index(run=run.name, record=run.record, verdict=verdict))
+    with run.commit_lock():
+        for step in steps:
+            _add_step(contents, run, step)
+        if not (contents.files or verdict):
             raise InputError(f"Run '{run.name}' has nothing to pack. Use {run.command('run')}.")
-        if path.is_dir():
-            raise InputError(f"{path} is a folder. Give --output the name of a file.")
-        write_archive(path, index, files)
-    terminal.say(f"Packed {path} ({path.stat().st_size / 1e6:,.1f} MB): {tally(kinds)}.", "green")
+        write_archive(path, contents.index, contents.files)
+    if contents.files:
+        size = f"{path.stat().st_size / 1e6:,.1f} MB"
+        terminal.say(f"Packed {path} ({size}): {tally(contents.kinds.values())}.", "green")
+    return bool(contents.files)

@@ -1,0 +1,51 @@
+"""The job that trains one fold. Only running it loads torch."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ledgerbook.arrays import Floats, Integers
+from ledgerbook.errors import InputError
+from ledgerbook.files import write_json
+from ledgerbook.hms.features import Features
+from ledgerbook.hms.layout import Kind
+from ledgerbook.hms.settings import Arm
+from ledgerbook.store.devices import choose_device
+
+if TYPE_CHECKING:
+    from ledgerbook.cache import Work
+
+
+def find_device(wish: str) -> str:
+    device, described = ("cpu", "CPU") if wish == "cpu" else choose_device()
+    if wish == "gpu" and device == "cpu":
+        raise InputError(
+            f"This profile trains on a GPU, and torch can use only the {described}. The protocol "
+            "would take days there. To go on regardless, add --set hms.device=cpu. To report "
+            "stored folds alone, list them, as in --set 'hms.folds=[0, 1]'."
+        )
+    return device
+
+
+def train(
+    work: "Work",
+    arm: Arm,
+    fold: int,
+    stores: Mapping[Kind, tuple[Path, str]],
+    targets: Floats,
+    label_ids: Integers,
+    recordings: Integers,
+    folds: Integers,
+    weights: Path | None,
+    device: str,
+) -> None:
+    """The device is chosen here, since a worker's need not be that of the notebook."""
+    from ledgerbook.hms.training import Data, train_fold
+
+    data = Data(stores, targets, recordings, folds)
+    chosen = find_device(device)
+    train_fold(arm, data, fold, weights, chosen, work.progress, work.checkpoint, work.folder)
+    # With these, a machine that has no recordings can report the fold.
+    features = {kind: Features(at, kind, digest).about for kind, (at, digest) in stores.items()}
+    inputs = {"label_ids": label_ids[folds == fold], "features": features}
+    write_json(work.folder / "inputs.json", inputs)

@@ -1,0 +1,1 @@
+"""What steps take from outside: data sets, folders, pretrained models and people's files."""

@@ -1,0 +1,139 @@
+"""What a study's predictor is given by `ledgerbook predict`, and how it answers a file of texts."""
+
+import io
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, TextIO
+
+from ledgerbook.errors import InputError
+from ledgerbook.files import read_json
+from ledgerbook.inputs.pretrained import UNTRAINED
+from ledgerbook.inputs.requirements import missing_extra
+from ledgerbook.inputs.tabular.files import open_texts
+from ledgerbook.project.runs import Run
+from ledgerbook.project.suite import OWN_DATA
+from ledgerbook.spreadsheets import csv_text
+
+__all__ = ["Answerer", "SavedRun", "print_answers"]
+
+# For each text: its label, the confidence in it, and whether the answer is accepted.
+Answerer = Callable[[Sequence[str]], Iterable[tuple[str, float, bool]]]
+# Enough texts to sort into batches of like length, and few enough to keep memory flat.
+_CHUNK_TEXTS = 2048
+_CHUNK_CHARACTERS = 1_000_000
+
+
+class SavedRun:
+    """A run's results, as the first argument of a predictor's `predict(run, source, ...)`.
+
+    Attributes:
+        name: The run's name.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self.name = run.name
+        self._run = run
+
+    def arms(self, parameter: str) -> dict[str, str]:
+        """Return the names of the steps that are arms, by their value of the parameter."""
+        steps = self._run.project.steps.values()
+        return {step.arm[parameter]: step.name for step in steps if parameter in step.arm}
+
+    def status(self, step: str) -> list[str] | None:
+        """Return the marks of the step's result, "untrained" among them; None if it has not run."""
+        manifest = self._run.manifest(step)
+        if manifest is None:
+            return None
+        is_untrained = UNTRAINED in manifest.recipe.models.values()
+        return [*manifest.status, "untrained"] if is_untrained else [*manifest.status]
+
+    def verified(self, step: str, name: str) -> Path:
+        """Return the path of a file or a folder that the step wrote, unless it is damaged."""
+        return self._run.verified(step, name)
+
+    def saved(self, step: str, name: str) -> Any:
+        """Return what the step gave to `step.save`."""
+        return read_json(self.verified(step, f"{name}.json"))["content"]
+
+    def stored(self, kind: str, key: str) -> Path | None:
+        """Return the folder of work from `step.cached`, or None if it is damaged or missing."""
+        return self._run.project.store.find(kind, key)
+
+    def require_imports(self, step: str) -> None:
+        """Raise an InputError that names the extra, if a module of the step's is not installed."""
+        if missing := missing_extra(self._run.project.steps[step]):
+            raise InputError(missing)
+
+    def command(self, verb: str) -> str:
+        """Return the command line that does `verb` for this run, to quote in a message."""
+        return self._run.command(verb)
+
+    def commit_lock(self) -> AbstractContextManager[None]:
+        """Return a context in which no other command replaces a step's files."""
+        return self._run.commit_lock()
+
+
+def _chunks(texts: Iterable[str], most: int) -> Iterator[list[str]]:
+    chunk: list[str] = []
+    size = 0
+    for text in texts:
+        chunk.append(text)
+        size += len(text)
+        if len(chunk) == most or size > _CHUNK_CHARACTERS:
+            yield chunk
+            chunk, size = [], 0
+    if chunk:
+        yield chunk
+
+
+def write_answers(
+    answer: Answerer, heading: str, texts: Iterable[str], out: TextIO, most: int = _CHUNK_TEXTS
+) -> None:
+    out.write(csv_text([["text", heading, "confidence", "accepted"]]))
+    for chunk in _chunks(texts, most):
+        rows = (
+            [text, label, f"{confidence:.4f}", "true" if accepted else "false"]
+            if text.strip()
+            else [text, "", "", "false"]
+            for text, (label, confidence, accepted) in zip(chunk, answer(chunk), strict=True)
+        )
+        out.write(csv_text(rows))
+        out.flush()
+
+
+def print_answers(
+    run: SavedRun,
+    load: Callable[[], Answerer],
+    heading: str,
+    file: str,
+    column: str | None,
+    lines: bool,
+) -> None:
+    """Read texts in chunks, and print each with its answer as CSV.
+
+    Args:
+        run: The run whose model answers.
+        load: Returns the function that answers. It is called once the file has been opened.
+        heading: The name of the column of labels.
+        file: A table or a file of lines, or "-" for standard input.
+        column: The column of texts, if it is not the usual one.
+        lines: Whether every line is a text.
+    """
+    if lines and column:
+        raise InputError("--lines reads no header, so --text cannot apply. Give one or the other.")
+    is_typed = file == "-" and sys.stdin.isatty()
+    own = run._run.manifest(OWN_DATA)
+    usual = [own.recipe.parameters["text_column"], "text"] if own else ["text"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    with open_texts(file, column, lines or (is_typed and not column), usual) as texts:
+        with run.commit_lock():  # No other command can replace the model's files meanwhile.
+            answer = load()
+        try:
+            write_answers(answer, heading, texts, sys.stdout, 1 if is_typed else _CHUNK_TEXTS)
+        except BrokenPipeError:
+            # The reader, such as `head`, has all it wants. Python must not flush again on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,1 @@
+"""A project on disk: its suite, its runs, and what their results depend on."""

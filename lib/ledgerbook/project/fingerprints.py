@@ -1,0 +1,108 @@
+"""Digests of Python code that ignore comments, docstrings, layout and the Python version."""
+
+import ast
+import functools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ledgerbook.files import json_digest
+
+_MAGIC = re.compile(r"^(\s*)([%!].*)$", re.MULTILINE)
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+
+
+def parse(source: str) -> ast.Module | None:
+    """The syntax tree, with IPython's magics as calls; None where the code is not Python."""
+    for text in (source, _MAGIC.sub(lambda line: f"{line[1]}magic({line[2]!r})", source)):
+        try:
+            return ast.parse(text)
+        except (SyntaxError, ValueError):
+            continue
+    return None
+
+
+def _canonical(node: Any) -> str:
+    if type(node) is list:
+        return f"[{','.join(map(_canonical, node))}]"
+    if not isinstance(node, ast.AST):
+        return ascii(node)
+    if type(node) is ast.Constant:
+        return f"Constant({node.value!a})"
+    fields = {name: getattr(node, name, None) for name in node._fields if name != "ctx"}
+    if type(node) is ast.JoinedStr:
+        fields["values"] = [part for part in node.values if getattr(part, "value", None) != ""]
+    elif isinstance(node, _DOCUMENTED) and ast.get_docstring(node, clean=False) is not None:
+        fields["body"] = node.body[1:]
+    # Newer Pythons add fields that are empty in older code, and pad f-strings with "" as above.
+    parts = [f"{name}={_canonical(x)}" for name, x in fields.items() if x not in (None, [])]
+    return f"{type(node).__name__}({','.join(parts)})"
+
+
+@functools.cache
+def code_digest(source: str) -> str:
+    tree = parse(source)
+    return json_digest(source if tree is None else _canonical(tree))
+
+
+def tree_digest(node: ast.AST) -> str:
+    return json_digest(_canonical(node))
+
+
+@functools.cache
+def digest_without_messages(source: str) -> str:
+    """As `code_digest`, but the wording of an error that is raised does not count either."""
+    tree = parse(source)
+    if tree is None:
+        return json_digest(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call):
+            node.exc.args = []
+    return tree_digest(tree)
+
+
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """The statements that may run, however deeply nested."""
+    yield node
+    children: Any = ast.iter_child_nodes(node)
+    if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
+        children = node.orelse
+    for child in children:
+        if not isinstance(child, ast.expr):
+            yield from _statements(child)
+
+
+@functools.cache
+def imported_names(source: str, package: str = "") -> frozenset[str]:
+    """What the code imports, inside its functions too, with each package on the way.
+
+    `from a import b` gives "a" and "a.b", whether or not that is a module. Relative imports start
+    from `package`.
+    """
+    names: set[str] = set()
+    for node in _statements(parse(source) or ast.Pass()):
+        if isinstance(node, ast.Import):
+            names.update(alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            parents = [package.rsplit(".", node.level - 1)[0]] if node.level else []
+            base = ".".join(filter(None, [*parents, node.module]))
+            names.update(f"{base}.{alias.name}" for alias in node.names if base)
+    return frozenset(parent for name in names for parent in with_parents(name))
+
+
+def with_parents(module: str) -> list[str]:
+    parts = module.split(".")
+    return [".".join(parts[:length]) for length in range(1, len(parts) + 1)]
+
+
+@functools.cache
+def quoted_words(source: str) -> frozenset[str]:
+    """The texts in the code that could name a file: its strings, and the words of its magics."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return frozenset(re.findall(r"""[^\s'"=(),]+""", source))
+    docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+    constants = (node for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    texts = [x.value for x in constants if isinstance(x.value, str) and x not in docstrings]
+    return frozenset([*texts, *(word for text in texts for word in text.split())])

@@ -1,0 +1,348 @@
+"""The fingerprint of a cached function, with all that it reaches, and of a job's arguments."""
+
+import ast
+import copyreg
+import dataclasses
+import dis
+import enum
+import functools
+import hashlib
+import importlib.util
+import inspect
+import linecache
+import sys
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Set
+from importlib.machinery import PathFinder
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from ledgerbook.errors import InputError
+from ledgerbook.files import json_digest
+from ledgerbook.project.fingerprints import (
+    code_digest,
+    imported_names,
+    parse,
+    quoted_words,
+    tree_digest,
+    with_parents,
+)
+from ledgerbook.project.library import LibraryCode, module_file, with_imports
+from ledgerbook.project.observing import is_installed, module_source
+
+# Code that uses one of these may reach any module.
+_DYNAMIC = ("import_module", "__import__")
+ADDED_LATER = {"ledgerbook": "added later"}
+
+
+def settings_fields(settings: Any) -> dict[str, Any]:
+    """Return the fields of a dataclass of settings that belong in a key.
+
+    A field declared with `metadata=ADDED_LATER` is left out while it has its default, so that
+    work which was stored before the field existed is still found.
+
+    >>> momentum: float = field(default=0.0, metadata=ADDED_LATER)
+    """
+    return {
+        field.name: getattr(settings, field.name)
+        for field in dataclasses.fields(settings)
+        if field.metadata != ADDED_LATER or getattr(settings, field.name) != field.default
+    }
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def _global_names(code: CodeType) -> list[str]:
+    instructions = (each for nested in _nested(code) for each in dis.get_instructions(nested))
+    return sorted({x.argval for x in instructions if x.opname in ("LOAD_GLOBAL", "LOAD_NAME")})
+
+
+def _own_file(module: str) -> Path | None:
+    """The source of a module that is not an installed package's. Nothing is imported to find it."""
+    spec = None
+    for name in with_parents(module):
+        if loaded := getattr(sys.modules.get(name), "__spec__", None):
+            spec = loaded
+        elif name in sys.modules:
+            return None
+        elif spec is None:
+            spec = importlib.util.find_spec(name)
+        else:
+            spec = PathFinder.find_spec(name, list(spec.submodule_search_locations or ()))
+        if spec is None or is_installed(spec.origin or ""):
+            return None
+    origin = (spec and spec.origin) or ""
+    return Path(origin).absolute() if origin.endswith(".py") else None
+
+
+def _class_definition(cls: type) -> ast.ClassDef | None:
+    """Python keeps no source for a class of a notebook, so it is sought in the cells that ran."""
+    methods = [x.__code__ for x in vars(cls).values() if isinstance(x, FunctionType)]
+    places = [("".join(linecache.getlines(x.co_filename)), x.co_firstlineno) for x in methods]
+    places += [(cell, 0) for cell in reversed(vars(sys.modules["__main__"]).get("In", []))]
+    for source, line in places:
+        for node in reversed(list(ast.walk(parse(source) or ast.Pass()))):
+            is_named = isinstance(node, ast.ClassDef) and node.name == cls.__name__
+            if is_named and (not line or node.lineno <= line <= (node.end_lineno or line)):  # type: ignore[attr-defined]
+                return node  # type: ignore[return-value]
+    return None
+
+
+def _is_global_random(value: Any) -> bool:
+    """A function such as `random.shuffle`, a method of a generator whose state keeps changing."""
+    modules = (sys.modules.get(name) for name in ("random", "numpy.random"))
+    name = getattr(value, "__name__", None) if callable(value) else None
+    return isinstance(name, str) and any(getattr(x, name, None) is value for x in modules)
+
+
+def _array_digest(array: Any) -> list[Any]:
+    import numpy as np
+
+    content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    return [str(array.dtype), list(array.shape), hashlib.sha256(content.data).hexdigest()]
+
+
+class Reach:
+    """Describes values as JSON data, and collects the modules of the code among them.
+
+    Code in a notebook's cells is followed name by name, so the rest of the notebook does not
+    count. A module counts whole, with the modules that it imports.
+
+    Args:
+        describe_path: Gives the fingerprint of a path, or None for a text that is just text.
+        ignored: Global names that change no result.
+        memo: Descriptions of large values, by id, to share with the other jobs of a call.
+    """
+
+    def __init__(
+        self,
+        describe_path: Callable[[Path | str], str | None],
+        ignored: Set[str],
+        memo: dict[int, tuple[object, Any]],
+    ) -> None:
+        self.modules: dict[str, Path] = {}
+        self.library: set[str] = set()
+        self.paths: set[Path] = set()
+        self.words: set[str] = set()
+        self.is_dynamic = False
+        self.is_library_only = True
+        self._describe_path = describe_path
+        self._ignored = ignored
+        self._memo = memo
+        self._visited: dict[int, tuple[object, int]] = {}
+
+    def include(self, other: "Reach") -> None:
+        self.modules |= other.modules
+        self.library |= other.library
+        self.paths |= other.paths
+        self.words |= other.words
+        self.is_dynamic |= other.is_dynamic
+
+    def module_digests(self) -> dict[str, str]:
+        return {name: code_digest(module_source(path)) for name, path in self.modules.items()}
+
+    def code_fingerprint(self) -> str | None:
+        """Of the modules that were reached. None if they are all as the library first had them."""
+        library = LibraryCode.of(self.library)
+        parts = [self.module_digests(), library.versions, library.edits]
+        return json_digest(parts) if any(parts) else None
+
+    def describe(self, value: Any, name: str) -> Any:
+        """`name` is what the user calls the value, for the message if it has no fingerprint."""
+        try:
+            return self._describe(value)
+        except InputError:
+            raise
+        except (TypeError, RecursionError) as error:
+            raise InputError(
+                f"step.cached cannot tell whether {name} has changed, since it cannot be copied "
+                f"({error}). Make it inside the function, or pass plain values in the job."
+            ) from None
+
+    def _describe(self, value: Any) -> Any:
+        if isinstance(value, enum.Enum):
+            return [self._describe(type(value)), value.name]
+        if isinstance(value, Path | str) and (digest := self._describe_path(value)):
+            self.paths.add(Path(value))
+            return ["path", digest]
+        if value is None or isinstance(value, bool | int | float | str):
+            return value
+        if isinstance(value, bytes):
+            return ["bytes", hashlib.sha256(value).hexdigest()]
+        if type(value) in (list, tuple):
+            return ["list", *map(self._describe, value)]
+        if type(value) is dict:
+            return ["dict", *([self._describe(k), self._describe(x)] for k, x in value.items())]
+        if isinstance(value, set | frozenset):
+            return ["set", *sorted(json_digest(self._describe(x)) for x in sorted(value, key=repr))]
+        if hasattr(type(value), "__array__") or hasattr(type(value), "tocsr"):
+            if id(value) not in self._memo:
+                self._memo[id(value)] = value, json_digest(self._describe_array(value))
+            return self._memo[id(value)][1]
+        if isinstance(value, ModuleType):
+            self._add_module(value.__name__)
+            return value.__name__
+        if id(value) in self._visited:
+            return ["again", self._visited[id(value)][1]]
+        self._visited[id(value)] = value, len(self._visited)
+        return self._describe_object(value)
+
+    def _describe_array(self, value: Any) -> Any:
+        """By values alone, so that other versions of NumPy and pandas give the same."""
+        import numpy as np
+        import pandas as pd
+
+        if isinstance(value, pd.DataFrame):
+            columns = [self._describe_array(column) for _, column in value.items()]
+            return [self._describe(value.index), columns]
+        if isinstance(value, pd.Series | pd.Index):
+            is_numeric = isinstance(value.dtype, np.dtype) and value.dtype.kind in "biufc"
+            values = _array_digest(value.to_numpy()) if is_numeric else list(map(repr, value))
+            if value.dtype == object and not all(isinstance(cell, str) for cell in value):
+                values = [self._describe(cell) for cell in value]
+            index = self._describe(value.index) if isinstance(value, pd.Series) else None
+            categories = list(map(repr, getattr(value.dtype, "categories", ())))
+            return [repr(value.name), index, values, categories]
+        if hasattr(value, "tocsr"):
+            rows = value.tocsr()
+            return [rows.shape, *map(_array_digest, (rows.data, rows.indices, rows.indptr))]
+        if isinstance(value, np.ma.MaskedArray):
+            return [self._describe_array(value.data), _array_digest(np.ma.getmaskarray(value))]
+        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+        return self._describe(array.tolist()) if array.dtype.kind in "OT" else _array_digest(array)
+
+    def _describe_object(self, value: Any) -> Any:
+        if isinstance(value, functools.partial):
+            return self._describe([value.func, value.args, value.keywords])
+        if _is_global_random(value):
+            return value.__name__
+        if isinstance(value, MethodType):
+            return self._describe([value.__func__, value.__self__])
+        if isinstance(value, FunctionType):
+            return self._describe_function(value)
+        if isinstance(value, type):
+            return self._describe_class(value)
+        if wrapped := getattr(value, "__dict__", {}).get("__wrapped__"):
+            return self._describe(wrapped)
+        if dataclasses.is_dataclass(value):
+            if isinstance(digest := getattr(value, "_fingerprint", None), str):
+                return digest
+            return self._describe([type(value), settings_fields(value)])
+        # Anything else is described by what pickle would store of it.
+        reduce = copyreg.dispatch_table.get(type(value))
+        reduced: Any = reduce(value) if reduce else value.__reduce_ex__(4)
+        if isinstance(reduced, str):
+            return reduced
+        parts = [list(part) if isinstance(part, Iterator) else part for part in reduced]
+        if len(parts) > 2 and isinstance(parts[2], dict):
+            parts[2] = {name: x for name, x in parts[2].items() if name != "_sklearn_version"}
+        return self._describe(parts)
+
+    def _describe_function(self, function: FunctionType) -> Any:
+        module = function.__globals__.get("__name__") or "__main__"
+        captured = []
+        for cell in function.__closure__ or ():
+            try:
+                captured.append(cell.cell_contents)
+            except ValueError:  # The variable has no value yet.
+                captured.append(None)
+        bound = [function.__defaults__, function.__kwdefaults__, captured]
+        if module_file(module) is None:
+            self.is_library_only = False
+        if module != "__main__":
+            if not self._add_module(module):
+                wrapped = vars(function).get("__wrapped__")
+                return [module.partition(".")[0], function.__name__, self._describe(wrapped)]
+            is_nested = "<locals>" in function.__code__.co_qualname
+            return [function.__qualname__, self._describe(bound if is_nested else None)]
+        code = function.__code__
+        try:
+            source = textwrap.dedent(inspect.getsource(code))
+            own = code_digest(source)
+        except OSError:  # It was defined by exec, or under a cell magic.
+            source = ""
+            own = json_digest(
+                [
+                    [
+                        x.co_code.hex(),
+                        x.co_names,
+                        [repr(c) for c in x.co_consts if not inspect.iscode(c)],
+                    ]
+                    for x in _nested(code)
+                ]
+            )
+        return [own, self._describe(bound), self._follow(code, source, function.__globals__)]
+
+    def _describe_class(self, cls: type) -> Any:
+        if cls.__module__ != "__main__":
+            is_own = self._add_module(cls.__module__)
+            return [None if is_own else cls.__module__.partition(".")[0], cls.__name__]
+        members = {
+            name: member
+            for name, member in vars(cls).items()
+            if not name.startswith("_")
+            and isinstance(member, bool | int | float | str | list | dict)
+        }
+        node = _class_definition(cls)
+        if node is None:
+            methods = [x for x in vars(cls).values() if isinstance(x, FunctionType)]
+            return self._describe([cls.__name__, cls.__bases__, members, methods])
+        code = compile(ast.Module([node], []), "<class>", "exec", dont_inherit=True)
+        method = next((x for x in vars(cls).values() if isinstance(x, FunctionType)), None)
+        namespace = vars(sys.modules["__main__"]) | (method.__globals__ if method else {})
+        namespace = {name: x for name, x in namespace.items() if not name.startswith("__")}
+        reached = self._follow(code, ast.unparse(node), namespace)
+        return [tree_digest(node), self._describe([cls.__bases__, members]), reached]
+
+    def _follow(self, code: CodeType, source: str, namespace: Mapping[str, Any]) -> Any:
+        """Describe the globals that a notebook's code uses."""
+        self._scan(source, "")
+        attributes = sorted({name for nested in _nested(code) for name in nested.co_names})
+        reached = {}
+        for name in _global_names(code):
+            if name in namespace and name not in self._ignored:
+                value = namespace[name]
+                reached[name] = self.describe(value, f"`{name}`")
+                if isinstance(value, ModuleType):
+                    reached[f"{name}."] = self._attributes(value, attributes, set())
+        return reached
+
+    def _attributes(self, module: ModuleType, names: list[str], seen: set[str]) -> Any:
+        """What the code may take from one of the user's modules, as in `config.rate`."""
+        if module.__name__ in seen or is_installed(getattr(module, "__file__", None) or ""):
+            return None
+        seen.add(module.__name__)
+        found = {}
+        for name in names if module.__name__ not in sys.stdlib_module_names else ():
+            if isinstance(value := vars(module).get(name), ModuleType):
+                self._add_module(value.__name__)
+                found[name] = self._attributes(value, names, seen)
+            elif name in vars(module):
+                found[name] = self.describe(value, f"`{module.__name__}.{name}`")
+        return found
+
+    def _scan(self, source: str, package: str) -> None:
+        self.words |= quoted_words(source)
+        self.is_dynamic |= any(word in source for word in _DYNAMIC)
+        for name in sorted(imported_names(source, package)):
+            self._add_module(name)
+
+    def _add_module(self, name: str) -> bool:
+        """Returns whether it is the user's or the library's, and not another package's."""
+        if module_file(name):
+            self.library |= with_imports([name])
+        elif name not in self.modules:
+            if name.partition(".")[0] == "ledgerbook" or (path := _own_file(name)) is None:
+                return False
+            self.modules[name] = path
+            package = name if path.name == "__init__.py" else name.rpartition(".")[0]
+            self._scan(module_source(path), package)
+            for parent in with_parents(name)[:-1]:
+                self._add_module(parent)
+        return True

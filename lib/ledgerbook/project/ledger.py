@@ -1,0 +1,95 @@
+"""The entries of the value ledger, and how numbers are printed."""
+
+import math
+import re
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+Status = Literal["generated", "reduced", "partial", "stale", "quoted"]
+Value = bool | int | float | str
+KEY = re.compile(r"[a-z][a-z0-9_]*(\.[a-z0-9_]+)+")
+
+
+class Bounds(BaseModel):
+    low: float
+    high: float
+    text: str
+    method: str
+
+
+class Metric(BaseModel):
+    name: str
+    arguments: dict[str, Any]
+
+
+class Evidence(BaseModel):
+    """A file in the step's folder that holds exactly the rows that were scored."""
+
+    file: str
+    sha256: str
+
+
+class Companion(BaseModel):
+    """Another entry, which must stand wherever this one does."""
+
+    key: str
+    text: str
+    description: str
+
+
+class Entry(BaseModel):
+    """A score is the `metric` of its `predictions`, or its mean over the `averaged` ones.
+
+    Its mean over those in `minus` is taken off. A published figure has a `source` to cite.
+    """
+
+    value: Value
+    text: str
+    description: str
+    step: str
+    split: str | None = None
+    n: int | None = None
+    interval: Bounds | None = None
+    metric: Metric | None = None
+    predictions: Evidence | None = None
+    averaged: list[Evidence] | None = None
+    minus: list[Evidence] | None = None
+    source: str | None = None
+    companion: Companion | None = None
+    status: list[Status] = Field(default_factory=list)
+
+    @property
+    def evidence(self) -> list[Evidence]:
+        return list(filter(None, [self.predictions, *(self.averaged or ()), *(self.minus or ())]))
+
+
+def plain_value(value: Any, key: str) -> Value:
+    """The value as one of Python's own types, or an error if the ledger cannot hold it."""
+    if getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if not isinstance(value, bool | int | float | str):
+        raise TypeError(f"{key} is a {type(value).__name__}. Record one number, flag or text.")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{key} is {value}. Record a finite number, or say why there is none.")
+    if isinstance(value, str) and not value.strip():
+        raise ValueError(f"{key} is blank text, which a reader could not see. Record a word.")
+    return value
+
+
+def format_value(value: object, style: str | None = None) -> str:
+    """Return a count with separators, another number to three places, or either in the style."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if not isinstance(value, Real):
+        return " ".join(str(value).split())
+    text = format(value, style or ("," if isinstance(value, Integral) else ".3f"))
+    if not re.search(r"[1-9]", text):
+        text = text.lstrip("+-")
+    return re.sub(r"^-", "−", text)
+
+
+def format_interval(low: float, high: float, style: str | None = None) -> str:
+    """Return "low to high", with each end as `format_value` prints it."""
+    return f"{format_value(float(low), style)} to {format_value(float(high), style)}"

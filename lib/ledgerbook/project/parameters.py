@@ -1,0 +1,138 @@
+"""Reads a notebook's parameters cell, and checks values against the types that it declares."""
+
+import ast
+import contextlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from ledgerbook import constraints
+from ledgerbook.constraints import BUDGET, LOCAL, PART
+from ledgerbook.errors import InputError, suggest
+from ledgerbook.project.notebooks import Notebook
+
+_TYPES: dict[str, Any] = {
+    **{name: value for name, value in vars(constraints).items() if hasattr(value, "__metadata__")},
+    **{kind.__name__: kind for kind in (bool, int, float, str, list, dict)},
+    "Literal": Literal,
+}
+# YAML 1.2 reads these as text. Where text does not fit, they mean what they did in YAML 1.1.
+_FLAGS = {"yes": True, "on": True, "no": False, "off": False}
+
+
+def _annotation(node: ast.expr) -> Any:
+    match node:
+        case ast.Name(id=name):
+            if name not in _TYPES:
+                raise ValueError(f"unknown type '{name}'. {suggest(name, _TYPES)}")
+            return _TYPES[name]
+        case ast.Subscript(value=outer, slice=inner):
+            return _annotation(outer)[_annotation(inner)]
+        case ast.Tuple(elts=parts):
+            return tuple(map(_annotation, parts))
+        case ast.BinOp(left=left, op=ast.BitOr(), right=right):
+            return _annotation(left) | _annotation(right)
+    return ast.literal_eval(node)
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: Any
+    default: Any
+
+    def validate(self, value: object, where: str) -> Any:
+        """The value, if it has the declared type. Only whole numbers convert, to floats."""
+        adapter = TypeAdapter(self.annotation, config=ConfigDict(strict=True, allow_inf_nan=False))
+        try:
+            return adapter.validate_python(value)
+        except ValidationError as error:
+            problem = error.errors()[0]
+        if isinstance(value, str) and value.lower() in _FLAGS:
+            with contextlib.suppress(ValidationError):
+                return adapter.validate_python(_FLAGS[value.lower()])
+        item = f"at {problem['input']!r}, " if problem["input"] is not value else ""
+        reason = problem["msg"].removeprefix("Value error, ")
+        raise InputError(
+            f"{where}: {self.name} cannot be {value!r}: {item}{reason[0].lower()}{reason[1:]}. "
+            f"The default is {self.default!r}."
+        )
+
+    @property
+    def _marks(self) -> list[object]:
+        return list(getattr(self.annotation, "__metadata__", ()))
+
+    @property
+    def is_local(self) -> bool:
+        return LOCAL in self._marks
+
+    @property
+    def is_part(self) -> bool:
+        return PART in self._marks
+
+    def is_cut(self, value: Any) -> bool:
+        """Whether the value takes a budget below its default."""
+        if BUDGET not in self._marks:
+            return False
+        if value is None or self.default is None:  # None stands for no limit.
+            return value is not None
+        if isinstance(value, list):
+            return len(value) < len(self.default)
+        return bool(value < self.default)
+
+
+def _declare(statement: ast.stmt) -> Parameter:
+    match statement:
+        case ast.AnnAssign(target=ast.Name(id=name), annotation=kind, value=ast.expr() as value):
+            annotation = _annotation(kind)
+        case ast.Assign(targets=[ast.Name(id=name)], value=value):
+            annotation = None
+        case _:
+            raise ValueError("write each line as `name: type = literal`.")
+    try:
+        default = ast.literal_eval(value)
+    except ValueError:
+        raise ValueError(
+            "a derived value would ignore overrides. Keep literals here, and derive it in a "
+            "later cell."
+        ) from None
+    if json.loads(json.dumps(default)) != default:
+        raise ValueError("use lists in place of tuples, and text as the keys of a dict.")
+    if annotation is None and default is None:
+        raise ValueError("give it a type, such as `str | None`.")
+    return Parameter(name, annotation or type(default), default)
+
+
+def declared_parameters(notebook: Notebook, where: str) -> dict[str, Parameter]:
+    cells = [cell for cell in notebook.cells if "parameters" in cell.tags]
+    if len(cells) != 1:
+        raise InputError(f"{where} has {len(cells)} cells tagged 'parameters'. Tag exactly one.")
+    where = f"{where}, {cells[0].place}"
+    try:
+        statements = ast.parse(cells[0].source).body
+    except SyntaxError as error:
+        raise InputError(f"{where}, line {error.lineno}: {error.msg}.") from None
+    declared = {}
+    for statement in statements:
+        try:
+            parameter = _declare(statement)
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{where}: `{ast.unparse(statement)}`: {error}") from None
+        parameter.validate(parameter.default, where)
+        declared[parameter.name] = parameter
+    return declared
+
+
+def validate_all(
+    declared: Mapping[str, Parameter], values: Mapping[str, object], where: str
+) -> dict[str, Any]:
+    if unknown := values.keys() - declared.keys():
+        name = min(unknown)
+        raise InputError(f"{where} has no parameter '{name}'. {suggest(name, declared)}")
+    return {
+        name: parameter.validate(values.get(name, parameter.default), where)
+        for name, parameter in declared.items()
+    }

@@ -1,0 +1,271 @@
+"""A run: its remembered settings, and the stored result of each step."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import Field
+
+from ledgerbook.errors import InputError, suggest
+from ledgerbook.files import Versioned, damaged_files, read_json, read_record, write_record
+from ledgerbook.project import profiles
+from ledgerbook.project.journal import Journal
+from ledgerbook.project.profiles import Profile
+from ledgerbook.project.records import MANIFEST, Manifest
+from ledgerbook.project.settings import read_settings
+from ledgerbook.project.suite import Project, StepSpec
+
+SETTINGS = "run.json"
+
+
+class Record(Versioned):
+    profile: str
+    # Used when the profile's file is gone, as it is on another machine.
+    profile_copy: Profile
+    overrides: dict[str, Any]
+    # The fingerprints of the data and models with which merged work was done, by their names.
+    merged: dict[str, str] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Run:
+    project: Project
+    name: str
+    record: Record
+
+    @property
+    def folder(self) -> Path:
+        return self.project.root / "runs" / self.name
+
+    @property
+    def profile(self) -> Profile:
+        return self.record.profile_copy
+
+    @cached_property
+    def overrides(self) -> dict[str, Any]:
+        remembered = f"Run '{self.name}' remembers a --set, which `run --reset` forgets"
+        return {
+            **profiles.expand(self.project, self.profile.set, self.record.profile),
+            **profiles.expand(self.project, self.record.overrides, remembered),
+        }
+
+    def with_record(self, **changes: Any) -> "Run":
+        return replace(self, record=self.record.model_copy(update=changes))
+
+    def with_assignments(self, assignments: Sequence[str]) -> "Run":
+        if not assignments:
+            return self
+        typed = profiles.parse_assignments(assignments)
+        given = profiles.expand(self.project, typed, "--set", typed_in=True)
+        return self.with_record(overrides=self.record.overrides | given)
+
+    def with_parts(self, steps: Sequence[StepSpec], text: str | None) -> "Run":
+        """With `--folds TEXT` given to each of the steps that has a `Part` parameter."""
+        if text is None:
+            return self
+        keys = [f"{step.name}.{name}" for step in steps for name in step.part_parameters()]
+        if not keys:
+            raise InputError(
+                "None of these steps has folds. Leave --folds out, or give a notebook the "
+                "parameter `folds: Part = None`."
+            )
+        chosen = dict.fromkeys(keys, profiles.parse_parts(text))
+        return self.with_record(overrides=self.record.overrides | chosen)
+
+    def require_known_parts(self, steps: Sequence[StepSpec]) -> None:
+        """A parameter `n_folds` of any of the steps says how many `folds` there are."""
+        values = {name: x for step in steps for name, x in self.parameters(step).items()}
+        for step in steps:
+            for name in step.part_parameters():
+                chosen = self.parameters(step)[name]
+                count = values.get(f"n_{name}")
+                if chosen and count and not 0 <= min(chosen) <= max(chosen) < count:
+                    raise InputError(
+                        f"There are {count} {name}. Choose some from 0 to {count - 1}."
+                    )
+
+    def parameters(self, step: StepSpec) -> dict[str, Any]:
+        return {
+            name: self.overrides.get(f"{step.name}.{name}", default)
+            for name, default in step.defaults().items()
+        } | step.arm
+
+    def given_path(self, key: str) -> Path | None:
+        """The path in the parameter `study.step.name`, from the project's root."""
+        owner, _, name = key.rpartition(".")
+        known = self.parameters(self.project.steps[owner]) if owner in self.project.steps else {}
+        if name not in known:
+            raise InputError(f"params/suite.yml names the parameter {key}, which no step has.")
+        return self.project.root / Path(known[name]).expanduser() if known[name] else None
+
+    def verified(self, step: str, name: str) -> Path:
+        """The path of a file or a folder that a step wrote, after its checksums were compared."""
+        manifest = self.manifest(step)
+        again = self.command(f"run {step}")
+        written = manifest.files.items() if manifest else ()
+        if not (files := {x: digest for x, digest in written if Path(x).is_relative_to(name)}):
+            raise InputError(f"{step} has not run in '{self.name}'. Use {again} first.")
+        if damaged := damaged_files(self.folder / step, files):
+            raise InputError(f"{self.folder / step / damaged[0]} is damaged. Use {again}.")
+        return self.folder / step / name
+
+    def command(self, verb: str) -> str:
+        """The command line that does `verb` for this run, to quote in a message."""
+        option = "" if self.name == profiles.DEFAULT else f" --run {self.name}"
+        return f"`ledgerbook {verb}{option}`"
+
+    def remember(self) -> None:
+        write_record(self.folder / SETTINGS, self.record)
+
+    def _how_to_restore(self, step: str) -> str:
+        again = self.command(f"run {step} --force")
+        return f"Restore it from a copy, or use {again}, which reuses the step's stored fits."
+
+    def manifest(self, step: str) -> Manifest | None:
+        """None if the step has not run. A manifest that is lost or unreadable is an error."""
+        path = self.folder / step / MANIFEST
+        manifest = read_record(path, Manifest, self._how_to_restore(step))
+        # Asked in this order, a commit that happens meanwhile cannot look like a loss.
+        if manifest is None and path.parent.is_dir() and not path.exists():
+            raise InputError(f"{path} is missing. {self._how_to_restore(step)}")
+        return manifest
+
+    def journal_file(self, step: str) -> Path:
+        return self.folder / "_journals" / f"{step}.json"
+
+    def journal(self, step: str) -> Journal | None:
+        return read_record(self.journal_file(step), Journal, self._how_to_restore(step))
+
+    def set_aside_damaged(self, step: str) -> list[Path]:
+        """Move the step's result or journal out of the way if it is unreadable, and say where."""
+        moved = []
+        places = {self.folder / step: self.manifest, self.journal_file(step): self.journal}
+        for path, read in places.items():
+            try:
+                read(step)
+            except InputError:
+                with suppress(OSError, UnicodeError, json.JSONDecodeError):
+                    read_json(path / MANIFEST if path.is_dir() else path)  # Refuses a newer format.
+                target = self.folder / "_damaged" / f"{uuid.uuid4().hex[:8]}-{path.name}"
+                target.parent.mkdir(exist_ok=True)
+                moved.append(path.rename(target))
+        return moved
+
+    def require_results(self) -> None:
+        if any(self.manifest(step) for step in self.project.steps):
+            return
+        others = {path.parts[-3] for path in self.folder.parent.glob(f"*/*/{MANIFEST}")}
+        message = f"Run '{self.name}' has no results yet. Make them with {self.command('run')}."
+        if others - {self.name}:
+            message += (
+                f" Or name another with --run or LEDGERBOOK_RUN. {suggest(self.name, others)}"
+            )
+        raise InputError(message)
+
+    @contextmanager
+    def staging_folder(self) -> Iterator[Path]:
+        """An empty folder for a step to write in. The caller holds the run's lock."""
+        parent = self.folder / "_drafts"
+        shutil.rmtree(parent, ignore_errors=True)
+        # A new name each time, since the kernel of a killed command lives on for a moment.
+        folder = parent / uuid.uuid4().hex
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(parent, ignore_errors=True)
+
+    def failed_copy(self, step: str) -> Path:
+        return self.folder / "_failed" / f"{step}.ipynb"
+
+    @contextmanager
+    def commit_lock(self) -> Iterator[None]:
+        """Hold off commits for a moment, and undo one that was cut short."""
+        if not self.folder.is_dir():
+            yield
+            return
+        with FileLock(self.folder / "_commit.lock"):
+            for old in self.folder.glob("_replaced/*"):
+                if not (self.folder / old.name).exists():
+                    old.rename(self.folder / old.name)
+            shutil.rmtree(self.folder / "_replaced", ignore_errors=True)
+            yield
+
+    def commit(self, step: str, staged: Path) -> None:
+        """Make the staged folder the step's result."""
+        target = self.folder / step
+        replaced = self.folder / "_replaced"
+        with self.commit_lock():
+            if target.exists():
+                replaced.mkdir()
+                target.rename(replaced / step)
+            staged.rename(target)
+            shutil.rmtree(replaced, ignore_errors=True)
+        self.failed_copy(step).unlink(missing_ok=True)
+
+    @contextmanager
+    def exclusive(self, activity: str) -> Iterator[None]:
+        """Wait until no other process is doing this to the run. A dead one holds no lock."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / f"_{activity}.lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            print(f"Waiting for another process that is {activity} '{self.name}'.", flush=True)
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+
+def open_run(
+    project: Project,
+    profile: str | None = None,
+    name: str | None = None,
+    assignments: Sequence[str] = (),
+    reset: bool = False,
+) -> Run:
+    """The run with today's settings laid over those it remembers. Nothing is written."""
+    path = profiles.find_profile(project, profile) if profile else None
+    if name is None:
+        name = path.stem if path else os.environ.get("LEDGERBOOK_RUN") or profiles.DEFAULT
+    if not re.fullmatch(r"[^\W_][\w.-]{0,99}", name):
+        raise InputError(
+            f"'{name}' cannot name a run. Give --run a name of letters, digits, '.', '_' and '-' "
+            "that starts with a letter or a digit."
+        )
+    file = project.root / "runs" / name / SETTINGS
+    fix = (
+        f"Restore it, or give the run's settings again with `ledgerbook run --run {name} --reset "
+        "-p PROFILE --set ...`. Its results are kept, and each manifest.json lists its parameters."
+    )
+    stored = read_record(file, Record, None if reset else fix)
+    has_begun = any(file.parent.glob(f"[!_]*/{MANIFEST}")) or any(file.parent.glob("_journals/*"))
+    if stored is None and has_begun and not reset and not file.exists():
+        raise InputError(f"{file} is missing, so the run's settings are not known. {fix}")
+
+    if path is None and stored:
+        path = project.root / stored.profile
+    elif path is None:
+        known = name in profiles.profile_names(project)
+        path = profiles.find_profile(project, name if known else profiles.DEFAULT)
+    content = stored.profile_copy if stored and not path.is_file() else read_settings(path, Profile)
+    shown = path.relative_to(project.root) if path.is_relative_to(project.root) else path
+
+    record = Record(
+        profile=shown.as_posix(),
+        profile_copy=content,
+        overrides=stored.overrides if stored and not reset else {},
+        merged=stored.merged if stored else {},
+    )
+    return Run(project, name, record).with_assignments(assignments)

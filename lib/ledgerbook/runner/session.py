@@ -1,0 +1,97 @@
+"""What the runner does inside a step's kernel, before its first cell and after its last."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from ledgerbook.errors import InputError
+from ledgerbook.files import write_record
+from ledgerbook.inputs.datasets import cache_folder
+from ledgerbook.project.ledger import Entry
+from ledgerbook.project.library import LibraryCode, module_file
+from ledgerbook.project.observing import Observer, Scope, absolute, unobserved
+from ledgerbook.project.records import Values
+from ledgerbook.project.runs import Run, open_run
+from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.runner.cache import Cache, add_versions
+from ledgerbook.runner.protocol import REQUEST_VARIABLE, RESULT_FILE, Request, Result
+from ledgerbook.store.environment import environment, other_packages
+
+
+@dataclass
+class Session:
+    """`entries` are the step's ledger entries, once the notebook has called `start`."""
+
+    request: Request
+    run: Run
+    spec: StepSpec
+    cache: Cache
+    observer: Observer
+    entries: dict[str, Entry] | None = None
+
+
+current: Session | None = None
+
+
+def project_scope(root: Path) -> Scope:
+    """Results and downloads are no project files, wherever they lie."""
+    folders = [root / "runs", root / "runs" / "_store", root / "report" / "_output", cache_folder()]
+    return Scope(root, [x for folder in folders for x in (absolute(folder), folder.resolve())])
+
+
+def declared_inputs(request: Request) -> dict[Path, str]:
+    """The digest of each input that the suite declares, by its path."""
+    recipe = request.recipe
+    inputs = request.inputs
+    digests: dict[Path, str] = {}
+    for name, files in inputs.data.items():
+        digests |= {path: f"{recipe.data[name]} {key}" for key, path in (files or {}).items()}
+    for key, digest in recipe.models.items():
+        if path := inputs.models[recipe.parameters[key]].path:
+            digests[path] = digest
+    for key, digest in recipe.files.items():
+        path = inputs.files[recipe.parameters[key]]
+        digests[path] = f"{path.name} {digest}"
+    return {absolute(path): digest for path, digest in digests.items()}
+
+
+def begin() -> None:
+    global current
+    request = Request.model_validate_json(os.environ.pop(REQUEST_VARIABLE))
+    run = open_run(Project(request.root), name=request.run)
+    spec = run.project.steps[request.step]
+    spec.defaults()  # Reads the notebook now, which is no input of its own.
+    known = declared_inputs(request)
+    scope = project_scope(request.root)
+    scope.declared = dict.fromkeys(known, request.inputs.looked_at)
+    cache = Cache(run, spec.name, request, scope, lambda: request.inputs.missing_requirement)
+    cache.known = known
+    observer = Observer(scope)
+    observer.start()
+    for path in known:
+        observer.expect(path)
+    current = Session(request, run, spec, cache, observer)
+
+
+def finish() -> None:
+    if current is None or current.entries is None:
+        raise InputError('The notebook never called start(). Add `step = start("STUDY.STEP")`.')
+    request = current.request
+    cache = current.cache
+    observer = current.observer
+    texts = [value for value in request.recipe.parameters.values() if isinstance(value, str)]
+    observer.add_named({*current.spec.quoted_words(), *texts}, [current.spec.path.parent])
+    observer.stop()
+    with unobserved():
+        cache.note_files(observer.files)
+        imported = filter(module_file, list(sys.modules))
+        cache.trace.library = LibraryCode.of(cache.modules.union(imported))
+        add_versions(cache.trace.environment, environment())
+        add_versions(cache.trace.packages, other_packages())
+        cache.write_journal(is_final=True)
+        untracked = sorted(observer.untracked | cache.untracked)
+        result = Result(
+            values=Values(entries=current.entries), trace=cache.trace, untracked=untracked
+        )
+        write_record(request.folder / RESULT_FILE, result)

@@ -1,0 +1,1 @@
+"""Stored work, and the workers and devices that make it."""

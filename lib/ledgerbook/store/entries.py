@@ -1,0 +1,106 @@
+"""Expensive work, kept under a key and shared by every step and run of a project."""
+
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import BaseModel, Field
+
+from ledgerbook.files import Versioned, damaged_files, folder_digests, read_record, write_record
+from ledgerbook.store.environment import environment, other_packages
+
+RECORD = "entry.json"
+CHECKPOINT = "checkpoint"
+
+
+class Provenance(BaseModel):
+    """How a job went.
+
+    `reads` has the fingerprint of each project file that it opened, and `untracked` the files
+    that it opened elsewhere. Of its `seconds`, `startup_seconds` passed before its first progress.
+    """
+
+    reads: dict[str, str] = Field(default_factory=dict)
+    untracked: list[str] = Field(default_factory=list)
+    seconds: float = 0
+    startup_seconds: float = 0
+
+
+class StoreEntry(Versioned, Provenance):
+    files: dict[str, str]
+    environment: dict[str, str]
+    packages: dict[str, str] = Field(default_factory=dict)
+
+
+# Fills the empty folder that it is given.
+Build = Callable[[Path], Provenance | None]
+
+
+def read_entry(folder: Path) -> StoreEntry | None:
+    return read_record(folder / RECORD, StoreEntry)
+
+
+@dataclass(frozen=True)
+class Store:
+    """Folders named `kind/key`, each of which appears whole or not at all."""
+
+    root: Path
+
+    def folder(self, kind: str, key: str) -> Path:
+        return self.root / kind / key
+
+    def find(self, kind: str, key: str) -> Path | None:
+        """The folder of finished, undamaged work."""
+        folder = self.folder(kind, key)
+        entry = read_entry(folder)
+        return folder if entry and not damaged_files(folder, entry.files) else None
+
+    def keys(self, kind: str) -> list[str]:
+        return sorted(path.parent.name for path in (self.root / kind).glob(f"*/{RECORD}"))
+
+    def staging_folder(self, kind: str, key: str) -> Path:
+        return self.root / "_drafts" / f"{kind}-{key}"
+
+    def resume_folder(self, kind: str, key: str) -> Path:
+        """Holds a job's checkpoint. It outlives a crash, and goes once the work is stored."""
+        folder = self.root / "_drafts" / f"{kind}-{key}.resume"
+        # The first release gave the checkpoint a suffix, by which torch.load would misread it.
+        if (former := folder / "state.safetensors").exists():
+            former.replace(folder / CHECKPOINT)
+        return folder
+
+    def claim_lock(self) -> FileLock:
+        """Held while a step lists work in its journal, and while `prune` reads them and deletes."""
+        self.root.mkdir(parents=True, exist_ok=True)
+        return FileLock(self.root / "_claims.lock")
+
+    def make(self, kind: str, key: str, build: Build) -> Path:
+        """Have `build` fill the folder, unless that is done or another process is doing it."""
+        folder = self.folder(kind, key)
+        staging = self.staging_folder(kind, key)
+        staging.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{staging}.lock"):
+            if self.find(kind, key):
+                return folder
+            shutil.rmtree(staging, ignore_errors=True)
+            staging.mkdir()
+            try:
+                provenance = build(staging) or Provenance()
+                if not (staging / RECORD).exists():  # Merged work brings its own.
+                    entry = StoreEntry(
+                        files=folder_digests(staging),
+                        environment=environment(),
+                        packages=other_packages(),
+                        **provenance.model_dump(),
+                    )
+                    write_record(staging / RECORD, entry)
+            except Exception:
+                shutil.rmtree(staging, ignore_errors=True)  # It may be what filled the disk.
+                raise
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.parent.mkdir(exist_ok=True)
+            staging.rename(folder)
+            shutil.rmtree(self.resume_folder(kind, key), ignore_errors=True)
+        return folder

@@ -1,0 +1,54 @@
+"""What a cached function is given."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from ledgerbook.files import replacing
+from ledgerbook.store.devices import choose_device
+from ledgerbook.store.progress import Progress
+
+
+class Work:
+    """The first argument of a function that `step.cached` runs.
+
+    Attributes:
+        folder: An empty folder for the job's results. It is stored when the function returns.
+        checkpoint: The path of a file or a folder for the state of unfinished training. It
+            outlives a kill, travels in archives, and is deleted once the job is stored.
+    """
+
+    def __init__(self, folder: Path, checkpoint: Path, wants_gpu: bool, progress: Progress) -> None:
+        self.folder = folder
+        self.checkpoint = checkpoint
+        self._wants_gpu = wants_gpu
+        self._progress = progress
+        self._first_progress: float | None = None
+
+    @cached_property
+    def device(self) -> str:
+        """torch's name for this job's device: "cuda" if it wants a GPU and one works, or "cpu"."""
+        return choose_device()[0] if self._wants_gpu else "cpu"
+
+    def progress(self, text: str, done: int, total: int) -> None:
+        """Show the text in the terminal and the log, with an estimate of the time left.
+
+        Call it as often as you like, from the start of training: lines are shown 10 s apart.
+
+        >>> work.progress(f"epoch {epoch + 1}", epoch, epochs)
+        """
+        if self._first_progress is None:
+            self._first_progress = time.monotonic()
+        self._progress(text, done, total)
+
+    @contextmanager
+    def saving_checkpoint(self) -> Iterator[Path]:
+        """Give a temporary file that becomes the checkpoint, so that a kill leaves a whole one.
+
+        >>> with work.saving_checkpoint() as path:
+        ...     torch.save(state, path)
+        """
+        with replacing(self.checkpoint) as temporary:
+            yield temporary

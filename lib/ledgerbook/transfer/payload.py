@@ -1,0 +1,103 @@
+"""The files that a launcher carries to Kaggle: the library, and what the steps read."""
+
+import base64
+import io
+import os
+import tarfile
+import textwrap
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+
+from ledgerbook.errors import InputError
+from ledgerbook.files import read_record
+from ledgerbook.inputs import kaggle, pretrained
+from ledgerbook.project.notebooks import without_outputs
+from ledgerbook.project.observing import LIBRARY, absolute
+from ledgerbook.project.records import MANIFEST, Manifest
+from ledgerbook.project.runs import Run
+from ledgerbook.project.suite import StepSpec
+from ledgerbook.runner.session import project_scope
+
+# Kaggle refuses a larger notebook, and a push uploads no other file.
+MOST_BYTES = 1_000_000
+_NO_HELPERS = {"runs", "report", "tests", "node_modules", "build", "site-packages"}
+
+
+def _library() -> Iterator[tuple[str, bytes]]:
+    for path in sorted([*LIBRARY.rglob("*.py"), *LIBRARY.glob("project/*.json")]):
+        yield f"lib/ledgerbook/{path.relative_to(LIBRARY).as_posix()}", path.read_bytes()
+    about = f"Metadata-Version: 2.1\nName: ledgerbook\nVersion: {metadata.version('ledgerbook')}\n"
+    yield "lib/ledgerbook-0.dist-info/METADATA", about.encode()
+
+
+def _python_files(root: Path) -> Iterator[Path]:
+    """A step that has never run here may import any of them."""
+
+    def may_hold_helpers(folder: Path) -> bool:
+        is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
+        is_left_out = folder.parent == root and folder.name in _NO_HELPERS
+        is_library = folder == root / "lib" / "ledgerbook"
+        return not (folder.name.startswith(".") or is_environment or is_left_out or is_library)
+
+    for parent, folders, files in os.walk(root):
+        folders[:] = sorted(name for name in folders if may_hold_helpers(Path(parent, name)))
+        yield from (Path(parent, name) for name in sorted(files) if name.endswith(".py"))
+
+
+def _declared(run: Run, step: StepSpec) -> Iterator[Path]:
+    root = run.project.root
+    values = run.parameters(step)
+    models = [key for key in step.models if values[key] and pretrained.is_local(values[key], root)]
+    carried = [key for key in models if not kaggle.is_attached(values[key])]
+    for key in filter(values.get, [*step.files, *carried]):
+        path = (root / Path(values[key]).expanduser()).resolve()
+        if not (path.is_relative_to(root.resolve()) and path.exists()):
+            raise InputError(
+                f"{step.name} takes its {key} from {path}, which is not in the project, so "
+                "Kaggle would lack it. Move it into the project. For a model, you may also give "
+                f"its hub name, or its path under {kaggle.MOUNT}."
+            )
+        yield root / values[key]
+        yield from (root / values[key]).rglob("*")
+
+
+def _read_or_named(run: Run, step: StepSpec) -> Iterator[Path]:
+    """The project files that the step read in any run, and those that its code names."""
+    root = run.project.root
+    for file in root.glob(f"runs/[!_]*/{step.name}/{MANIFEST}"):
+        manifest = read_record(file, Manifest)
+        yield from (root / name for name in (manifest.trace.files if manifest else ()))
+    texts = [value for value in run.parameters(step).values() if isinstance(value, str)]
+    words = [x for x in (*step.quoted_words(), *texts) if len(x) < 250 and x.isprintable()]
+    scope = project_scope(root)
+    yield from filter(scope.name_of, (absolute(step.path.parent / word) for word in sorted(words)))
+
+
+def carried_files(run: Run, steps: Sequence[StepSpec]) -> dict[str, bytes]:
+    """By their paths in the project that is unpacked on Kaggle."""
+    root = run.project.root
+    files = dict(_library())
+    for step in run.project.steps.values():
+        files[step.file] = without_outputs(step.notebook.text).encode()
+    paths = [root / "_quarto.yml", *root.glob("params/*.yml"), *_python_files(root)]
+    for step in steps:
+        paths += [*_declared(run, step), *_read_or_named(run, step)]
+    for path in filter(Path.is_file, paths):
+        if path.stat().st_size > 20 * MOST_BYTES:
+            raise InputError(
+                f"{path} is too large for a Kaggle notebook, which must be under 1 MB."
+            )
+        files.setdefault(path.relative_to(root).as_posix(), path.read_bytes())
+    return files
+
+
+def encode(files: dict[str, bytes]) -> str:
+    """As a compressed tar file in Base64."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:xz") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return "\n".join(textwrap.wrap(base64.b64encode(buffer.getvalue()).decode(), 4000))
