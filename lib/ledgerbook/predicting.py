@@ -84,7 +84,8 @@ def _chunks(texts: Iterable[str], most: int) -> Iterator[list[str]]:
         size += len(text)
         if len(chunk) == most or size > _CHUNK_CHARACTERS:
             yield chunk
-            chunk, size = [], 0
+            chunk = []
+            size = 0
     if chunk:
         yield chunk
 

@@ -44,7 +44,8 @@ def class_scores(predictions: Predictions, n_resamples: int, seed: int) -> pd.Da
 
 def confusions(predictions: Predictions) -> pd.DataFrame:
     """Every pair of true and wrongly predicted class, commonest first."""
-    matrix, names = _matrix(predictions), np.array(predictions.label_names)
+    matrix = _matrix(predictions)
+    names = np.array(predictions.label_names)
     true, predicted = np.nonzero(matrix - np.diag(matrix.diagonal()))
     frame = pd.DataFrame(
         {

@@ -19,7 +19,8 @@ def _numbered(keys: Sequence[Hashable]) -> Integers:
 
 def linked(first: Sequence[Hashable], second: Sequence[Hashable]) -> Integers:
     """A number for each row, the same for rows that a chain of shared keys connects."""
-    left, right = _numbered(first), len(first) + _numbered(second)
+    left = _numbered(first)
+    right = len(first) + _numbered(second)
     graph = sparse.coo_array((np.ones(len(left)), (left, right)), (2 * len(left),) * 2)
     return np.asarray(sparse.csgraph.connected_components(graph, directed=False)[1][left])
 
@@ -34,8 +35,10 @@ def _held_groups(labels: Integers, groups: Integers, share: float, seed: int) ->
     counts: dict[int, Counter[int]] = defaultdict(Counter)
     for group, label in zip(groups.tolist(), labels.tolist(), strict=True):
         counts[group][label] += 1
-    order, taken = np.random.default_rng(seed).permutation(len(counts)).tolist(), []
-    seen, held = Counter[int](), Counter[int]()
+    order = np.random.default_rng(seed).permutation(len(counts)).tolist()
+    taken = []
+    seen = Counter[int]()
+    held = Counter[int]()
     # The share is kept all along, so groups of every size are held out, and small ones even it up.
     for group in sorted(order, key=lambda group: -counts[group].total()):
         seen.update(own := counts[group])

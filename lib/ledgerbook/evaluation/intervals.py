@@ -31,9 +31,12 @@ class Interval(NamedTuple):
 
 
 def _draws(labels: Integers, n_resamples: int, seed: int, stratified: bool) -> Iterator[Integers]:
-    random, n = np.random.default_rng(seed), len(labels)
-    by_class, support = np.argsort(labels, kind="stable"), np.bincount(labels)
-    first, size = (np.cumsum(support) - support)[labels], support[labels]
+    random = np.random.default_rng(seed)
+    n = len(labels)
+    by_class = np.argsort(labels, kind="stable")
+    support = np.bincount(labels)
+    first = (np.cumsum(support) - support)[labels]
+    size = support[labels]
     block = max(1, _BLOCK_ROWS // n)
     for done in range(0, n_resamples, block):
         shape = (min(block, n_resamples - done), n)

@@ -34,7 +34,8 @@ class Predictions:
     groups: Integers | None = None
 
     def __post_init__(self) -> None:
-        probabilities, labels = np.asarray(self.probabilities), np.asarray(self.labels)
+        probabilities = np.asarray(self.probabilities)
+        labels = np.asarray(self.labels)
         if probabilities.shape != (len(self), self.n_classes) or labels.shape != (len(self),):
             raise ValueError(
                 f"{len(self)} row ids and {self.n_classes} label names do not fit "
@@ -116,7 +117,8 @@ class Predictions:
         def matrix(letter: str) -> Floats:
             return np.column_stack([table[f"{letter}{index}"] for index in range(len(names))])
 
-        row_ids, labels = table["row_id"].to_pylist(), table["label"].to_numpy()
+        row_ids = table["row_id"].to_pylist()
+        labels = table["label"].to_numpy()
         targets = matrix("t") if "t0" in table.column_names else None
         groups = table["group"].to_numpy() if "group" in table.column_names else None
         return cls(about["split"], row_ids, labels, matrix("p"), names, targets, groups)

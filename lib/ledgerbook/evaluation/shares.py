@@ -40,17 +40,20 @@ def bootstrap_clusters(
     The draws depend on the clusters and the seed alone, so two models' resamples are paired.
     """
     _, cluster_of = np.unique(np.asarray(clusters), return_inverse=True)
-    n, rows = cluster_of.max() + 1, np.arange(len(predictions))
+    n = cluster_of.max() + 1
+    rows = np.arange(len(predictions))
     times = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), n_resamples)
     members = sparse.csr_array((np.ones(len(rows)), (cluster_of, rows)))
 
     def total(by_row: Any) -> Any:
         return times @ (members @ by_row)
 
-    kl, weights = divergence(predictions), group_weights(predictions)
+    kl = divergence(predictions)
+    weights = group_weights(predictions)
     one_hot = np.eye(predictions.n_classes)
-    true, said = one_hot[predictions.labels], one_hot[predictions.predicted]
-    counts = Counts(total(true * said), total(true), total(said))
+    true = one_hot[predictions.labels]
+    predicted = one_hot[predictions.predicted]
+    counts = Counts(total(true * predicted), total(true), total(predicted))
     return {
         "kl": total(kl) / total(np.ones(len(rows))),
         "kl_by_group": total(kl * weights) / total(weights),

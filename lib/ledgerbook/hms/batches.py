@@ -30,7 +30,8 @@ class Augmentation:
 
     @classmethod
     def none(cls, n: int, arm: Arm) -> "Augmentation":
-        centre, zeros = np.full(n, arm.image_columns // 8), np.zeros(n, int)
+        centre = np.full(n, arm.image_columns // 8)
+        zeros = np.zeros(n, int)
         return cls(centre, np.full(n, _EEG_MARGIN), zeros, np.zeros((n, 3, 2), int), np.arange(n))
 
     @classmethod

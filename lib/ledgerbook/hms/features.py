@@ -111,7 +111,8 @@ def _stretch(kind: Kind, recording: Floats, begin: int, length: int) -> Floats:
 def _moments(stretch: Floats, starts: Integers, span: int) -> tuple[Floats, Floats, Integers]:
     """By window and channel: the mean, the inverse deviation and the number of finite values."""
     edges, edge_of = np.unique(np.r_[starts, starts + span], return_inverse=True)
-    values, cuts = stretch.reshape(len(stretch), -1).astype(float), edges[:-1] * stretch.shape[2]
+    values = stretch.reshape(len(stretch), -1).astype(float)
+    cuts = edges[:-1] * stretch.shape[2]
     finite = ~np.isnan(values)
     values[~finite] = 0
 

@@ -208,7 +208,8 @@ def cross_validate(
 
 def prior(windows: pd.DataFrame) -> Floats:
     """For each window, the mean vote shares of the other folds."""
-    shares, folds = vote_shares(windows), windows["fold"].to_numpy()
+    shares = vote_shares(windows)
+    folds = windows["fold"].to_numpy()
     means = {fold: shares[folds != fold].mean(axis=0) for fold in np.unique(folds)}
     return np.array([means[fold] for fold in folds])
 

@@ -174,7 +174,8 @@ def generate(folder: Path, n_patients: int, seed: int) -> None:
         return number
 
     def new_session(part: str, patient: Patient, n_eegs: int, overlapping: bool) -> _Session:
-        eegs, start = [], 0
+        eegs = []
+        start = 0
         for _ in range(n_eegs):
             n = int(np.clip(round(random.lognormal(np.log(4), 1)), 1, 743)) if overlapping else 1
             offsets = np.cumsum(np.r_[0, 2 * random.geometric(0.35, n - 1)])
@@ -186,7 +187,8 @@ def generate(folder: Path, n_patients: int, seed: int) -> None:
 
     rows = []
     for _ in range(n_patients):
-        patient_id, patient = new_id(10_000, 66_000 + n_patients), Patient.draw(random)
+        patient_id = new_id(10_000, 66_000 + n_patients)
+        patient = Patient.draw(random)
         for _ in range(1 + random.poisson(1.4)):
             session = new_session("train", patient, 1 + (len(sessions) % 4 == 2), overlapping=True)
             in_session = 0

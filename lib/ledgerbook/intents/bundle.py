@@ -187,7 +187,8 @@ class Bundle:
         return total
 
     def _answers(self, texts: Sequence[str], logits: Floats) -> Answers:
-        raw, calibrated = softmax(logits, axis=1), softmax(logits / self.temperature, axis=1)
+        raw = softmax(logits, axis=1)
+        calibrated = softmax(logits / self.temperature, axis=1)
         blank = np.array([not text.strip() for text in texts], bool)
         return Answers(raw, calibrated, blank, self.threshold)
 

@@ -92,7 +92,8 @@ class Texts(LabelledRows):
     @classmethod
     def load(cls, path: Path) -> Self:
         table, about = read_table(path)
-        row_ids, texts = table["row_id"].to_pylist(), table["text"].to_pylist()
+        row_ids = table["row_id"].to_pylist()
+        texts = table["text"].to_pylist()
         groups = table["group"].to_pylist() if "group" in table.column_names else None
         return cls(row_ids, texts, table["label"].to_numpy(), about["label_names"], groups)
 

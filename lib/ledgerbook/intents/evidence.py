@@ -121,7 +121,8 @@ def _curated(evaluation: Evaluation) -> dict[str, Any] | None:
         return None
     models = {}
     for name, answers in evaluation.curated.items():
-        bundle, test = evaluation.bundles[name], evaluation.scored.calibrated[name]
+        bundle = evaluation.bundles[name]
+        test = evaluation.scored.calibrated[name]
         rows = [
             {
                 "id": row["id"],
@@ -140,7 +141,8 @@ def _curated(evaluation: Evaluation) -> dict[str, Any] | None:
 
 
 def _out_of_scope(evaluation: Evaluation, name: str) -> dict[str, Any]:
-    inside, outside = evaluation.in_scope[name], evaluation.out_of_scope[name]
+    inside = evaluation.in_scope[name]
+    outside = evaluation.out_of_scope[name]
     return {
         "n": len(evaluation.strangers),
         "auroc": compute("auroc", detection(inside.confidence, outside.confidence)),
@@ -150,8 +152,10 @@ def _out_of_scope(evaluation: Evaluation, name: str) -> dict[str, Any]:
 
 
 def _model(evaluation: Evaluation, name: str) -> dict[str, Any]:
-    bundle, protocol = evaluation.bundles[name], evaluation.protocol
-    test, raw = evaluation.scored.calibrated[name], evaluation.scored.raw[name]
+    bundle = evaluation.bundles[name]
+    protocol = evaluation.protocol
+    test = evaluation.scored.calibrated[name]
+    raw = evaluation.scored.raw[name]
     matched = {
         f"{coverage:g}": compute("risk_at_coverage", test, coverage=coverage)
         for coverage in protocol.matched_coverages

@@ -80,7 +80,9 @@ def read_fixture(path: Path, origin: str, splits: Mapping[str, Texts]) -> dict[s
     known, found = ({name.removesuffix("_banking") for name in names} for names in given)
     absent = sorted(known - found)
     if absent or len(rows) < _FEWEST_ROWS:
-        lack = f"no row of {', '.join(absent)}" if absent else f"only {len(rows)} rows"
-        raise InputError(f"{path} has {lack}. Give {_FEWEST_ROWS} or more, over every category.")
+        shortfall = f"no row of {', '.join(absent)}" if absent else f"only {len(rows)} rows"
+        raise InputError(
+            f"{path} has {shortfall}. Give {_FEWEST_ROWS} or more, over every category."
+        )
     listed = [row.model_dump() for row in rows.values()]
     return {"origin": origin, "sha256": file_digest(path), "rows": listed}

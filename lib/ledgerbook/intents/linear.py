@@ -26,7 +26,8 @@ _MAX_ITERATIONS = 2000
 def _fit(classifier: Any, features: Any, labels: Integers) -> tuple[Floats, Floats]:
     """A row of weights and a bias for each class."""
     classifier.fit(features, labels)
-    weight, bias = classifier.coef_, classifier.intercept_
+    weight = classifier.coef_
+    bias = classifier.intercept_
     if len(bias) == 1:  # For two classes, scikit-learn keeps only the difference.
         return np.vstack([-weight, weight]) / 2, np.hstack([-bias, bias]) / 2
     return weight, bias

@@ -34,7 +34,8 @@ def _untrained(texts: Sequence[str]) -> tuple[Any, Any]:
     words = ["[PAD]", "[UNK]", "[CLS]", *(word for word, _ in counts.most_common(5000))]
     vocabulary = {word: index for index, word in enumerate(words)}
     core = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "[UNK]"))
-    core.normalizer, core.pre_tokenizer = tokenizers.normalizers.Lowercase(), splitter
+    core.normalizer = tokenizers.normalizers.Lowercase()
+    core.pre_tokenizer = splitter
     core.post_processor = tokenizers.processors.TemplateProcessing(
         "[CLS] $A", special_tokens=[("[CLS]", vocabulary["[CLS]"])]
     )

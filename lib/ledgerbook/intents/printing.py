@@ -102,7 +102,8 @@ def _latency(models: _Json) -> list[str]:
 
 def comparison_markdown(record: _Json) -> str:
     _require_companions(record)
-    models, curated = record["models"], record["unsupported_fixture"]
+    models = record["models"]
+    curated = record["unsupported_fixture"]
     verdicts = [
         f"- {x['model']} {x['verdict']} {x['against']}: macro F1 differs by "
         f"{format_value(x['difference'])} ({x['method']}, {format_interval(x['low'], x['high'])})."

@@ -9,7 +9,8 @@ from ledgerbook.errors import InputError
 from ledgerbook.intents.corpus import Texts
 
 _SMALLEST_CLASS = 20
-_N_FILLERS, _N_KEYWORDS = 40, 6
+_N_FILLERS = 40
+_N_KEYWORDS = 6
 _WORDS = [
     "".join(letters) for letters in product("bdgklmnprstv", "aeiou", "dlmnrs", "aeiou", "klnt")
 ]

@@ -25,7 +25,9 @@ _FEWEST_ROWS = 30
 
 def _refuse_crossing(rows: pd.DataFrame) -> None:
     tested = set(rows["group"][rows["is_test"]]) - {""}
-    for row in rows[~rows["is_test"] & rows["group"].isin(tested)].head(1).itertuples():
+    crossing = rows[~rows["is_test"] & rows["group"].isin(tested)]
+    if len(crossing):
+        row = crossing.iloc[0]
         raise InputError(
             f"{row.file}, row {row.row}: the group '{row.group}' is in both the training and the "
             "test rows. Put each group on one side, or leave the test split to be drawn."
@@ -97,6 +99,7 @@ def rows_of(rows: pd.DataFrame, fate: str) -> dict[str, Any]:
 
 
 def write_set_aside(rows: pd.DataFrame, path: Path) -> None:
+    """Write the rows that are neither training nor test rows as CSV, each with its fate."""
     aside = rows.loc[
         ~rows["fate"].isin(["train", "test"]), ["file", "row", "fate", "label", "text"]
     ]

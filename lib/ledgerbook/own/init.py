@@ -32,7 +32,8 @@ class OwnData:
 def _set_up(data: OwnData) -> tuple[dict[str, str], dict[str, Path]]:
     """The project's files, and the user's by their place in it. The data is tried first."""
     columns = find_columns(data.file, {"text": data.text, "label": data.label})
-    text, label = columns["text"], columns["label"]
+    text = columns["text"]
+    label = columns["label"]
     own: dict[str, str | None] = {"text_column": text, "label_column": label}
     own |= {"split_column": data.split, "group_column": data.group}
     copies: dict[str, Path] = {}

@@ -13,7 +13,9 @@ from ledgerbook.inputs.tabular.table import folded
 
 __all__ = ["read_labelled", "read_unlabelled"]
 
-MOST_BYTES, MOST_ROWS, MOST_CLASSES = 200 * 10**6, 200_000, 500
+MOST_BYTES = 200 * 10**6
+MOST_ROWS = 200_000
+MOST_CLASSES = 500
 _USUAL = {
     "text": "text message query utterance sentence request question review comment content body "
     "description document tweet",
@@ -60,11 +62,13 @@ def read_labelled(
     columns = {role: name for role, name in roles.items() if name}
     if len(set(map(folded, columns.values()))) < len(columns):
         raise InputError(f"The {', '.join(columns)} must each have a column of their own.")
-    rows, labels = [], {""}
+    rows = []
+    labels = {""}
     with open_table(path, [[name] for name in columns.values()]) as table:
         for number, cells in table.cells(list(columns.values())):
             own = dict(zip(columns, cells, strict=True))
-            side, name = own.get("split", "train").strip(), _tidy(own["label"])
+            side = own.get("split", "train").strip()
+            name = _tidy(own["label"])
             if side.casefold() not in _IS_TEST:
                 raise InputError(
                     f"{table.place(number)}: '{side}' in the column '{split}' is no split. Write "

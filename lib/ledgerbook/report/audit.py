@@ -101,7 +101,8 @@ def _read_pdf(path: Path) -> tuple[str, list[str]]:
 
 def _dead_links(path: Path) -> Iterator[str]:
     reader = PdfReader(path)
-    names, pages = reader.named_destinations, [page.indirect_reference for page in reader.pages]
+    names = reader.named_destinations
+    pages = [page.indirect_reference for page in reader.pages]
     for number, page in enumerate(reader.pages, start=1):
         for link in (each.get_object() for each in page.annotations or ()):
             if (target := link.get("/Dest", link.get("/A", {}).get("/D"))) is not None:

@@ -104,10 +104,12 @@ def _source(today: Cell, stored: Cell, result: Result) -> str:
 
 
 def add_chapter(document: Document, result: Result) -> None:
-    step, status = result.plan.step, chapter_notice(result)
+    step = result.plan.step
+    status = chapter_notice(result)
     executed = {cell.id: cell for cell in result.notebook.cells if cell.runs}
     code: list[str] = []
-    document.step, first = step.name, len(document.parts)
+    document.step = step.name
+    first = len(document.parts)
 
     def fold() -> None:
         if code:
@@ -142,7 +144,8 @@ def add_chapter(document: Document, result: Result) -> None:
             document.parts.append(f"::: {{#{label}}}\nThis cell has not run.\n\nNot made yet\n:::")
     fold()
     document.parts += filter(None, [status])
-    document.step, document.chapters[step.name] = "", slice(first, len(document.parts))
+    document.step = ""
+    document.chapters[step.name] = slice(first, len(document.parts))
 
 
 def add_placeholder(document: Document, step: StepSpec) -> None:

@@ -39,7 +39,8 @@ def _release_problems(results: Results) -> Iterator[str]:
 
 def _file_problems(stitched: Stitched, suffix: str) -> Iterator[str]:
     run = stitched.results.run
-    path, fix = report_path(run, suffix), f"Use {run.command('render')}."
+    path = report_path(run, suffix)
+    fix = f"Use {run.command('render')}."
     record = rendered(path)
     if not path.is_file():
         yield f"{path.name} has not been rendered. {fix}"
@@ -73,8 +74,10 @@ def check_run(run: Run, release: bool = False) -> None:
     ]
     if problems := list(dict.fromkeys(problems or _export_problems(stitched))):
         raise LedgerbookError(listing(f"The check of '{run.name}' failed:", problems, 40))
-    entries, claims = results.ledger.values(), stitched.document.claims
-    scores, quoted = sum(bool(x.metric) for x in entries), sum(bool(x.source) for x in entries)
+    entries = results.ledger.values()
+    claims = stitched.document.claims
+    scores = sum(bool(x.metric) for x in entries)
+    quoted = sum(bool(x.source) for x in entries)
     untrue = sum(not claim.is_true for claim in claims)
     marks = sorted({mark for result in results.steps.values() for mark in result.status})
     audited = " and the ".join(map(str.upper, suffixes))

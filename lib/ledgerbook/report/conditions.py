@@ -23,7 +23,8 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Div: operator.truediv,
 }
 # A part of a key may start with a digit or be a word of Python, so its dots are hidden.
-_TOKEN, _DOT = re.compile(rf"'[^']*'|ran\([^)]*\)|(?P<key>\b{KEY.pattern})"), "·"
+_TOKEN = re.compile(rf"'[^']*'|ran\([^)]*\)|(?P<key>\b{KEY.pattern})")
+_DOT = "·"
 
 
 def look_up(key: str, results: Results) -> Entry:

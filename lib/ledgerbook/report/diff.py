@@ -57,12 +57,14 @@ def _reworded(first: Document, second: Document, keys: set[str]) -> Iterator[str
 
 
 def diff(first: Run, second: Run) -> None:
-    a, b = read_results(first), read_results(second)
+    a = read_results(first)
+    b = read_results(second)
     shared = a.steps.keys() & b.steps.keys()
     old, new = (
         {k: x for k, x in each.ledger.items() if x.step in shared or x.source} for each in (a, b)
     )
-    before, after = _settings(a, shared), _settings(b, shared)
+    before = _settings(a, shared)
+    after = _settings(b, shared)
     keys = changed_keys(
         *({k: (x.value, x.interval) for k, x in each.items()} for each in (old, new))
     )

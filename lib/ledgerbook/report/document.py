@@ -133,7 +133,8 @@ class Document:
     def _check_paragraph(self, paragraph: str, where: str) -> None:
         ledger = self.results.ledger
         for key in (key for key in mentioned_keys(paragraph) if key in ledger):
-            other, source = ledger[key].companion, ledger[key].source
+            other = ledger[key].companion
+            source = ledger[key].source
             if other and other.key not in quoted_keys(paragraph):
                 self.problem(
                     where,
@@ -182,15 +183,11 @@ class Document:
         return rewrite(marked.body, "when", self._when) if is_shown else ""
 
     def _claim(self, where: str, marked: Marked) -> str:
-        condition, body = (
-            marked.condition,
-            rewrite(marked.body, "claim", partial(self._claim, where)),
-        )
+        condition = marked.condition
+        body = rewrite(marked.body, "claim", partial(self._claim, where))
         entries = {key: look_up(key, self.results) for key in keys_in(condition)}
-        sentence, is_true = (
-            self._sentence(body, where, list(entries)),
-            holds(condition, self.results),
-        )
+        sentence = self._sentence(body, where, list(entries))
+        is_true = holds(condition, self.results)
         self.claims.append(Claim(sentence, condition, is_true))
         if not entries:
             self.fault(where, f"the claim `{condition}` rests on no value. Give it a key to test.")

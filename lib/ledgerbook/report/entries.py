@@ -25,7 +25,8 @@ def _reads_as(text: str, value: object) -> bool:
     )
     if not (number and re.search(r"\d", number[1])):
         return False
-    places, power = len(number[2]) * ("." in number[1]), int(number[3][1:]) if number[3] else 0
+    places = len(number[2]) if "." in number[1] else 0
+    power = int(number[3][1:]) if number[3] else 0
     shown = float(number[1]) * 10.0**power
     return abs(shown - value * (100 if number[4] else 1)) <= 0.5001 * 10.0 ** (power - places)
 
@@ -43,7 +44,9 @@ def _score_faults(
         return
     metric = entry.metric.name, json.dumps(entry.metric.arguments)
     scores = [score(folder / each.file, *metric) for each in entry.evidence]
-    ours, theirs = scores[: (n := len(entry.averaged or [0]))], scores[n:]
+    n = len(entry.averaged) if entry.averaged else 1
+    ours = scores[:n]
+    theirs = scores[n:]
     again = sum(x / len(ours) for x, _ in ours) - sum(x / len(theirs) for x, _ in theirs)
     if isinstance(entry.value, str) or not math.isclose(entry.value, again, abs_tol=1e-9):
         yield f"{key} is {entry.value}, and its stored predictions give {again:.9g}"
@@ -52,7 +55,8 @@ def _score_faults(
 
 
 def _faults(key: str, entry: Entry, results: Results, score: _Scorer) -> Iterator[str]:
-    result, bounds = results.steps.get(entry.step), entry.interval
+    result = results.steps.get(entry.step)
+    bounds = entry.interval
     numbers = [entry.value, *([bounds.low, bounds.high] if bounds else [])]
     if any(isinstance(x, float) and not math.isfinite(x) for x in numbers):
         yield f"{key} is not finite"

@@ -15,7 +15,8 @@ from ledgerbook.terminal import guarded
 
 def _hook(moment: str) -> None:
     run = open_run(Project())
-    root, stitched = run.project.root, stitch(read_results(run))
+    root = run.project.root
+    stitched = stitch(read_results(run))
     stamp = root / ASSETS / "digest"
     if moment == "before":
         stitched.write(root)

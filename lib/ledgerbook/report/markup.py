@@ -60,7 +60,8 @@ def _everything_marked(text: str) -> Iterator[Marked]:
             raise ValueError("a ::: closes no block. Open and close a block in one cell.")
         else:
             first = fences.pop()
-            attributes, body = text[slice(*first.span(1))], text[first.end() : fence.start()]
+            attributes = text[slice(*first.span(1))]
+            body = text[first.end() : fence.start()]
             yield Marked(first.start(), fence.end(), attributes, body, True)
     if fences:
         raise ValueError("a ::: block is not closed. Open and close a block in one cell.")
@@ -71,13 +72,15 @@ def _everything_marked(text: str) -> Iterator[Marked]:
         elif bracket[0].startswith("]") and opened:
             start = opened.pop()
             if bracket[1]:
-                attributes, body = text[slice(*bracket.span(1))], text[start + 1 : bracket.start()]
+                attributes = text[slice(*bracket.span(1))]
+                body = text[start + 1 : bracket.start()]
                 yield Marked(start, bracket.end(), attributes, body, False)
 
 
 def rewrite(text: str, kind: str, change: Callable[[Marked], str]) -> str:
     """Replace each outermost block or span of the class `kind`."""
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for marked in sorted(_everything_marked(text)):
         if marked.start >= done and re.search(rf"[{{ ]\.{kind}(?![\w-])", marked.attributes):
             pieces += [text[done : marked.start], change(marked)]

@@ -63,9 +63,13 @@ class _Page:
     """The last page that could be built, and what is wrong with the sources now."""
 
     def __init__(self, run: Run, step: str | None, scratch: Path) -> None:
-        self._run, self._step, self.scratch, self._quarto = run, step, scratch, get_quarto()
+        self._run = run
+        self._step = step
+        self.scratch = scratch
+        self._quarto = get_quarto()
         self._results: tuple[object, Results] | None = None
-        self._body, self._digest = "<!DOCTYPE html><body></body>", ""
+        self._body = "<!DOCTYPE html><body></body>"
+        self._digest = ""
         self.served = "", b""
 
     def _read(self) -> Results:
@@ -91,7 +95,8 @@ class _Page:
             stitched = chapter_alone(whole, self._step) if self._step else whole
             if stitched.digest != self._digest:
                 [path] = build(self._quarto, stitched, ["html"], self.scratch)
-                self._body, self._digest = path.read_text(encoding="utf-8"), stitched.digest
+                self._body = path.read_text(encoding="utf-8")
+                self._digest = stitched.digest
                 terminal.say(f"Rendered in {time.monotonic() - began:.1f} s.")
             trouble = "\n".join(whole.document.faults)
         except LedgerbookError as error:
@@ -108,7 +113,8 @@ class _Page:
 def _server(page: _Page, port: int) -> ThreadingHTTPServer:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            path, folder = urlsplit(self.path).path, (page.scratch / "html").resolve()
+            path = urlsplit(self.path).path
+            folder = (page.scratch / "html").resolve()
             file = (folder / unquote(path).lstrip("/")).resolve()
             own = {"/": ("text/html", page.served[1]), "/favicon.ico": ("image/x-icon", b"")}
             own["/version"] = "text/plain", page.served[0].encode()

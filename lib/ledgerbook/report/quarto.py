@@ -104,7 +104,8 @@ def get_quarto() -> Quarto:
 
 def _link_quarto() -> None:
     """Make plain `quarto` work in this virtual environment. The Makefile runs it."""
-    link, found = Path(sys.executable).with_name("quarto"), get_quarto().path
+    link = Path(sys.executable).with_name("quarto")
+    found = get_quarto().path
     if found == _launcher():
         link.unlink(missing_ok=True)
         link.symlink_to(found)

@@ -17,10 +17,12 @@ class Rows:
     def __init__(self, path: Path) -> None:
         table = pq.ParquetFile(path).read()
         about = json.loads(table.schema.metadata[b"ledgerbook"])
-        self.split, self.classes = about["split"], np.arange(len(about["label_names"]))
+        self.split = about["split"]
+        self.classes = np.arange(len(about["label_names"]))
         self.true = table["label"].to_numpy()
         self.p = np.column_stack([table[f"p{label}"] for label in self.classes])
-        self.said, self.confidence = self.p.argmax(axis=1), self.p.max(axis=1)
+        self.predicted = self.p.argmax(axis=1)
+        self.confidence = self.p.max(axis=1)
         if "t0" in table.column_names:
             self.targets = np.column_stack([table[f"t{label}"] for label in self.classes])
         if "group" in table.column_names:
@@ -28,14 +30,14 @@ class Rows:
 
 
 def _averaged(score: Callable[..., float], average: str) -> Callable[[Rows], float]:
-    return lambda x: score(x.true, x.said, labels=x.classes, average=average, zero_division=0)
+    return lambda x: score(x.true, x.predicted, labels=x.classes, average=average, zero_division=0)
 
 
 def _expected(score: Callable[..., float], **options: Any) -> Callable[[Rows], float]:
     def of(x: Rows) -> float:
         weights = np.concatenate([x.p[x.true == label].sum(axis=0) for label in x.classes])
-        true, said = np.divmod(np.arange(len(weights)), len(x.classes))
-        return score(true, said, sample_weight=weights, **options)
+        true, predicted = np.divmod(np.arange(len(weights)), len(x.classes))
+        return score(true, predicted, sample_weight=weights, **options)
 
     return of
 
@@ -52,7 +54,8 @@ def _macro_auc(x: Rows) -> Any:
 
 def _ece(x: Rows, bins: int, closed: str) -> Any:
     # SciPy's bins are closed on the left, so the others are found in a mirror.
-    sign, excess = 1 if closed == "left" else -1, x.confidence - (x.true == x.said)
+    sign = 1 if closed == "left" else -1
+    excess = x.confidence - (x.true == x.predicted)
     edges = np.sort(sign * np.arange(bins + 1) / bins)
     sums = stats.binned_statistic(sign * x.confidence.clip(0, 1), excess, "sum", edges).statistic
     return np.abs(sums).sum() / len(excess)
@@ -60,7 +63,7 @@ def _ece(x: Rows, bins: int, closed: str) -> Any:
 
 def _risk(x: Rows, threshold: float) -> Any:
     accepted = x.confidence >= threshold
-    return metrics.zero_one_loss(x.true[accepted], x.said[accepted])
+    return metrics.zero_one_loss(x.true[accepted], x.predicted[accepted])
 
 
 def _risk_at(x: Rows, coverage: float) -> Any:
@@ -69,7 +72,7 @@ def _risk_at(x: Rows, coverage: float) -> Any:
 
 
 def _aurc(x: Rows) -> Any:
-    precision, _, thresholds = metrics.precision_recall_curve(x.true == x.said, x.confidence)
+    precision, _, thresholds = metrics.precision_recall_curve(x.true == x.predicted, x.confidence)
     return np.mean(1 - precision[np.searchsorted(thresholds, x.confidence)])
 
 
@@ -85,20 +88,20 @@ def _kl_by_group(x: Rows) -> Any:
 
 RECOMPUTED: dict[str, Callable[..., Any]] = {
     "cross_entropy": lambda x: metrics.log_loss(x.true, x.p, labels=x.classes),
-    "accuracy": lambda x: metrics.accuracy_score(x.true, x.said),
-    "error_rate": lambda x: metrics.zero_one_loss(x.true, x.said),
+    "accuracy": lambda x: metrics.accuracy_score(x.true, x.predicted),
+    "error_rate": lambda x: metrics.zero_one_loss(x.true, x.predicted),
     "expected_accuracy": _expected(metrics.accuracy_score),
     "expected_macro_f1": _expected(metrics.f1_score, average="macro", zero_division=0),
     "expected_weighted_f1": _expected(metrics.f1_score, average="weighted", zero_division=0),
-    "balanced_accuracy": lambda x: metrics.balanced_accuracy_score(x.true, x.said),
+    "balanced_accuracy": lambda x: metrics.balanced_accuracy_score(x.true, x.predicted),
     "top_k_accuracy": _top_k,
     **{
         f"{average}_{name}": _averaged(getattr(metrics, f"{name}_score"), average)
         for average in ("macro", "weighted")
         for name in ("precision", "recall", "f1")
     },
-    "kappa": lambda x: metrics.cohen_kappa_score(x.true, x.said),
-    "matthews": lambda x: metrics.matthews_corrcoef(x.true, x.said),
+    "kappa": lambda x: metrics.cohen_kappa_score(x.true, x.predicted),
+    "matthews": lambda x: metrics.matthews_corrcoef(x.true, x.predicted),
     "macro_auc": _macro_auc,
     "ece": _ece,
     "mean_confidence": lambda x: x.confidence.mean(),

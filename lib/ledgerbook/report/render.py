@@ -56,7 +56,8 @@ def _is_current(path: Path, stitched: Stitched) -> bool:
 
 
 def _export(stitched: Stitched) -> None:
-    folder, exports = report_path(stitched.results.run, "html").parent, stitched.exports
+    folder = report_path(stitched.results.run, "html").parent
+    exports = stitched.exports
     for old in folder.glob("tables/tbl-*.csv"):
         if f"tables/{old.name}" not in exports:
             old.unlink()
@@ -123,7 +124,8 @@ def build(quarto: Quarto, stitched: Stitched, suffixes: Sequence[str], scratch: 
             _lay_out(stitched, scratch / suffix)
             processes[suffix] = stack.enter_context(_rendering(quarto, scratch / suffix, suffix))
         for suffix, process in processes.items():
-            status, log = process.wait(), read_text(scratch / suffix / "log")
+            status = process.wait()
+            log = read_text(scratch / suffix / "log")
             # Quarto exits with 0 after a missing citation or a Lua error.
             if status or re.search(r"^ERROR|Unable to resolve|citation .* not found", log, re.M):
                 start = re.search(r"^(error|\[?warn)", log, re.I | re.M)

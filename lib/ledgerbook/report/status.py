@@ -33,9 +33,9 @@ def badge(results: Results, study: str) -> str:
     if study not in (studies := results.run.project.suite.studies):
         raise ValueError(f"there is no study '{study}'. {suggest(study, studies)}")
     steps = _of_study(results, study)
-    words = [_MARKS[mark][0] for mark in _marks(steps)] + ["Incomplete"] * bool(
-        results.missing(study)
-    )
+    words = [_MARKS[mark][0] for mark in _marks(steps)]
+    if results.missing(study):
+        words.append("Incomplete")
     if not words:
         return "[Complete]{.status .complete}"
     return f"[{' · '.join(words) if steps else 'Not run'}]{{.status}}"
@@ -51,11 +51,13 @@ def chapter_notice(result: Result) -> str | None:
 def head_notices(results: Results) -> list[str]:
     paragraphs = []
     for name, study in results.run.project.suite.studies.items():
-        steps, missing = _of_study(results, name), results.missing(name)
+        steps = _of_study(results, name)
+        missing = results.missing(name)
         sentences = ["**{}.** {}".format(*_MARKS[mark]) for mark in _marks(steps)]
         if not steps:
             sentences.append("**Not run.** It has no results, and is left out.")
         elif missing:
             sentences.append(f"**Incomplete.** It lacks {escape(', '.join(missing))}.")
-        paragraphs += [f"*{escape(study.title)}*: {' '.join(sentences)}"] * bool(sentences)
+        if sentences:
+            paragraphs.append(f"*{escape(study.title)}*: {' '.join(sentences)}")
     return [notice("\n\n".join(paragraphs))] if paragraphs else []

@@ -56,8 +56,10 @@ def support_files(root: Path) -> list[Path]:
 
 def compose(results: Results) -> Document:
     """The whole report, not yet verified. Its first part is the abstract."""
-    project, document = results.run.project, Document(results)
-    outline, folder = project.suite.report, project.root / "report"
+    project = results.run.project
+    document = Document(results)
+    outline = project.suite.report
+    folder = project.root / "report"
 
     def add_file(name: str) -> None:
         document.add_prose(read_text(folder / name), f"report/{name}", folder)
@@ -102,7 +104,8 @@ def bundle(document: Document, front: dict[str, object], parts: list[str]) -> St
 
 
 def stitch(results: Results) -> Stitched:
-    document, root = compose(results), results.run.project.root
+    document = compose(results)
+    root = results.run.project.root
     bibliography = "\n".join(read_text(path) for path in root.glob("report/*.bib"))
     document.verify(set(re.findall(r"@\w+\s*\{\s*([^,\s]+)\s*,", bibliography)))
     settings = parse_yaml(read_text(root / "_quarto.yml"), "_quarto.yml") or {}

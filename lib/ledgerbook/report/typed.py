@@ -31,7 +31,8 @@ _BEFORE_A_YEAR = re.compile(r"(?i)(?:\b(?:in|from|since|until|by|of|al\.)|[,(]) 
 def _matching(number: re.Match[str], ledger: Mapping[str, Entry]) -> Iterator[str]:
     """What could be quoted in place of the number: values that round to it, or their intervals."""
     digits = number["digits"].replace(",", "")
-    places, scale = len(digits.partition(".")[2]), 100 if number["percent"] else 1
+    places = len(digits.partition(".")[2])
+    scale = 100 if number["percent"] else 1
     slack = 0 if "e" in digits.lower() else 0.5001 / 10**places
     for key, entry in ledger.items():
         ends = [entry.interval.low, entry.interval.high] if entry.interval else []
@@ -46,7 +47,8 @@ def typed_results(text: str, ledger: Mapping[str, Entry], step: str) -> Iterator
     text = rewrite(SHORTCODE.sub(" ", text), "literal", lambda _: " ")
     text = _NOT_PROSE.sub(" ", VERBATIM.sub(lambda code: " " if code["fence"] else code[0], text))
     for number in _NUMBER.finditer(text):
-        digits, before = number["digits"], text[max(number.start() - 30, 0) : number.start()]
+        digits = number["digits"]
+        before = text[max(number.start() - 30, 0) : number.start()]
         is_whole = digits.isdigit() and not number["percent"]
         if (is_whole and int(digits) < 100) or (
             _VERSIONED.search(before) and not number["percent"]

@@ -37,7 +37,8 @@ class Result:
 
     def place(self, key: str) -> str:
         """The notebook and the cell that recorded the key."""
-        step, cell_id = self.plan.step, self.echoes.get(key, ("",))[0]
+        step = self.plan.step
+        cell_id = self.echoes.get(key, ("",))[0]
         return step.file + "".join(f", {x.place}" for x in step.notebook.cells if x.id == cell_id)
 
 
@@ -64,7 +65,8 @@ class Results:
 
 
 def _damage(run: Run, plan: Plan, recorded: Values | None) -> LedgerbookError:
-    folder, name = run.folder / plan.step.name, [*plan.damaged, VALUES][0]
+    folder = run.folder / plan.step.name
+    name = [*plan.damaged, VALUES][0]
     fault = f"{folder / name} is missing or was changed after its step ran."
     for key, entry in recorded.entries.items() if recorded and NOTEBOOK not in plan.damaged else ():
         if plan.manifest and name in [each.file for each in entry.evidence]:
@@ -82,7 +84,8 @@ def read_results(run: Run) -> Results:
     with run.commit_lock():
         run.require_results()
         for step in run.project.with_needs():
-            plan, folder = plan_step(run, step), run.folder / step.name
+            plan = plan_step(run, step)
+            folder = run.folder / step.name
             if plan.manifest is None:
                 continue
             recorded = read_record(folder / VALUES, Values)

@@ -45,7 +45,9 @@ def rmsprop(weights: Weights, learning_rate: float) -> Update:
 
 def adam(weights: Weights, learning_rate: float) -> Update:
     """A function that takes one step on `weights`, overwriting the gradients it is given."""
-    beta_1, beta_2, steps = 0.9, 0.999, 0
+    beta_1 = 0.9
+    beta_2 = 0.999
+    steps = 0
     momenta = [np.zeros_like(array) for array in weights]
     velocities = [np.zeros_like(array) for array in weights]
 

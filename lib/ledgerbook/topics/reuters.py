@@ -26,7 +26,8 @@ def load_reuters(files: Mapping[str, Path], n_words: int, seed: int) -> tuple[Co
     if file_digest(path) != _ARCHIVE_SHA256:
         raise InputError(f"{path} is not Keras's Reuters file. Delete it and fetch it again.")
     with np.load(path, allow_pickle=True) as archive:
-        ranks, labels = archive["x"], archive["y"]
+        ranks = archive["x"]
+        labels = archive["y"]
 
     # Ranks start at 1, so the index just after the markers belongs to no word.
     offset = len(MARKERS)

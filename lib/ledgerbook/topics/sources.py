@@ -35,7 +35,8 @@ def from_texts(
     index_of = {word: index for index, word in enumerate(words)}
 
     def corpus(rows: Mapping[str, Any]) -> Corpus:
-        documents, names = encode(rows["texts"], index_of), rows["label_names"]
+        documents = encode(rows["texts"], index_of)
+        names = rows["label_names"]
         return Corpus(rows["row_ids"], documents, rows["labels"], names, words, rows["groups"])
 
     return corpus(train), corpus(test)

@@ -75,7 +75,8 @@ def _scores(weights: network.Weights, examples: Examples) -> dict[str, float]:
 
 
 def _checked(examples: Examples, width: int, n_classes: int) -> Examples:
-    inputs, labels = csr_array(examples.inputs, dtype=np.float32), np.asarray(examples.labels)
+    inputs = csr_array(examples.inputs, dtype=np.float32)
+    labels = np.asarray(examples.labels)
     if inputs.shape != (len(labels), width) or not len(labels):
         raise ValueError(
             f"The inputs have shape {inputs.shape} for {len(labels)} labels. Give one row for "

@@ -35,7 +35,8 @@ class TfIdf:
 
 def _concentration(present: csr_array, labels: Integers, n_classes: int) -> Floats:
     """The root of 1 minus each word's relative entropy over classes made equal in size."""
-    rows, support = np.arange(len(labels)), np.bincount(labels)
+    rows = np.arange(len(labels))
+    support = np.bincount(labels)
     rates = csr_array((1 / support[labels], (labels, rows)), (n_classes, len(rows))) @ present
     rates.data = special.entr(rates.data / rates.sum(axis=0)[rates.indices])
     return np.asarray(np.sqrt((1 - rates.sum(axis=0) / np.log(n_classes)).clip(0)))

@@ -75,7 +75,8 @@ def open_texts(
         is_table = not lines and bool(column or Path(name).suffix.lower() in _TABLES)
         if not (lines or is_table):
             first = list(islice(source, 1))
-            source, is_table = chain(first, source), bool(sniff(first, [options])[0].n_found)
+            source = chain(first, source)
+            is_table = bool(sniff(first, [options])[0].n_found)
         if not is_table:
             yield (line.rstrip("\n") for line in source)
             return

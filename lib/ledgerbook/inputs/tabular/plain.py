@@ -13,7 +13,8 @@ from ledgerbook.inputs.tabular.table import Header, Row, Table, Wanted, find_hea
 
 # The first stands for none: in a table of one column, commas are text.
 _DELIMITERS = "\x1f,;\t|"
-_SAMPLED_LINES, _SAMPLED_OBJECTS = 50, 1000
+_SAMPLED_LINES = 50
+_SAMPLED_OBJECTS = 1000
 
 
 def _records(lines: Iterable[str], delimiter: str, where: str) -> Iterator[Row]:

@@ -35,10 +35,12 @@ class Header(NamedTuple):
 
 def find_header(rows: Iterator[Row], wanted: Wanted) -> Header:
     """The first row with most of the wanted names; failing that, the first of several cells."""
-    best, widest = Header(0, 0, 0, []), 0
+    best = Header(0, 0, 0, [])
+    widest = 0
     for number, cells in islice((row for row in rows if not is_empty(row[1])), TITLE_ROWS + 1):
         names = [(cell or "").strip() for cell in cells]
-        own, width = set(map(folded, names)), sum(map(bool, names))
+        own = set(map(folded, names))
+        width = sum(map(bool, names))
         n_found = sum(not own.isdisjoint(map(folded, options)) for options in wanted)
         # Below a row that is as wide, one such name is more likely to be data.
         n_found *= n_found == len(wanted) or width > widest
