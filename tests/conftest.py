@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -56,6 +57,26 @@ def real_data():
 @pytest.fixture(scope="session")
 def reuters_files(real_data):
     return real_data("reuters")
+
+
+@pytest.fixture(scope="session")
+def eeg_sample():
+    """Real EEGs and their votes, under the competition's header."""
+    folder = (datasets.user_folder() or REPOSITORY) / "eeg-sample"
+    if not (folder / "train.csv").is_file():
+        pytest.skip("needs real recordings in the folder eeg-sample of LEDGERBOOK_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def first_release(tmp_path_factory):
+    """A checkout of the first release, from git's history."""
+    archive = subprocess.run(["git", "archive", "b36d64a"], cwd=REPOSITORY, capture_output=True)
+    if archive.returncode:
+        pytest.skip("needs git's whole history: run `git fetch --unshallow`")
+    folder = tmp_path_factory.mktemp("release")
+    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
+    return folder
 
 
 @pytest.fixture(scope="session")

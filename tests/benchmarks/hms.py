@@ -63,8 +63,6 @@ def bench_growth(source, windows, scratch):
 
 
 def bench_batches(windows, cache, store, modality):
-    import torch
-
     from ledgerbook.hms.batches import Augmentation, Batches
     from reference.windows import Samples, training_batches
 
@@ -77,8 +75,8 @@ def bench_batches(windows, cache, store, modality):
     def tuned():
         for rows in order.reshape(-1, 32):
             choices = Augmentation.draw(len(rows), arm, random)
-            inputs = [each.contiguous() for each in batches.inputs(rows, choices).values()]
-            yield [*inputs, choices.mix(torch.as_tensor(targets[rows], dtype=torch.float32))]
+            inputs, mixed = batches.make(rows, choices, targets[rows])
+            yield [*(each.contiguous() for each in inputs.values()), mixed]
 
     def plain(kinds, workers):
         samples = Samples(cache, windows, targets, kinds)

@@ -19,7 +19,6 @@ from ledgerbook.files import folder_digests
 from ledgerbook.hms import features, folds, training
 from ledgerbook.hms.audit import Faults, check_files
 from ledgerbook.hms.batches import Augmentation, Batches
-from ledgerbook.hms.cohort import assign_folds, read_cohort, vote_shares
 from ledgerbook.hms.features import Features, windows_digest
 from ledgerbook.hms.folds import cross_validate
 from ledgerbook.hms.layout import KINDS, file_of, offset_column
@@ -39,41 +38,10 @@ def quiet(*_):
 
 
 @pytest.fixture(scope="module")
-def step(tmp_path_factory):
-    return scratch_step(tmp_path_factory.mktemp("arms"), "hms.multimodal")
-
-
-@pytest.fixture(scope="module")
-def windows(step, recordings):
-    _, windows = read_cohort(step, recordings, 8, None)
-    return windows.assign(fold=assign_folds(windows["patient_id"], 3))
-
-
-@pytest.fixture(scope="module")
-def data(step, recordings, windows):
-    stores = {
-        kind: (
-            stored_features(step, recordings, kind, windows, PROTOCOL),
-            windows_digest(kind, windows),
-        )
-        for kind in KINDS
-    }
-    return training.Data(
-        stores, vote_shares(windows), *(windows[x].to_numpy() for x in ("eeg_id", "fold"))
-    )
-
-
-@pytest.fixture(scope="module")
 def batches(data):
     return Batches(
         {kind: Features(at, kind, x) for kind, (at, x) in data.stores.items()}, ARM, "cpu"
     )
-
-
-@pytest.fixture
-def in_process(monkeypatch):
-    """Folds are trained here, where a test can reach into them."""
-    monkeypatch.setattr("ledgerbook.store.workers.cpu_count", lambda: 1)
 
 
 def test_batches_equal_the_plain_ones_for_interior_windows(step, recordings, windows):
@@ -231,7 +199,9 @@ def test_a_fold_is_the_same_alone_in_sequence_and_resumed(
 ):
     def run(step, wanted):
         outcome = cross_validate(step, recordings, windows, PROTOCOL, TINY, None, wanted, "cpu")
-        return folder_digests(step._store.root / "folds" / outcome.about["folds"]["1"]), outcome
+        return folder_digests(
+            step._cache.store.root / "folds" / outcome.about["folds"]["1"]
+        ), outcome
 
     def stop(text, *_):
         if "epoch 3" in text:
@@ -239,10 +209,10 @@ def test_a_fold_is_the_same_alone_in_sequence_and_resumed(
 
     in_sequence, whole = run(step, [0, 1])
     other, told = scratch_step(tmp_path, "hms.multimodal"), []
-    other._ticker = lambda: stop
+    other._cache.reporter = lambda _: stop
     with pytest.raises(KeyboardInterrupt):
         run(other, [1])
-    other._ticker = lambda: lambda text, *_: told.append(text)
+    other._cache.reporter = lambda _: lambda text, *_: told.append(text)
     resumed, part = run(other, [1])
     assert set(told) == {"fold 1, epoch 3 of 3"}
     del resumed["entry.json"]
@@ -274,9 +244,9 @@ def test_the_last_epoch_is_reported_and_both_checkpoints_are_kept(
     assert compute("kl", outcome.best) == pytest.approx(logged[:2].min(), abs=5e-6)
     assert logged[2] > logged.min() + 1
     # The arm neither built nor opened anything of the spectrograms.
-    assert (len(step._store.keys("features")), outcome.about["weights"]) == (1, None)
+    assert (len(step.stored("features")), outcome.about["weights"]) == (1, None)
 
-    folder, network = step._store.root / "folds" / outcome.about["folds"]["0"], Network(arm)
+    folder, network = step._cache.store.root / "folds" / outcome.about["folds"]["0"], Network(arm)
     for name in ("last", "best"):
         network.load_state_dict(load_file(folder / f"{name}.safetensors"))
         again = network.logits(batches, outcome.windows.index.to_numpy(), 32).softmax(dim=1)
@@ -292,21 +262,22 @@ def test_the_last_epoch_is_reported_and_both_checkpoints_are_kept(
 def test_new_votes_reuse_the_features_and_train_again(step, recordings, windows, in_process):
     arm, votes = replace(TINY, modality="eeg", epochs=1), windows.assign(lpd_vote=100)
     before = cross_validate(step, recordings, windows, PROTOCOL, arm, None, [0], "cpu")
-    stores = step._store.keys("features")
+    stores = step.stored("features")
     after = cross_validate(step, recordings, votes, PROTOCOL, arm, None, [0], "cpu")
-    assert step._store.keys("features") == stores
+    assert step.stored("features") == stores
     assert before.about["folds"] != after.about["folds"]
     assert set(after.last.labels) == {1}
 
 
-def test_mixup_gives_both_inputs_and_the_targets_one_weight_and_order(data, monkeypatch):
-    mixed, mix = [], Augmentation.mix
-    monkeypatch.setattr(
-        Augmentation, "mix", lambda self, x: mixed.append((self, x.ndim)) or mix(self, x)
-    )
-    training.Trainer(TINY, data, 0, None, "cpu", mixed=False).train_epoch(1, quiet)
-    assert [ndim for _, ndim in mixed[:3]] == [3, 3, 2]
-    assert mixed[0][0] is mixed[1][0] is mixed[2][0] is not mixed[3][0]
+def test_mixup_gives_both_inputs_and_the_targets_one_weight_and_order(data, batches):
+    rows = np.arange(0, 64, 8)
+    drawn = Augmentation.draw(len(rows), ARM, np.random.default_rng(0))
+    plain_inputs, targets = batches.make(rows, replace(drawn, weight=1.0), data.targets[rows])
+    inputs, mixed_targets = batches.make(rows, replace(drawn, weight=0.3), data.targets[rows])
+    np.testing.assert_allclose(targets, data.targets[rows], atol=1e-7)
+    pairs = [(inputs[kind], plain_inputs[kind]) for kind in KINDS] + [(mixed_targets, targets)]
+    for mixed, unmixed in pairs:
+        np.testing.assert_allclose(mixed, 0.3 * unmixed + 0.7 * unmixed[drawn.partners], atol=1e-5)
 
 
 def test_training_stops_at_the_first_loss_that_is_not_finite(data):
@@ -334,4 +305,4 @@ def test_without_a_working_gpu_training_stops_before_anything_is_built(
     device = step._run.parameters(step._spec)["device"]
     with pytest.raises(InputError, match=r"add --set hms\.device=cpu"):
         cross_validate(step, recordings, windows, PROTOCOL, TINY, None, None, device)
-    assert not step._store.keys("features")
+    assert not step.stored("features")

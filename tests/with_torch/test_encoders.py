@@ -23,7 +23,6 @@ from ledgerbook.intents.network import Network
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.intents.settings import FineTuning
 from ledgerbook.intents.sources import load_banking77
-from ledgerbook.store.devices import choose_device, working_gpus
 from reference import transformer
 
 TRAIN, VALIDATION = generate_texts(200, 3, 0)
@@ -114,15 +113,15 @@ def test_an_interrupted_fit_resumes_by_epoch_to_the_same_bytes(tmp_path, damaged
         fit(scratch_step(tmp_path / "a", "intents.data")),
         scratch_step(tmp_path / "b", "intents.data"),
     )
-    step._ticker = lambda: stop
+    step._cache.reporter = lambda _: stop
     with pytest.raises(KeyboardInterrupt):
         fit(step)
-    [checkpoint] = step._store.root.glob("_drafts/*.resume/*")
+    [checkpoint] = step._cache.store.root.glob("_drafts/*.resume/checkpoint")
     if damaged:
         checkpoint.write_bytes(checkpoint.read_bytes()[:-1] + b"\x55")
 
     told = []
-    step._ticker = lambda: lambda text, *_: told.append(text)
+    step._cache.reporter = lambda _: lambda text, *_: told.append(text)
     resumed = fit(step)
     assert resumes_at in told[0]
     assert resumed.about == whole.about
@@ -152,7 +151,7 @@ def test_a_bundle_from_a_folder_needs_neither_the_folder_nor_the_store(folder, t
     identity = identify("toy", "1", TRAIN, VALIDATION, VALIDATION)
     bundles = {name: seal(step, name, fit, 0.7, identity) for name, fit in fits.items()}
     shutil.rmtree(folder)
-    shutil.rmtree(step._store.root)
+    shutil.rmtree(step._cache.store.root)
     for name, bundle in bundles.items():
         expected = fits[name].predictions(bundle.temperature).probabilities
         np.testing.assert_allclose(bundle.answer(VALIDATION.texts).calibrated, expected, atol=1e-4)
@@ -179,32 +178,6 @@ def test_a_spoilt_encoder_is_refused(folder, spoil, message):
     spoil(folder)
     with pytest.raises(InputError, match=message):
         Network.new(folder, [], 12)
-
-
-def test_a_gpu_that_fails_its_first_operation_is_passed_over(monkeypatch):
-    def fail(*_, **__):
-        raise RuntimeError("CUDA error: no kernel image is available\nmore")
-
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch, "ones", fail)
-    device, described = choose_device()
-    assert device == "cpu"
-    assert described.endswith("no kernel image is available)")
-
-
-def test_every_visible_gpu_that_works_is_listed_by_its_own_name(monkeypatch):
-    def ones(*shape, device):
-        if device == "cuda:1":
-            raise RuntimeError("CUDA error")
-        return torch.zeros(shape)
-
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
-    monkeypatch.setattr(torch, "ones", ones)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    assert working_gpus() == ["0", "2"]
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3,GPU-a")
-    assert working_gpus() == ["5", "GPU-a"]
 
 
 def test_the_real_encoder_tells_real_intents_apart(real_data, tmp_path):

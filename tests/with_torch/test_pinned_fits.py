@@ -4,26 +4,43 @@ Stored work is found by those versions. If a test here fails, the numbers have c
 part's version in lib/ledgerbook/project/versions.py, and pin the new numbers under it.
 """
 
+import sys
+import threading
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import competition
 from helpers import protocol_arm, scratch_step
+from ledgerbook import markdown
+from ledgerbook.evaluation.calibration import fit_temperature
+from ledgerbook.evaluation.intervals import bootstrap, percentile_interval
 from ledgerbook.evaluation.metrics import compute
-from ledgerbook.hms.cohort import assign_folds, read_cohort
+from ledgerbook.evaluation.predictions import Predictions
+from ledgerbook.hms.cohort import assign_folds, load_cohort, read_cohort
 from ledgerbook.hms.folds import cross_validate
 from ledgerbook.hms.generator import generate
 from ledgerbook.hms.settings import Preprocessing
-from ledgerbook.hms.stores import standardised_window
+from ledgerbook.hms.stores import Recordings, open_recordings, standardised_window, stored_windows
 from ledgerbook.inputs.pretrained import Pretrained
 from ledgerbook.intents import fits as intent_fits
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.intents.settings import FineTuning, Linear
+from ledgerbook.own.dividing import divide
+from ledgerbook.own.reading import read_labelled
+from ledgerbook.project import observing
+from ledgerbook.project.library import all_modules, module_file
+from ledgerbook.project.versions import PARTS
+from ledgerbook.runner.keys import Keys
+from ledgerbook.runner.task import Task
 from ledgerbook.topics import fits as topic_fits
+from ledgerbook.topics import job as topic_job
 from ledgerbook.topics.sample import generate_corpus
+from ledgerbook.topics.splits import stratified_split
 from ledgerbook.topics.training import Settings
-from ledgerbook.topics.vectoriser import TfIdf
+from ledgerbook.topics.vectoriser import TfIdf, Vectoriser
 
 UNTRAINED = Pretrained("none", None)
 
@@ -73,7 +90,7 @@ def intent_finetuning(step, folder):
 
 
 def cohort(step, folder):
-    _, windows = read_cohort(step, competition.write_folder(folder, 6, COLUMNS), 8, None)
+    _, windows = read_cohort(step, competition.write_folder(folder), 8, None)
     return windows.assign(fold=assign_folds(windows["patient_id"], 3))
 
 
@@ -99,8 +116,47 @@ def eeg_generator(step, folder):
     return [float(eeg["T3"].std()), float(np.nanmedian(power["LL_2.93"]))]
 
 
-COLUMNS = [x.replace("3.13", "3.12").replace("15.63", "15.62") for x in competition.POWER_COLUMNS]
+def evaluation(step, folder):
+    random = np.random.default_rng(0)
+    probabilities = random.dirichlet(np.ones(3), 60)
+    labels = np.where(np.arange(60) % 3, probabilities.argmax(axis=1), 0)
+    rows = Predictions("test", list(map(str, range(60))), labels, probabilities, list("abc"))
+    interval = percentile_interval(bootstrap(rows, 50, 0, stratified=True).macro_f1())
+    scores = compute("ece", rows, bins=5, closed="left"), compute("aurc", rows)
+    return [interval.low, interval.high, *scores, fit_temperature(np.log(probabilities), labels)]
+
+
+def own_data(step, folder):
+    folder.mkdir()
+    lines = [f"request {number % 55} of its kind,{number % 5}" for number in range(60)]
+    (folder / "rows.csv").write_text("\n".join(["text,label", *lines]))
+    rows = divide(read_labelled(folder / "rows.csv", "text", "label", None, None), None, 0.2, 5, 0)
+    return np.flatnonzero(rows["fate"] == "test")[:5].tolist()
+
+
+def topic_data(step, folder):
+    train, _ = generate_corpus(100, 3, 60, 0)
+    vectors = Vectoriser.fitted(train, 60, TfIdf()).transform(train.documents)
+    return [float(vectors.sum()), sum(map(len, stratified_split(train, 0.2, 0)[1].documents))]
+
+
+def intent_data(step, folder):
+    train, _ = generate_texts(120, 3, 0)
+    return [len(" ".join(part.texts)) for part in train.split(0.2, 0)]
+
+
+def eeg_cohort(step, folder):
+    competition.write_folder(folder)
+    windows = load_cohort(step, Recordings("0", True, lambda: folder), 8, max_windows=5).windows
+    return [*windows["label_id"], *assign_folds(windows["patient_id"], 3)]
+
+
 FITS = {
+    "evaluation": evaluation,
+    "own data": own_data,
+    "topic data": topic_data,
+    "intent data": intent_data,
+    "EEG cohort": eeg_cohort,
     "topic networks": topic_networks,
     "topic SVM": topic_svm,
     "intent linear models": intent_linear,
@@ -122,8 +178,81 @@ PINNED = {
 }
 
 
-@pytest.mark.parametrize("part", FITS)
-def test_the_numbers_are_those_of_the_parts_version(part, tmp_path, monkeypatch):
-    monkeypatch.setattr("ledgerbook.store.workers.cpu_count", lambda: 1)
-    found = FITS[part](scratch_step(tmp_path / "project", "hms.multimodal"), tmp_path / "files")
-    assert found == pytest.approx(PINNED[part, 1], rel=1e-3)
+# A job reports to these, and takes no number from them.
+MESSENGERS = {"ledgerbook.store.work", "ledgerbook.store.progress"}
+
+
+@pytest.fixture
+def step(tmp_path, in_process):
+    return scratch_step(tmp_path / "project", "hms.multimodal")
+
+
+@pytest.fixture
+def executed(monkeypatch):
+    """For each function that `step.cached` runs, the files of all the code that it calls."""
+    files = {}
+    load = Task._load
+
+    def watched(function, *arguments, **options):
+        seen = files.setdefault(function, set())
+        for install in (threading.setprofile, sys.setprofile):
+            install(lambda frame, *_: seen.add(frame.f_code.co_filename))
+        try:
+            function(*arguments, **options)
+        finally:
+            sys.setprofile(None)
+            threading.setprofile(None)
+
+    def load_watched(task):
+        function, arguments = load(task)
+        return partial(watched, function), arguments
+
+    monkeypatch.setattr(Task, "_load", load_watched)
+    return files
+
+
+def escaping(step, executed):
+    """The modules that ran in a job, and whose edit would leave its key as it is."""
+
+    def key(function):
+        return (
+            Keys(function, step._cache.store, step._cache.scope, {}, set()).key("fits", {}, "0").key
+        )
+
+    found = set()
+    for function, files in executed.items():
+        before = key(function)
+        ran = {module for module in all_modules() if str(module_file(module)) in files}
+        assert function.__module__ in ran
+        for module in ran - MESSENGERS:
+            path = module_file(module)
+            with pytest.MonkeyPatch.context() as patch:
+                patch.setitem(observing._imported, path, f"{path.read_text()}\nEDITED = True\n")
+                if key(function) == before:
+                    found.add(module)
+    return found
+
+
+@pytest.mark.parametrize("part", PARTS)
+def test_the_numbers_are_those_of_the_parts_version(part, step, tmp_path):
+    found = FITS[part](step, tmp_path / "files")
+    assert found == pytest.approx(PINNED.get((part, PARTS[part].version)), rel=1e-3), found
+
+
+def test_no_module_that_a_job_executes_escapes_its_key(step, executed, tmp_path):
+    for number, fit in enumerate(FITS.values()):
+        fit(step, tmp_path / str(number))
+    recordings = open_recordings(step, {"n_patients": 1, "seed": 0})
+    windows = load_cohort(step, recordings, 1).windows
+    stored_windows(
+        step, recordings, "eeg", windows[:1], Preprocessing(eeg_seconds=10, band_pass=None)
+    )
+    assert {"fit_network", "fit_ngrams", "tune", "train"} < {x.__name__ for x in executed}
+    assert escaping(step, executed) == set()
+
+
+def test_a_module_that_a_job_reaches_unseen_would_be_found(step, executed, tmp_path, monkeypatch):
+    train = topic_job.train
+    monkeypatch.setattr(topic_job, "train", lambda *x: markdown.escape("a") and train(*x))
+    topic_networks(step, tmp_path)
+    assert escaping(step, executed) == {"ledgerbook.markdown"}

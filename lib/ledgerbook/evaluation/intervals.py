@@ -25,6 +25,8 @@ _BLOCK_ROWS = 2**17
 
 
 class Interval(NamedTuple):
+    """The ends of an interval, and the words with which the ledger names its method."""
+
     low: float
     high: float
     method: str
@@ -73,6 +75,10 @@ def bootstrap(
 
 
 def percentile_interval(resampled: ArrayLike, method: str = "bootstrap") -> Interval:
+    """Return the middle 95% of a score's resampled values.
+
+    >>> percentile_interval(bootstrap(predictions, 2000, seed=0).macro_f1())
+    """
     low, high = np.percentile(np.asarray(resampled), [2.5, 97.5])
     return Interval(float(low), float(high), f"95% {method}")
 
@@ -87,6 +93,10 @@ def t_interval(values: ArrayLike) -> Interval:
 
 
 def wilson_interval(successes: int, trials: int) -> Interval:
+    """Return Wilson's interval for a share, which holds up near 0 and 1 and for few trials.
+
+    >>> wilson_interval(successes=18, trials=20)
+    """
     from scipy.stats import binomtest
 
     low, high = binomtest(int(successes), int(trials)).proportion_ci(method="wilson")

@@ -18,6 +18,7 @@ from ledgerbook.hms.cohort import as_predictions, load_windows
 from ledgerbook.hms.folds import common_folds, prior
 from ledgerbook.hms.generator import generate
 from ledgerbook.hms.layout import VOTES
+from ledgerbook.predicting import SavedRun
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.runner.plan import plan_step
@@ -26,7 +27,7 @@ ARMS = ["spectrogram", "eeg", "multimodal"]
 
 
 def saved_arms(root):
-    run = open_run(Project(root), name="smoke")
+    run = SavedRun(open_run(Project(root), name="smoke"))
     return {name: run.saved(f"hms.{name}", "arm") for name in ARMS}
 
 

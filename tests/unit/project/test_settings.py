@@ -52,7 +52,7 @@ def test_a_bad_command_is_refused_and_writes_nothing(root, cli, arguments, messa
         ("sets: {}", "unknown field 'sets'. The nearest valid name is 'set'"),
         ("data: fake", "'generated', 'auto' or 'real'"),
         ("set:\n  max_epoch: 3", "nearest valid name is 'max_epochs'"),
-        ("set:\n  seed: 1\n  seed: 2", "line 3: not valid YAML: 'seed' is given twice"),
+        ("set:\n  seed: 1\n  seed: 2", 'line 3: not valid YAML: found duplicate key "seed"'),
         ("set:\n\tseed: 1", "line 2"),
         ("- a list", "valid dictionary"),
     ],

@@ -4,6 +4,7 @@ import json
 import shutil
 
 import nbformat
+import pydantic
 import pytest
 
 from helpers import edit_cell, edit_text, executed, ledgerbook, toy_project, values
@@ -66,6 +67,21 @@ def test_a_change_reruns_only_what_it_reaches(root, cli):
     assert ledger["toy.size"]["status"] == ["reduced"]
 
 
+def test_force_executes_the_named_step_alone_and_a_dry_run_says_how_long_it_took(root, cli):
+    manifest = root / "runs/laptop/toy.b/manifest.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"seconds": 7200}))
+    plan = cli(root, "run", "toy.b", "--force", "--dry-run")
+    assert "toy.b  would run   forced (took 2.0 h last time)" in plan
+    assert executed(cli(root, "run", "toy.b", "--force")) == ["toy.b"]
+
+
+def test_every_imported_package_is_recorded_and_none_is_a_reason_to_run(root, cli):
+    manifest = root / "runs/laptop/toy.a/manifest.json"
+    assert json.loads(manifest.read_text())["trace"]["packages"]["pydantic"] == pydantic.VERSION
+    edit_text(manifest, f'"pydantic": "{pydantic.VERSION}"', '"pydantic": "0.1"')
+    assert "0 executed, 2 fresh" in cli(root, "run")
+
+
 def test_text_stays_text_where_a_parameter_is_text(root, cli):
     for text in ("007", "no", "a: b", "1e3"):
         assert f"to '{text}'" in cli(root, "run", "--dry-run", "--set", f"note={text}")
@@ -73,7 +89,7 @@ def test_text_stays_text_where_a_parameter_is_text(root, cli):
 
 def test_imported_code_counts_and_staleness_passes_downstream(root, cli):
     edit_text(root / "notebooks/mine.py", "2 * x", "x + x")
-    assert "library code changed in mine" in cli(root, "run", "--dry-run")
+    assert "notebooks/mine.py changed" in cli(root, "run", "--dry-run")
     assert [entry["status"] for entry in values(root).values()] == [["stale"], ["stale"]]
 
 

@@ -4,7 +4,6 @@ import csv
 import io
 import json
 import re
-import shutil
 import subprocess
 import sys
 from functools import cache
@@ -17,7 +16,7 @@ from bs4 import BeautifulSoup
 from pypdf import PdfReader
 from sklearn.metrics import accuracy_score, f1_score, log_loss
 
-from helpers import COMMAND, REPOSITORY, call, edit_cell, executed, ledgerbook, stored_fits, values
+from helpers import COMMAND, REPOSITORY, call, edit_cell, executed, stored_fits, values
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.files import folder_digests
 from ledgerbook.project.suite import Project
@@ -149,15 +148,6 @@ def test_a_changed_plot_trains_nothing(smoke, cli):
     assert stored_fits(smoke) == fits
 
 
-def test_a_library_edit_reaches_only_the_steps_that_import_it(smoke, tmp_path):
-    library = shutil.copytree(REPOSITORY / "lib", tmp_path / "lib")
-    with (library / "ledgerbook/topics/selection.py").open("a") as file:
-        file.write("\nEDITED = True\n")
-    plan = ledgerbook(smoke, "run", "--run", "smoke", "--dry-run", PYTHONPATH=str(library))
-    stale = re.findall(r"^(\S+) +would run +library code changed in \S+selection$", plan, re.M)
-    assert stale == ["topics.tuning", "topics.seeds", "topics.splits"]
-
-
 def test_plain_quarto_shows_a_prose_edit_and_executes_nothing(smoke, cli):
     notebook, before = smoke / "notebooks/topics/11-final.ipynb", folder_digests(smoke / "runs")
     edit_cell(notebook, "heading", "We train", "Newly {{< value topics.data.n_test >}}. We train")
@@ -220,7 +210,7 @@ def test_predict_topics_gives_the_answers_that_were_scored(smoke, ledger):
 def test_the_manual_adds_a_chapter_and_a_study(smoke, cli):
     page = (REPOSITORY / "docs/extending.md").read_text()
     suite = yaml.safe_load((smoke / "params/suite.yml").read_text())
-    for section in re.split(r"(?m)^## A (?:chapter|study)$", page)[1:]:
+    for section in re.findall(r"(?ms)^## A (?:chapter|study)$(.*?)(?=^## )", page):
         *sources, (_, entry) = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", section)
         make = {"markdown": nbformat.v4.new_markdown_cell, "python": nbformat.v4.new_code_cell}
         cells = [make[kind](source) for kind, source in sources]

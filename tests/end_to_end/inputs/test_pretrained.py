@@ -8,8 +8,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from helpers import edit_cell, executed, ledgerbook, toy_project, values
-from ledgerbook.inputs.pretrained import find, shown_name
+import competition
+from helpers import REPOSITORY, copy_project, edit_cell, executed, ledgerbook, toy_project, values
+from ledgerbook.inputs.pretrained import REVISIONS, find, shown_name
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.report.stitch import SOURCE, stitch
@@ -23,16 +24,31 @@ step.record("toy.name", model.name, "Name")"""
 
 
 @pytest.fixture
-def hub(monkeypatch, tmp_path):
+def refusals():
+    """The statuses with which the hub answers its next requests for a listing."""
+    return []
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path, refusals):
     served = dict(FILES)
+    listing = {"id": "lab/tiny", "sha": "c" * 40, "siblings": [{"rfilename": x} for x in FILES]}
+    tree = [
+        {"type": "file", "path": name, "size": len(body), "oid": hashlib.sha1(body).hexdigest()}
+        for name, body in FILES.items()
+    ]
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            listing = {"id": "lab/tiny", "siblings": [{"rfilename": name} for name in FILES]}
             pages = {f"/lab/tiny/resolve/main/{name}": body for name, body in served.items()}
-            pages["/api/models/lab/tiny"] = json.dumps(listing).encode()
+            pages["/api/models/lab/tiny/revision/main"] = json.dumps(listing).encode()
+            pages["/api/models/lab/tiny/tree/main"] = json.dumps(tree).encode()
             body = pages.get(self.path.partition("?")[0].replace("c" * 40, "main"), b"")
-            self.send_response(200 if body else 404)
+            if refusals and "/revision/" in self.path:
+                self.send_response(refusals.pop(0))
+                self.send_header("Retry-After", "0")
+            else:
+                self.send_response(200 if body else 404)
             self.send_header("X-Repo-Commit", "c" * 40)
             self.send_header("ETag", hashlib.sha256(body).hexdigest())
             self.send_header("Content-Length", str(len(body)))
@@ -95,6 +111,34 @@ def test_full_stops_and_says_how_to_get_the_model(root):
     output = ledgerbook(root, *arguments, status=2, LEDGERBOOK_OFFLINE="")
     assert "the hub answers 404; check the name" in output
     assert "hf download lab/tinny --local-dir DIR" in output
+
+
+def test_a_hub_that_is_busy_is_asked_again_and_its_status_is_said(root, refusals):
+    command = "run", "toy.a", "-p", "full"
+    refusals += [429] * 5
+    assert "answered 429 to 5 tries" in ledgerbook(root, *command, status=2, LEDGERBOOK_OFFLINE="")
+    refusals += [429, 503]
+    output = ledgerbook(root, *command, LEDGERBOOK_OFFLINE="")
+    assert all(f"The hub answers {status} for lab/tiny" in output for status in (429, 503))
+    assert values(root, "--run", "full")["toy.weights"]["value"] == "weights"
+
+
+def test_weights_are_sought_before_the_recordings_are_read(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("ledgerbook.inputs.folders.fingerprint", lambda *_: pytest.fail("read"))
+    root = copy_project(tmp_path)
+    competition.write_folder(root / "mine", 1)
+    settings = "--set", "hms.data.folder=mine", "--set", "hms.weights=lab/absent"
+    assert "needs the model lab/absent" in cli(
+        root, "run", "hms", "-p", "full", *settings, status=2
+    )
+
+
+def test_every_default_model_has_a_pinned_revision():
+    project = Project(REPOSITORY)
+    runs = [open_run(project, profile) for profile in ("laptop", "full")]
+    steps = project.steps.values()
+    names = {run.parameters(step)[key] for run in runs for step in steps for key in step.models}
+    assert names - {None} == REVISIONS.keys()
 
 
 def test_a_folder_is_used_by_its_content_and_named_without_its_path(root, tmp_path, cli):

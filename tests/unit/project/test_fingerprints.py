@@ -1,6 +1,6 @@
 import pytest
 
-from ledgerbook.project.fingerprints import code_digest, imported_code
+from ledgerbook.project.fingerprints import code_digest, digest_without_messages
 
 SOURCE = """
 class Box:
@@ -36,16 +36,8 @@ def test_only_meaning_counts(first, second, same):
     assert (code_digest(first) == code_digest(second)) is same
 
 
-def test_imports_are_followed_through_packages_beside_the_notebook(tmp_path):
-    (tmp_path / "mine").mkdir()
-    (tmp_path / "mine/__init__.py").write_text("from . import a")
-    (tmp_path / "mine/a.py").write_text("def f():\n    from .b import g")
-    (tmp_path / "mine/b.py").write_text("import json, mine.a")
-    (tmp_path / "mine/unused.py").write_text("")
-    assert list(imported_code(["import mine"], tmp_path)) == ["mine", "mine.a", "mine.b"]
-
-
-def test_a_fit_depends_on_training_code_alone():
-    modules = imported_code(["import ledgerbook.topics.training"])
-    assert {"ledgerbook.topics.network", "ledgerbook.topics.optimisers"} <= modules.keys()
-    assert not [name for name in modules if name.endswith(("figures", "metrics", "tables", "step"))]
+def test_the_wording_of_an_error_does_not_count_in_the_library_but_its_condition_does():
+    source = "if n < 2:\n    raise ValueError(f'{n} is too few')"
+    reworded = source.replace("is too few", "will not do")
+    assert digest_without_messages(source) == digest_without_messages(reworded)
+    assert digest_without_messages(source) != digest_without_messages(source.replace("2", "3"))

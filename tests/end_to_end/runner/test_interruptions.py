@@ -57,7 +57,7 @@ def test_an_interruption_leaves_no_worker_and_loses_no_fit(root, victim, sign, s
     (root / "hold").touch()
     with started(root, "run", "--jobs", "2") as command:
         wait_for(lambda: len(stored_fits(root)) == 2)
-        wait_for(lambda: len(list(root.glob("runs/_store/_drafts/*/"))) == 2)
+        wait_for(lambda: len(list(root.glob("runs/_store/_drafts/*.resume"))) == 2)
         family = command.children(recursive=True)
         workers = [p for p in family if "LokyProcess" in " ".join(p.cmdline())]
         assert len(workers) == 2

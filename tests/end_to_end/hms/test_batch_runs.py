@@ -1,16 +1,20 @@
 """The EEG study, cut short and moved about, against one uninterrupted run of it."""
 
 import json
+import os
 import random
 import shutil
 import sys
 import time
+from functools import partial
+from pathlib import Path
 
 import psutil
 import pytest
 from bs4 import BeautifulSoup
 
 from helpers import (
+    REPOSITORY,
     call,
     cluster,
     copy_project,
@@ -19,6 +23,7 @@ from helpers import (
     executed,
     is_alive,
     ledgerbook,
+    scratch_step,
     started,
     values,
     wait_for,
@@ -26,19 +31,20 @@ from helpers import (
 )
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.files import folder_digests
+from ledgerbook.hms.cohort import read_cohort
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
 SLUG = "hms-harmful-brain-activity-classification"
 # With HOLD set, the budget's alarm rings at the start of one epoch, however slow the machine is.
 HOLD = """import os, signal, time
-def progress(text, *_, runner=os.getppid(), folds=step._store):
+def progress(text, *_, runner=os.getppid(), stored=step._cache.store.keys):
     if text.startswith("fold 1, epoch 3"):
-        while not folds.keys("folds"):
+        while not stored("folds"):
             time.sleep(0.1)
         os.kill(runner, signal.SIGALRM)
         time.sleep(900)
 if os.environ.get("HOLD"):
-    step._ticker = lambda: progress
+    step._cache.reporter = lambda _: progress
 arm = Arm("""
 
 
@@ -75,8 +81,8 @@ def uninterrupted(tmp_path_factory, run):
 def test_stored_folds_are_reported_where_there_is_no_torch(smoke, tmp_path, cli):
     for arm in ARMS[1:]:  # As if the time had run out before their last cells.
         shutil.rmtree(smoke / f"runs/smoke/hms.{arm}")
-    keys = json.loads((smoke / "runs/smoke/_journals/hms.eeg.json").read_text())["series"]["keys"]
-    shutil.rmtree(smoke / "runs/_store/folds" / keys["0"])
+    series = json.loads((smoke / "runs/smoke/_journals/hms.eeg.json").read_text())["series"][0]
+    shutil.rmtree(smoke / "runs/_store/folds" / series["keys"]["0"][0])
     cli(smoke, "pack", "hms", "--run", "smoke")
 
     laptop, bare = copy_project(tmp_path / "laptop"), without(tmp_path, "torch", "timm")
@@ -84,16 +90,89 @@ def test_stored_folds_are_reported_where_there_is_no_torch(smoke, tmp_path, cli)
     assert "hms.eeg lacks folds 0" in output
     output = ledgerbook(laptop, "run", "hms", "--run", "smoke", **bare)
     assert executed(output) == ["hms.eeg", "hms.multimodal", "hms.comparison"]
-    assert {path.name for path in laptop.glob("runs/_store/[a-z]*")} == {"folds"}
+    assert {path.name for path in laptop.glob("runs/_store/[a-z]*")} == {
+        "cohorts",
+        "examples",
+        "folds",
+    }
     ledger = values(laptop, "--run", "smoke", **bare)
     assert ledger["hms.comparison.missing"]["value"] == "0"
     assert ledger["hms.chosen.kl"]["status"] == ["generated", "partial", "reduced"]
     assert ledger["hms.multimodal.kl"]["status"] == ["generated", "reduced"]
 
 
+@pytest.fixture(scope="module")
+def kaggles_python(tmp_path_factory):
+    """An environment with Kaggle's versions, and with no ledgerbook."""
+    folder = tmp_path_factory.mktemp("kaggle")
+    call([os.environ.get("KAGGLE_PYTHON", sys.executable), "-m", "venv", folder], folder)
+    versions = REPOSITORY / "tests/kaggle-versions.txt"
+    call([folder / "bin/pip", "install", "--quiet", "--requirement", versions], folder)
+    return folder / "bin/python"
+
+
 def set_writable(folder, writable):
     for path in [folder, *folder.rglob("*")]:
         path.chmod((0o555 if path.is_dir() else 0o444) | 0o200 * writable)
+
+
+def launch(laptop, inputs, python, name, *arguments, **variables):
+    """Write a launcher, run it as Kaggle would, and return its archive and its log."""
+    ledgerbook(laptop, "kaggle", "--kernel", f"me/{name}", *arguments)
+    (outputs := laptop.parent / name / "working").mkdir(parents=True)
+    command = [python, "-m", "papermill", f"runs/_kaggle/{name}/launcher.ipynb"]
+    command += [outputs.with_name("log.ipynb"), "--cwd", outputs]
+    for key, place in {"inputs": inputs, "outputs": outputs, "scratch": outputs.parent}.items():
+        command += ["-p", key, place]
+    set_writable(inputs, False)
+    before = folder_digests(inputs)  # The modes do not bind root.
+    path = os.pathsep.join([str(Path(python).parent), os.environ["PATH"]])
+    call(command, laptop, LEDGERBOOK_DATA="", PATH=path, **variables)
+    assert folder_digests(inputs) == before
+    set_writable(inputs, True)
+    saved = {file.name for file in outputs.iterdir() if file.suffix != ".html"}
+    assert saved == {f"{name}.ledgerbook", f"{name}.verdict.txt"}
+    return outputs / f"{name}.ledgerbook", outputs.with_name("log.ipynb").read_text()
+
+
+@pytest.mark.slow
+def test_on_kaggles_versions_a_failure_a_time_out_and_a_resume_end_in_a_report(
+    tmp_path, recordings, kaggles_python
+):
+    laptop, inputs = project(tmp_path / "laptop"), tmp_path / "input"
+    on_kaggle = partial(launch, laptop, inputs, kaggles_python)
+    folder = shutil.copytree(recordings, inputs / SLUG)
+    eeg_id = read_cohort(scratch_step(tmp_path / "step", "hms.data"), folder, 8, None)[1]["eeg_id"][
+        0
+    ]
+    (folder / f"train_eegs/{eeg_id}.parquet").write_bytes(b"cut")
+    cause = f"{eeg_id}.parquet is unreadable"
+
+    failed, log = on_kaggle("first", "hms")
+    assert all(text in log for text in ("Installing", cause, "FAILED"))
+    assert cause in (failed.parent / "hms.data.failed.html").read_text()
+    assert cause in ledgerbook(laptop, "merge", failed, status=1)
+
+    skip = "--set", "skip_unusable=true"
+    cut, log = on_kaggle("second", "hms", *skip, "--time-budget", "20m", HOLD="1")
+    assert all(text in log for text in ("checkpoints 1", "OUT OF TIME"))
+    shutil.copytree(cut.parent, inputs / "second")
+    resumed, log = on_kaggle("third", "hms", *skip, "--resume", "me/second")
+    assert all(text in log for text in ("hms.spectrogram · fold 1, epoch 3 of 6", "FINISHED."))
+    assert "hms.spectrogram · fold 1, epoch 1 of 6" not in log
+
+    bare = without(tmp_path, "torch", "timm") | {"LEDGERBOOK_DATA": ""}
+    assert "OUT OF TIME" in ledgerbook(laptop, "merge", cut, resumed, **bare)
+    output = ledgerbook(laptop, "report", "hms", "--run", "full", **bare)
+    assert (executed(output), "Check passed" in output) == ([], True)
+    manifest = json.loads((laptop / "runs/full/hms.eeg/manifest.json").read_text())
+    assert manifest["trace"]["environment"]["numpy"] == "2.1.3"
+    # Keys and stored work mean the same under this machine's versions.
+    edit_cell(laptop / "notebooks/hms/01-data.ipynb", "example", "=0.4", "=0.6")
+    edit_cell(laptop / "notebooks/hms/02-arm.ipynb", "curves", "=0.8", "=1.2")
+    ledgerbook(laptop, "run", "hms", "--run", "full", **bare)
+    ledger = values(laptop, "--run", "full", **bare)
+    assert {mark for x in ledger.values() for mark in x["status"]} == {"generated", "reduced"}
 
 
 @pytest.mark.slow
@@ -104,20 +183,7 @@ def test_kaggle_runs_merge_into_the_uninterrupted_result(
     laptop, inputs = project(tmp_path / "laptop"), tmp_path / "input"
     shutil.copytree(recordings, inputs / data / SLUG)
 
-    def on_kaggle(name, *arguments, **variables):
-        ledgerbook(laptop, "kaggle", "--kernel", f"me/{name}", *arguments)
-        (outputs := tmp_path / name / "working").mkdir(parents=True)
-        command = [sys.executable, "-m", "papermill", f"runs/_kaggle/{name}/launcher.ipynb"]
-        command += [outputs.with_name("log.ipynb"), "--cwd", outputs]
-        for key, place in {"inputs": inputs, "outputs": outputs, "scratch": outputs.parent}.items():
-            command += ["-p", key, place]
-        set_writable(inputs, False)
-        before = folder_digests(inputs)  # The modes do not bind root.
-        call(command, laptop, LEDGERBOOK_DATA="", **variables)
-        assert folder_digests(inputs) == before
-        set_writable(inputs, True)
-        assert [x.name for x in outputs.iterdir() if x.suffix != ".html"] == [f"{name}.ledgerbook"]
-        return outputs / f"{name}.ledgerbook", outputs.with_name("log.ipynb").read_text()
+    on_kaggle = partial(launch, laptop, inputs, sys.executable)
 
     cut, log = on_kaggle("eeg-1", "hms.eeg", "--time-budget", "20m", HOLD="1")
     assert all(text in log for text in ("Working GPUs", "checkpoints 1", "OUT OF TIME"))
@@ -146,7 +212,7 @@ def test_kaggle_runs_merge_into_the_uninterrupted_result(
 @pytest.mark.slow
 def test_ten_kills_change_no_prediction(tmp_path, run, uninterrupted):
     def states():
-        return {(x, x.stat().st_mtime_ns) for x in root.glob("runs/_store/_drafts/*/state.safe*")}
+        return {(x, x.stat().st_mtime_ns) for x in root.glob("runs/_store/_drafts/*/checkpoint")}
 
     root, moments = project(tmp_path), random.Random(0)
     for kill in range(10):
@@ -169,7 +235,7 @@ def test_ten_kills_change_no_prediction(tmp_path, run, uninterrupted):
 def test_a_cluster_that_loses_a_worker_changes_no_prediction(tmp_path, run, uninterrupted):
     def training():
         locked = (x for x in workers if any(f.path.endswith(".lock") for f in x.open_files()))
-        return any(root.glob("runs/_store/_drafts/*/state.safe*")) and next(locked, None)
+        return any(root.glob("runs/_store/_drafts/*/checkpoint")) and next(locked, None)
 
     root = project(tmp_path)
     with (

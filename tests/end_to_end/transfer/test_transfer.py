@@ -1,84 +1,25 @@
-"""Time budgets, archives and merging, on a toy study whose one arm has three quick folds."""
+"""Time budgets, archives, merging and pruning, and damage to what they work on."""
 
-import json
 import shutil
 import stat
-import sys
 import time
 import zipfile
 
-import nbformat
 import pytest
+from filelock import FileLock
 
+from folded import packed, project
 from helpers import (
-    REPOSITORY,
-    call,
     edit_cell,
-    edit_text,
     executed,
-    ledgerbook,
+    started,
     stored_fits,
     toy_project,
     values,
+    wait_for,
 )
-from ledgerbook.errors import InputError
 from ledgerbook.files import folder_digests
-from ledgerbook.runner.budget import parse_budget
 from ledgerbook.transfer import archive as archives
-from ledgerbook.transfer.launch import pip_arguments
-
-ARM = """
-import os, time
-from ledgerbook.files import json_digest
-from ledgerbook.project.journal import Series
-
-fields = {"size": size, "folds": os.environ.get("ASSIGNMENT", "by patient")}
-series = Series(kind="folds", fields=fields, keys={n: json_digest([fields, n]) for n in range(3)})
-wanted, _ = step._work.take_on(series, folds or range(3))
-
-def build(fold):
-    def into(folder):
-        time.sleep(600 * (os.environ.get("HOLD") == str(fold)))
-        (folder / "score").write_text(f"{size * fold}{os.environ.get('NOISE', '')}")
-    return into
-
-builds = {series.keys[fold]: build(fold) for fold in wanted}
-made = step._work.stored("folds", builds, "toy", "here", "ledgerbook.topics.selection")
-if len(wanted) < 3:
-    step.mark_partial()
-step.record("toy.total", sum(float((x / "score").read_text()) for x in made.values()), "Total")
-"""
-STEPS = {
-    "data": ({"data": ["rows"]}, {"work": "step.record('toy.n', 7, 'Rows')"}),
-    "arm": (
-        {"needs": ["data"], "data": ["rows"], "from_store": True},
-        {"parameters": "size: Count = 2\nfolds: Part = None", "work": ARM},
-    ),
-}
-ROWS = """folders:
-  rows:
-    source: https://www.kaggle.com/competitions/toy-rows
-    files: [train.csv]
-    parameter: toy.data.folder
-    mounts: [/kaggle/input/toy-rows, /kaggle/input/competitions/toy-rows]
-"""
-
-
-def project(root, rows=None):
-    toy_project(root, STEPS)
-    edit_cell(root / "notebooks/data.ipynb", "parameters", "", "folder: Local[str | None] = None")
-    edit_text(root / "params/suite.yml", "report:", f"{ROWS}report:")
-    if rows:
-        (root / "rows").mkdir()
-        (root / "rows/train.csv").write_text(rows)
-    return root
-
-
-def packed(root, *arguments, status=0, **variables):
-    command = "run", "-p", "full", "--set", "folder=rows", *arguments
-    ledgerbook(root, *command, status=status, **variables)
-    ledgerbook(root, "pack", "--run", "full")
-    return str(root / "full.ledgerbook")
 
 
 @pytest.fixture(scope="module")
@@ -150,7 +91,7 @@ def test_a_plot_edited_meanwhile_is_no_obstacle(laptop, first, cli):
         ('"size":2,"folds":[2]', '"size":3,"folds":[2]', "toy.arm: size is 3 in"),
         ('"rows":"', '"rows":"0', "toy.data: the rows data is 0"),
         ("by patient", "by window", "folds is by window in toy.arm of"),
-        ('topics.selection":"', 'topics.selection":"0', "differs in ledgerbook.topics.selection"),
+        ('"edits":{}', '"edits":{"ledgerbook.hms.job":"0"}', "differs in ledgerbook.hms.job"),
         ('"toy.arm":{', '"toy.leg":{', "holds toy.leg, which params/suite.yml lacks"),
         ('{"format":1,"run"', '{"format":2,"run"', "has format 2"),
         ('"folds":["', '"folds":["../', "index.json is missing or damaged"),
@@ -237,66 +178,105 @@ def test_a_run_stops_before_its_budget_and_is_reported_from_what_it_did(laptop, 
     assert values(laptop, "--run", "full")["toy.total"]["status"] == []
 
 
-def test_budgets_are_read_with_their_units():
-    assert list(map(parse_budget, ["11h", "1h 30m", "1.5H", "90min", "45s"])) == [
-        39600,
-        *[5400] * 3,
-        45,
-    ]
-    for text in ("11", "", "0s", "-1h", "1d", "1h30"):
-        with pytest.raises(InputError, match="is no time budget"):
-            parse_budget(text)
+@pytest.fixture
+def trainer(first, tmp_path):
+    """The project in which folds 0 and 1 were trained."""
+    return shutil.copytree(first.removesuffix("full.ledgerbook"), tmp_path / "trainer")
 
 
-def test_the_launcher_resumes_from_an_input_and_leaves_one_archive(laptop, first, tmp_path, cli):
-    edit_cell(laptop / "notebooks/arm.ipynb", "work", '"Total"', '"Carried along"')
-    cli(laptop, "kaggle", "--kernel", "me/second", "--resume", "me/first", "--folds", "1-2")
-    folder, kaggle = laptop / "runs/_kaggle/second", tmp_path / "kaggle"
-    about = json.loads((folder / "kernel-metadata.json").read_text())
-    assert (about["id"], about["title"], about["is_private"]) == ("me/second", "second", True)
-    assert (about["machine_shape"], about["enable_gpu"]) == ("NvidiaTeslaT4", True)
-    assert (about["competition_sources"], about["kernel_sources"]) == (["toy-rows"], ["me/first"])
-    notebook = nbformat.read(folder / about["code_file"], 4)
-    nbformat.validate(notebook)
-    assert notebook.metadata.kernelspec.name == "python3"
-
-    for name in ("input/competitions/toy-rows", "input/notebooks/me/first", "working"):
-        (kaggle / name).mkdir(parents=True)
-    (kaggle / "input/competitions/toy-rows/train.csv").write_text("a")
-    command = [sys.executable, "-m", "papermill", folder / about["code_file"], "out.ipynb"]
-    for name, place in {"inputs": "input", "outputs": "working", "scratch": ""}.items():
-        command += ["-p", name, kaggle / place]
-    assert "first.ledgerbook is not among the inputs" in call(command, tmp_path, 1)
-    shutil.copy(first, kaggle / "input/notebooks/me/first/first.ledgerbook")
-    call(command, tmp_path)
-    assert all(x in (tmp_path / "out.ipynb").read_text() for x in ("(1 reused)", "FINISHED."))
-    saved = {path.name for path in (kaggle / "working").iterdir()}
-    assert saved == {"second.ledgerbook", "toy.data.html", "toy.arm.html"}
-    assert "Carried along" in (kaggle / "working/toy.arm.html").read_text()
-    assert "folds 3" in cli(laptop, "merge", str(kaggle / "working/second.ledgerbook"))
+def a_fold(root):
+    return next(
+        path.parent for path in root.glob("runs/_store/folds/*/score") if path.read_text() == "2"
+    )
 
 
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    "spoil",
     [
-        ("--kernel lonely", "Write USER/NAME"),
-        ("--kernel me/first --resume me/first", "would replace the output"),
-        ("--kernel me/first --folds 9-10", "Choose some from 0 to 9"),
-        ("--kernel me/first --folds a", "as in 0-4"),
-        ("topics --kernel me/first --folds 1", "None of these steps has folds"),
-        ("--kernel me/first --time-budget 12h", "at most 11h30m"),
-        ("--kernel me/first --set hms.weights=../w.pth", "not in the project"),
+        lambda x: (x / "score").write_text("9"),
+        lambda x: (x / "entry.json").write_text("{"),
+        shutil.rmtree,
+    ],
+    ids=["changed", "unreadable", "missing"],
+)
+def test_a_spoilt_fold_is_noticed_by_pack_and_made_again_by_run(trainer, cli, spoil):
+    spoil(a_fold(trainer))
+    loss = "its stored folds 1 is damaged or missing"
+    assert loss in cli(trainer, "pack", "--run", "full")
+    output = cli(trainer, "run", "--run", "full")
+    assert (loss in output, "2 of 2 folds (1 reused)" in output) == (True, True)
+    assert a_fold(trainer)
+
+
+def test_a_spoilt_fold_that_cannot_be_made_here_is_mended_by_its_archive(laptop, first, cli):
+    cli(laptop, "merge", first)
+    (a_fold(laptop) / "score").write_text("9")
+    output = cli(laptop, "run", "--run", "full")
+    assert ("Merge its archive again" in output, executed(output)) == (True, [])
+    assert "folds 1" in cli(laptop, "merge", first)
+    assert "damaged" not in cli(laptop, "run", "--run", "full")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("toy.arm/manifest.json", "{"),
+        ("toy.arm/manifest.json", None),
+        ("_journals/toy.arm.json", ""),
     ],
 )
-def test_a_kernel_that_would_fail_on_kaggle_is_not_written(tmp_path, cli, arguments, message):
-    arguments = "kaggle", *arguments.split(), "--output", str(tmp_path / "kernel")
-    assert message in cli(REPOSITORY, *arguments, status=2)
-    assert not (tmp_path / "kernel").exists()
+def test_a_lost_record_is_an_error_and_costs_no_fold(trainer, cli, name, content):
+    path, before = trainer / "runs/full" / name, folder_digests(trainer / "runs/_store")
+    path.unlink()
+    if content is not None:
+        path.write_text(content)
+    for command in ("run --run full", "pack --run full", "values --run full", "prune --delete"):
+        assert f"{path} is " in cli(trainer, *command.split(), status=2)
+    assert folder_digests(trainer / "runs/_store") == before
+    assert "(2 reused)" in cli(trainer, "run", "toy.arm", "--run", "full", "--force")
 
 
-def test_the_launcher_installs_only_what_is_lacking_and_pins_the_frameworks(tmp_path):
-    pins = tmp_path / "pins"
-    assert pip_arguments(["numpy>=1", "pooch>=1"], ["torch>=999"], pins) == []
-    arguments = pip_arguments(["numpy>=1", "pooch>=999", "absent-one"], ["absent-two>=1"], pins)
-    assert arguments[4:] == ["absent-two>=1", "pooch>=999", "absent-one"]
-    assert {"torch", "tensorflow", "numpy"} < {x.split("==")[0] for x in pins.read_text().split()}
+def test_lost_settings_are_not_reset_unasked(trainer, cli):
+    (trainer / "runs/full/run.json").unlink()
+    assert "run.json is missing" in cli(trainer, "run", "-p", "full", status=2)
+    again = "--reset", "--set", "folder=rows", "--folds", "0-1"
+    assert "0 executed, 2 fresh" in cli(trainer, "run", "-p", "full", *again)
+
+
+def test_prune_spares_what_a_running_or_a_killed_step_uses(tmp_path, cli, monkeypatch):
+    root = project(tmp_path, "a")
+    monkeypatch.setenv("HOLD", "2")
+    with started(root, "run", "-p", "full", "--set", "folder=rows"):
+        wait_for(lambda: len(list(root.glob("runs/_store/folds/*"))) == 2)
+        [resume] = wait_for(lambda: list(root.glob("runs/_store/_drafts/*.resume")))
+        (resume / "checkpoint").write_text("epoch 1")
+        assert "No run uses 0 folders" in cli(root, "prune", "--delete")
+    cli(root, "prune", "--delete")
+    assert (resume / "checkpoint").exists()
+    assert len(list(root.glob("runs/_store/folds/*"))) == 2
+
+
+@pytest.mark.parametrize("command", ["run --run full", "pack --run full", "prune"])
+def test_leftovers_of_a_killed_merge_or_pack_are_cleared_and_live_ones_are_not(
+    trainer, cli, command
+):
+    dead = [trainer / ".merging-abcd1234", trainer / ".packing-abcd1234"]
+    live = trainer / ".merging-live1234"
+    for folder in (*dead, live):
+        (folder / "files").mkdir(parents=True)
+    with FileLock(live / "owner.lock"):
+        cli(trainer, *command.split())
+    assert [folder.exists() for folder in (*dead, live)] == [False, False, True]
+
+
+def test_folds_that_were_made_without_the_cache_are_not_dropped_in_silence(tmp_path, cli):
+    cells = {"parameters": "folds: Part = None", "work": "step.save('folds', folds)"}
+    root = toy_project(tmp_path / "trainer", {"a": ({}, cells)})
+    for fold in "01":
+        cli(root, "run", "--folds", fold)
+        cli(root, "pack", "--output", str(tmp_path / fold))
+    laptop = toy_project(tmp_path / "laptop", {"a": ({}, cells)})
+    cli(laptop, "merge", "../0")
+    refusal = cli(laptop, "merge", "../1", status=2)
+    assert "toy.a has folds [1] in ../1, beside [0]" in refusal
+    assert "made with `step.cached`" in refusal

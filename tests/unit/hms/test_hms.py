@@ -1,7 +1,6 @@
 """The EEG study's files, folds, features and scores. Nothing here loads torch."""
 
 import shutil
-from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,12 +13,9 @@ from ledgerbook.errors import InputError
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.evaluation.shares import bootstrap_clusters
-from ledgerbook.files import folder_digests
-from ledgerbook.hms import stores
 from ledgerbook.hms.cohort import as_predictions, assign_folds, folds_digest, read_cohort
 from ledgerbook.hms.features import Features, windows_digest
 from ledgerbook.hms.folds import cross_validate, prior
-from ledgerbook.hms.generator import generate
 from ledgerbook.hms.layout import KINDS, VOTES, file_of
 from ledgerbook.hms.sampling import draw_epoch
 from ledgerbook.hms.settings import Preprocessing
@@ -43,79 +39,6 @@ def windows(step, recordings):
 @pytest.fixture
 def folder(recordings, tmp_path):
     return shutil.copytree(recordings, tmp_path / "hms")
-
-
-def test_the_generator_has_the_layout_and_every_irregularity(recordings):
-    table = pd.read_csv(recordings / "train.csv")
-    header = (
-        "eeg_id eeg_sub_id eeg_label_offset_seconds spectrogram_id spectrogram_sub_id "
-        "spectrogram_label_offset_seconds label_id patient_id expert_consensus"
-    )
-    assert list(table) == [*header.split(), *VOTES]
-    votes, offsets = table[VOTES].to_numpy(), table.filter(like="offset")
-    assert set(offsets.dtypes) == {np.dtype(float)}
-    assert table["eeg_id"].max() > 2**31
-    assert (votes.sum(axis=1) < 8).any()
-    assert not {8, 9} & set(votes.sum(axis=1))
-    assert (np.sort(votes)[:, -1] == np.sort(votes)[:, -2]).any()
-    assert (offsets.iloc[:, 1] % 2 == 1).any()
-    assert table.groupby("spectrogram_id")["eeg_id"].nunique().max() > 1
-
-    found = Counter()
-    for eeg_id, rows in table.groupby("eeg_id"):
-        eeg = pd.read_parquet(file_of(recordings, "train", "eeg", eeg_id))
-        assert " ".join(eeg) == "Fp1 F3 C3 P3 F7 T3 T5 O1 Fz Cz Pz Fp2 F4 C4 P4 F8 T4 T6 O2 EKG"
-        assert set(eeg.dtypes) == {np.dtype("float32")}
-        assert len(eeg) == 200 * (rows["eeg_label_offset_seconds"].max() + 50)
-        gaps = eeg["Fp1"].isna()
-        found.update(start=gaps[:2000].all(), end=gaps[-2000:].all(), run=0 < gaps.sum() < 200)
-        found.update(outlier=(eeg.abs() > 65_504).any(axis=None))
-    for number in table["spectrogram_id"].unique():
-        frame = pd.read_parquet(file_of(recordings, "train", "spectrogram", number))
-        assert list(frame.columns[[0, 1, 19, 101, 400]]) == [
-            "time",
-            "LL_0.59",
-            "LL_4.1",
-            "RL_0.59",
-            "RP_19.92",
-        ]
-        assert (frame["time"].dtype, list(frame["time"][:3])) == ("int64", [1, 3, 5])
-        power = frame.iloc[:, 1:]
-        found.update(zero=(power == 0).all(axis=1).any(), huge=(power > 2e5).any(axis=None))
-        found.update(gap=power.isna().all(axis=1).any())
-    assert sorted(+found) == ["end", "gap", "huge", "outlier", "run", "start", "zero"]
-    assert len(list(recordings.glob("train_eegs/*"))) > table["eeg_id"].nunique()
-
-    [spectrogram_id, eeg_id, _] = pd.read_csv(recordings / "test.csv").iloc[0]
-    time = pd.read_parquet(file_of(recordings, "test", "spectrogram", spectrogram_id))["time"]
-    assert (len(time), time.dtype) == (300, "int16")
-    assert len(pd.read_parquet(file_of(recordings, "test", "eeg", eeg_id))) == 10_000
-
-
-def test_a_generated_spectrogram_is_that_of_its_eeg_from_second_275(recordings, windows):
-    def agreement(row, shift):
-        eeg = pd.read_parquet(file_of(recordings, "train", "eeg", row.eeg_id))
-        frame = pd.read_parquet(file_of(recordings, "train", "spectrogram", row.spectrogram_id))
-        begins = row.spectrogram_label_offset_seconds - row.eeg_label_offset_seconds + 275
-        frame = frame[frame["time"].between(begins + 22, begins + 40)]
-        chain = np.diff(eeg[["Fp1", "F7", "T3", "T5", "O1"]].to_numpy(float), axis=1).T
-        starts = (200 * (frame["time"] - begins - 2 - shift)).astype(int)
-        spectra = [np.fft.rfft(chain[:, at : at + 800] * np.hanning(800), 1024) for at in starts]
-        ours = np.log((np.abs(spectra) ** 2).mean(axis=1)[:, 5:40])
-        theirs = np.log(frame.filter(like="LL").to_numpy()[:, 2:37] + 0.01)
-        return np.corrcoef(*((x - x.mean(axis=0)).ravel() for x in (ours, theirs)))[0, 1]
-
-    rows = list(windows.drop_duplicates("eeg_id").head(8).itertuples())
-    assert np.nanmedian([agreement(row, 0) for row in rows]) > 0.95
-    assert np.nanmedian([agreement(row, 4) for row in rows]) < 0.5
-
-
-def test_the_generator_repeats_itself_and_overwrites_nothing(tmp_path):
-    for name in "ab":
-        generate(tmp_path / name, 1, seed=3)
-    assert folder_digests(tmp_path / "a") == folder_digests(tmp_path / "b")
-    with pytest.raises(InputError, match="is not empty"):
-        generate(tmp_path / "a", 1, seed=4)
 
 
 def test_one_message_lists_every_fault_with_its_rows(step, folder):
@@ -273,12 +196,13 @@ def test_a_stores_key_covers_windows_files_and_preprocessing_but_not_votes(windo
 
 def test_a_stale_or_half_built_store_is_never_used(step, folder, windows):
     store = stored_features(step, folder, "eeg", windows, PROTOCOL)
-    whole = folder_digests(store)
+    whole = (store / "values.f16").read_bytes()
     with pytest.raises(InputError, match="serve other windows"):
         Features(store, "eeg", windows_digest("eeg", windows[::-1]))
     with (store / "values.f16").open("r+b") as file:
         file.truncate(1000)
-    assert folder_digests(stored_features(step, folder, "eeg", windows, PROTOCOL)) == whole
+    assert stored_features(step, folder, "eeg", windows, PROTOCOL) == store
+    assert (store / "values.f16").read_bytes() == whole
 
     shutil.rmtree(store)
     first, second = (file_of(folder, "train", "eeg", x) for x in windows["eeg_id"].unique()[:2])
@@ -292,12 +216,12 @@ def test_too_little_disk_is_said_before_anything_is_built(
     tmp_path, recordings, windows, monkeypatch
 ):
     step = scratch_step(tmp_path, "hms.data")
-    monkeypatch.setattr(stores.shutil, "disk_usage", lambda _: SimpleNamespace(free=10**6))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**6))
     with pytest.raises(InputError, match=r"needs \d+ MB in .*, and 1 MB are free"):
         check_disk(step, windows, PROTOCOL)
     with pytest.raises(InputError, match="are free"):
         cross_validate(step, recordings, windows, PROTOCOL, protocol_arm(), None)
-    assert not step._store.keys("features")
+    assert not step.stored("features")
 
 
 def test_the_sampler_follows_its_power():

@@ -7,9 +7,9 @@ import zipfile
 import openpyxl
 import pandas as pd
 import pytest
-from ledgerbook.tabular import packed
 
 from ledgerbook.errors import InputError
+from ledgerbook.inputs.tabular import packed
 from ledgerbook.inputs.tabular.files import open_texts
 from ledgerbook.spreadsheets import csv_text
 

@@ -1,0 +1,92 @@
+"""What the first release stored opens whole. That release is taken from git's history and run."""
+
+import shutil
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from helpers import call, copy_project, executed, ledgerbook, values
+
+GENERATE = """from pathlib import Path
+from ledgerbook.hms.generator import generate
+generate(Path("recordings"), n_patients=3, seed=113)"""
+FOLDER = "--set", "hms.data.folder=recordings"
+SOME = {"steps": ["topics.baselines", "intents.baseline", "hms.eeg"], "predictors": ["hms"]}
+ALL = {"steps": [], "predictors": ["hms", "topics", "intents"]}
+
+
+def predict(root, study, **variables):
+    if study == "hms":
+        ledgerbook(root, "predict", study, "recordings", "--model", "eeg", **variables)
+        return (root / "submission.csv").read_text()
+    (root / "texts.txt").write_text("where is my card\noil prices rose\n")
+    return ledgerbook(root, "predict", study, "texts.txt", **variables)
+
+
+@pytest.fixture(
+    scope="module", params=[SOME, pytest.param(ALL, marks=pytest.mark.slow)], ids=["some", "all"]
+)
+def old(request, first_release, tmp_path_factory):
+    """A project from that release's `init`, with a run and an archive, and all that it answered."""
+    then = {"PYTHONPATH": str(first_release / "lib"), "LEDGERBOOK_RUN": "smoke"}
+    root = tmp_path_factory.mktemp("old") / "project"
+    ledgerbook(root.parent, "init", root, **then)
+    assert "No such option" in ledgerbook(root, "run", "--force", status=2, **then)
+    call([sys.executable, "-c", GENERATE], root, **then)
+    steps = request.param["steps"]
+    ran = executed(ledgerbook(root, "run", *steps, *FOLDER, "--jobs", "1", **then))
+    ledgerbook(root, "pack", "--output", "../old.ledgerbook", **then)
+    answers = {study: predict(root, study, **then) for study in request.param["predictors"]}
+    return SimpleNamespace(
+        root=root, steps=steps, ran=ran, values=values(root, **then), answers=answers
+    )
+
+
+@pytest.fixture
+def upgraded(old, tmp_path, monkeypatch):
+    monkeypatch.setenv("LEDGERBOOK_RUN", "smoke")
+    return shutil.copytree(old.root, tmp_path / "upgraded")
+
+
+def stored(root):
+    return {path.relative_to(root) for path in root.glob("runs/_store/[a-z]*/*")}
+
+
+def test_its_run_is_fresh_and_gives_the_same_values_and_answers(old, upgraded, cli):
+    assert values(upgraded) == old.values
+    assert f"0 executed, {len(old.ran)} fresh" in cli(upgraded, "run", *old.steps)
+    assert {study: predict(upgraded, study) for study in old.answers} == old.answers
+    assert "No run uses 0 folders" in cli(upgraded, "prune")
+
+
+def test_its_notebooks_run_on_their_stored_work_and_report(old, upgraded, cli):
+    assert executed(cli(upgraded, "run", *old.steps, "--force")) == (old.steps or old.ran)
+    assert stored(upgraded) == stored(old.root)
+    assert values(upgraded) == old.values
+    cli(upgraded, "render", "--to", "html")
+    assert "Check passed" in cli(upgraded, "check")
+
+
+def test_its_archive_merges_into_its_own_project_with_nothing_to_run(old, upgraded, cli):
+    shutil.rmtree(upgraded / "runs")
+    cli(upgraded, "merge", str(old.root.parent / "old.ledgerbook"))
+    assert executed(cli(upgraded, "run", *old.steps, *FOLDER)) == []
+    assert values(upgraded) == old.values
+
+
+def test_todays_notebooks_train_nothing_on_its_archive_and_keep_every_key(
+    old, upgraded, tmp_path, cli
+):
+    today = copy_project(tmp_path / "today")
+    shutil.move(upgraded / "recordings", today)
+    cli(today, "merge", str(old.root.parent / "old.ledgerbook"))
+    before = stored(today)
+    ran = executed(cli(today, "run", *old.steps, *FOLDER))
+    assert [step for step in ran if not step.startswith("hms.")] == []
+    assert {path.parent.name for path in stored(today) - before} == {"cohorts", "examples"}
+    ledger = values(today)
+    # The figure's example is now picked from fewer candidates.
+    kept = {key: x["value"] for key, x in old.values.items() if "hms.data.example" not in key}
+    assert old.values.keys() <= ledger.keys()
+    assert {key: ledger[key]["value"] for key in kept} == kept

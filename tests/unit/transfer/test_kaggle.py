@@ -1,0 +1,98 @@
+"""What `ledgerbook kaggle` writes, and what it refuses to."""
+
+import json
+
+import pytest
+
+from folded import project
+from helpers import REPOSITORY
+from ledgerbook.files import write_record
+from ledgerbook.project.journal import Journal, Series
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
+from ledgerbook.store.entries import Provenance
+from ledgerbook.transfer.job import Job
+from ledgerbook.transfer.launch import pip_arguments
+from ledgerbook.transfer.trial import as_trial, forecast
+
+MODEL = "timm/tf-efficientnet/pytorch/tf-efficientnet-b0/1"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--kernel lonely", "Write USER/NAME"),
+        ("--kernel me/first --resume me/first", "would replace the output"),
+        ("--kernel me/first --folds 9-10", "Choose some from 0 to 9"),
+        ("--kernel me/first --folds a", "as in 0-4"),
+        ("topics --kernel me/first --folds 1", "None of these steps has folds"),
+        ("topics --kernel me/first --trial", "None of these steps has folds"),
+        ("--kernel me/second --resume me/first --trial", "Leave --resume out"),
+        ("--kernel me/first --time-budget 12h", "at most 11h30m"),
+        ("--kernel me/first --set hms.weights=../w.pth", "not in the project"),
+        ("--kernel me/first --set hms.weights=/kaggle/input/b0/w.pth", "Attach it with --dataset"),
+        ("--kernel me/first --model timm/b0", "OWNER/MODEL/FRAMEWORK/VARIATION/VERSION"),
+    ],
+)
+def test_a_kernel_that_would_fail_on_kaggle_is_not_written(tmp_path, cli, arguments, message):
+    arguments = "kaggle", *arguments.split(), "--output", str(tmp_path / "kernel")
+    assert message in cli(REPOSITORY, *arguments, status=2)
+    assert not (tmp_path / "kernel").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "datasets", "models"),
+    [
+        (f"--set hms.weights=/kaggle/input/models/{MODEL}", [], [MODEL]),
+        ("--set hms.weights=/kaggle/input/b0/w.pth --dataset me/b0", ["me/b0"], []),
+    ],
+)
+def test_the_source_of_the_weights_is_attached(tmp_path, cli, arguments, datasets, models):
+    cli(
+        REPOSITORY,
+        "kaggle",
+        "hms",
+        "--kernel",
+        "me/first",
+        "--output",
+        str(tmp_path),
+        *arguments.split(),
+    )
+    about = json.loads((tmp_path / "kernel-metadata.json").read_text())
+    assert (about["dataset_sources"], about["model_sources"]) == (datasets, models)
+
+
+def test_the_launcher_installs_only_what_is_lacking_and_pins_the_frameworks(tmp_path):
+    pins = tmp_path / "pins"
+    assert pip_arguments(["numpy>=1", "pooch>=1"], ["torch>=999"], pins) == []
+    arguments = pip_arguments(["numpy>=1", "pooch>=999", "absent-one"], ["absent-two>=1"], pins)
+    assert arguments[4:] == ["absent-two>=1", "pooch>=999", "absent-one"]
+    assert {"torch", "tensorflow", "numpy"} < {x.split("==")[0] for x in pins.read_text().split()}
+
+
+def test_a_trial_is_one_epoch_of_two_folds_in_a_run_of_its_own():
+    run = open_run(Project(REPOSITORY), "full")
+    steps = run.project.with_needs(["hms.eeg"])
+    trial, sizes = as_trial(run.with_parts(steps, "4-7"), steps)
+    settings = trial.parameters(steps[-1])
+    assert (trial.name, settings["epochs"], settings["folds"]) == ("full-trial", 1, [4, 5])
+    assert sizes["hms.eeg"].model_dump() == {"epochs": 15, "parts": [4, 5, 6, 7]}
+
+
+@pytest.mark.parametrize(
+    ("n_gpus", "expected"), [(2, "8.25 hours, in one run"), (1, "12.35 hours, in at least 2 runs")]
+)
+def test_the_forecast_counts_epochs_and_turns_on_the_gpus(tmp_path, n_gpus, expected):
+    run = open_run(Project(project(tmp_path)), "full")
+    run, sizes = as_trial(run, run.project.with_needs())
+    series = Series(kind="folds", fields={}, keys={0: ["a"], 1: ["b"], 2: ["c"]})
+    write_record(run.journal_file("toy.arm"), Journal(series=[series]))
+    for key in "ab":
+        run.project.store.make(
+            "folds", key, lambda _: Provenance(seconds=3960, startup_seconds=360)
+        )
+    lists = {name: [] for name in ("targets", "settings", "earlier", "requirements", "frameworks")}
+    job = Job(run=run.name, kernel="me/trial", slug="trial", trial=sizes, **lists)
+    # A fold takes 0.1 h and then 4 epochs of 1 h. Beside its folds, the trial took 0.05 h.
+    took = 180 + 3960 * 2 / n_gpus
+    assert f"Forecast for the whole job: {expected}" in forecast(run, job, n_gpus, took, 11 * 3600)
