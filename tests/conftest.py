@@ -1,3 +1,5 @@
+import compileall
+import gc
 import os
 import shutil
 import signal
@@ -23,6 +25,18 @@ os.environ["OMP_NUM_THREADS"] = "1"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_configure(config):
+    """Hundreds of processes import the library, which would each compile it if none may cache."""
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(REPOSITORY / "lib", quiet=1)
+
+
+def pytest_collection_finish():
+    """As the command does for itself: else each collection rescans all that was imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Keep the tests that share a costly fixture in one process, the longest group first."""
@@ -36,7 +50,7 @@ def pytest_collection_modifyitems(items):
 def smoke_report(tmp_path_factory):
     """The one smoke run that all tests share, and what it printed. Tests leave it unchanged."""
     root = copy_project(tmp_path_factory.mktemp("smoke") / "a {project} é")
-    return root, ledgerbook(root, "report", "-p", "smoke", "--jobs", "2")
+    return root, ledgerbook(root, "report", "-p", "smoke", "--jobs", "1")
 
 
 @pytest.fixture
@@ -76,6 +90,7 @@ def first_release(tmp_path_factory):
         pytest.skip("needs git's whole history: run `git fetch --unshallow`")
     folder = tmp_path_factory.mktemp("release")
     subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
+    compileall.compile_dir(folder / "lib", quiet=1)
     return folder
 
 

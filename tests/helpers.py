@@ -2,24 +2,29 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import fields
 from pathlib import Path
 
 import nbformat
 import psutil
 import yaml
+from typer.testing import CliRunner
 
+from ledgerbook.cli import app
 from ledgerbook.hms.settings import Arm
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.step import Step
 
 REPOSITORY = Path(__file__).parent.parent
+# Words that have no place in a project on the user's own data.
+PUBLISHED = re.compile(r"reuters|newswire|bank|clinc|\beeg\b|\bhms\b|patient|spectrogram", re.I)
 COMMAND = [sys.executable, "-m", "ledgerbook"]
 
 
@@ -59,7 +64,12 @@ def ledgerbook(root, *arguments, status=0, **variables):
 
 
 def values(root, *arguments, **variables):
-    return json.loads(ledgerbook(root, "values", "--json", *arguments, **variables))
+    """The ledger. Only other variables are worth a process of its own."""
+    command = ["values", "--json", *arguments]
+    if variables:
+        return json.loads(ledgerbook(root, *command, **variables))
+    with chdir(root):
+        return json.loads(CliRunner().invoke(app, command, catch_exceptions=False).stdout)
 
 
 def executed(output):
@@ -117,6 +127,32 @@ def toy_project(root, steps, data=None):
         (root / f"params/{profile}.yml").write_text(f"data: {policy}\n")
     (root / "report/abstract.md").write_text("A toy study.\n")
     return root
+
+
+def manual_section(title):
+    page = (REPOSITORY / "docs/extending.md").read_text()
+    return page.partition(f"\n## {title}\n")[2].partition("\n\n## ")[0]
+
+
+def follow_the_manual(root, title):
+    """Add the notebook and the suite's entry that stand in that section of the manual."""
+    blocks = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", manual_section(title))
+    make = {"markdown": nbformat.v4.new_markdown_cell, "python": nbformat.v4.new_code_cell}
+    cells = [
+        make[kind](text, id=f"cell-{n}") for n, (kind, text) in enumerate(blocks) if kind in make
+    ]
+    cells[2].metadata.tags = ["parameters"]
+    [(name, study)] = yaml.safe_load(dict(blocks)["yaml"])["studies"].items()
+    [step] = study["steps"].values()
+    (path := root / "notebooks" / step["notebook"]).parent.mkdir(exist_ok=True)
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+    suite = yaml.safe_load((root / "params/suite.yml").read_text())
+    suite["studies"].setdefault(name, study)["steps"] |= study["steps"]
+    (root / "params/suite.yml").write_text(yaml.safe_dump(suite, sort_keys=False))
+
+
+def has_chinese_font():
+    return bool(shutil.which("fc-list") and call(["fc-list", ":lang=zh"], REPOSITORY))
 
 
 def without(tmp_path, *modules):

@@ -23,6 +23,9 @@ class PretendDevice(TorchDispatchMode):
     def __torch_dispatch__(self, operation, types, arguments=(), options=None):
         options = options or {}
         tensors = [x for x in tree_leaves([arguments, options]) if isinstance(x, torch.Tensor)]
+        if operation.overloadpacket in (aten.to, aten.item, aten.is_nonzero):
+            with self:  # In inference mode, these arrive before they are broken down.
+                return operation.decompose(*arguments, **options)
         if operation is aten._local_scalar_dense.default and tensors[0].is_meta:
             self.waits += 1
             return torch.zeros((), dtype=tensors[0].dtype).item()

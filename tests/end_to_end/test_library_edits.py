@@ -27,7 +27,7 @@ def library(tmp_path, monkeypatch):
 
 
 def stale(root):
-    return re.findall(r"(?m)^(\S+) +would run", ledgerbook(root, "run", "--dry-run"))
+    return re.findall(r"(?m)^(\w+\.\w+) +would run", ledgerbook(root, "run", "--dry-run"))
 
 
 def new_work(root, step):

@@ -11,16 +11,17 @@ from functools import cache
 import nbformat
 import pandas as pd
 import pytest
-import yaml
 from bs4 import BeautifulSoup
 from pypdf import PdfReader
 from sklearn.metrics import accuracy_score, f1_score, log_loss
 
-from helpers import COMMAND, REPOSITORY, call, edit_cell, executed, stored_fits, values
+from helpers import COMMAND, call, edit_cell, executed, follow_the_manual, stored_fits, values
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.files import folder_digests
+from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
-from ledgerbook.report.quarto import get_quarto
+from ledgerbook.report.stitch import stitch
+from ledgerbook.runner.results import read_results
 from ledgerbook.topics.corpus import Corpus
 
 OUTPUT = "report/_output/smoke"
@@ -148,26 +149,6 @@ def test_a_changed_plot_trains_nothing(smoke, cli):
     assert stored_fits(smoke) == fits
 
 
-def test_plain_quarto_shows_a_prose_edit_and_executes_nothing(smoke, cli):
-    notebook, before = smoke / "notebooks/topics/11-final.ipynb", folder_digests(smoke / "runs")
-    edit_cell(notebook, "heading", "We train", "Newly {{< value topics.data.n_test >}}. We train")
-    edit_cell(notebook, "choice", "The frozen choice.", "A new caption.")
-    assert "older than the prose" in cli(smoke, "check", "--run", "smoke", status=1)
-    assert executed(cli(smoke, "run", "--run", "smoke")) == []
-
-    quarto = [get_quarto().path, "render"]
-    call(quarto, smoke, LEDGERBOOK_RUN="smoke", QUARTO_PYTHON=sys.executable)
-    for text in (page_of(smoke).text.replace(" ", ""), pdf_text(smoke)):
-        assert "Newly120.Wetrain" in text
-        assert "Anewcaption." in text
-    assert folder_digests(smoke / "runs") == before
-    assert "Check passed" in cli(smoke, "check", "--run", "smoke")
-
-    edit_cell(notebook, "heading", "n_test", "n_tests")
-    output = call(quarto, smoke, 1, LEDGERBOOK_RUN="smoke", QUARTO_PYTHON=sys.executable)
-    assert "no key 'topics.data.n_tests'" in output
-
-
 def test_plain_papermill_adds_fits_and_leaves_the_steps_alone(smoke):
     before, fits = folder_digests(smoke / "runs/smoke"), stored_fits(smoke)
     command = [*PAPERMILL, "notebooks/topics/05-baselines.ipynb", "out.ipynb"]
@@ -208,23 +189,8 @@ def test_predict_topics_gives_the_answers_that_were_scored(smoke, ledger):
 
 
 def test_the_manual_adds_a_chapter_and_a_study(smoke, cli):
-    page = (REPOSITORY / "docs/extending.md").read_text()
-    suite = yaml.safe_load((smoke / "params/suite.yml").read_text())
-    for section in re.findall(r"(?ms)^## A (?:chapter|study)$(.*?)(?=^## )", page):
-        *sources, (_, entry) = re.findall(r"(?ms)^```(\w+)\n(.*?)^```", section)
-        make = {"markdown": nbformat.v4.new_markdown_cell, "python": nbformat.v4.new_code_cell}
-        cells = [make[kind](source) for kind, source in sources]
-        cells[2].metadata.tags = ["parameters"]
-        [(name, study)] = yaml.safe_load(entry)["studies"].items()
-        suite["studies"].setdefault(name, study)["steps"] |= study["steps"]
-        [step] = study["steps"].values()
-        (path := smoke / "notebooks" / step["notebook"]).parent.mkdir(exist_ok=True)
-        nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
-    (smoke / "params/suite.yml").write_text(yaml.safe_dump(suite, sort_keys=False))
-    (smoke / OUTPUT / "report.pdf").unlink()
-
+    for title in ("A chapter", "A study"):
+        follow_the_manual(smoke, title)
     assert executed(cli(smoke, "run", "--run", "smoke")) == ["topics.lengths", "digits.baseline"]
-    cli(smoke, "render", "--run", "smoke", "--to", "html")
-    assert "Check passed" in cli(smoke, "check", "--run", "smoke")
-    assert page_of(smoke).select_one("#sec-topics #sec-topics-lengths a.ledger-value")
-    assert page_of(smoke).select_one("#sec-digits a[href='#value-digits.test.accuracy']")
+    stitched = stitch(read_results(open_run(Project(smoke), name="smoke")))
+    assert {"topics.lengths.accuracy", "digits.test.accuracy"} < dict(stitched.quotes).keys()

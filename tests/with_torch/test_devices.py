@@ -39,7 +39,7 @@ def train_arm(data, folder, progress=quiet):
 
 
 def tune(folder, stock=False, progress=quiet):
-    train, validation = generate_texts(40, 3, 0)
+    train, validation = generate_texts(60, 3, 0)
     network = Network.new(None, train.texts, 12, n_classes=3 * stock)
     network.head = None if stock else torch.nn.Linear(64, 3)
     settings = FineTuning(epochs=2, learning_rate=3e-3, batch_size=16, seed=1)
@@ -82,7 +82,9 @@ def test_a_mix_up_planted_in_the_batches_is_caught(data, tmp_path, monkeypatch):
 
 def test_a_mix_up_planted_in_the_fine_tuning_is_caught(tmp_path, monkeypatch):
     as_tensor = torch.as_tensor
-    monkeypatch.setattr(torch, "as_tensor", lambda x, dtype=None, device=None: as_tensor(x, dtype))
+    monkeypatch.setattr(
+        torch, "as_tensor", lambda x, dtype=None, device=None: as_tensor(x, dtype=dtype)
+    )
     with PretendDevice(), pytest.raises(MixUp):
         tune(tmp_path)
 

@@ -166,7 +166,13 @@ FITS = {
     "EEG training": eeg_training,
     "EEG generator": eeg_generator,
 }
+STARTS_WITH_L_BFGS = {"intent encoder", "intent fine-tuning"}
 PINNED = {
+    ("evaluation", 1): [0.69775, 0.85568, 0.24964, 0.32588, 0.99035],
+    ("own data", 1): [11, 23, 24, 26, 35],
+    ("topic data", 1): [378.22958, 899],
+    ("intent data", 1): [4077, 1141],
+    ("EEG cohort", 1): [10, 20, 30, 51, 61, 0, 1, 2, 0, 1],
     ("topic networks", 1): [0.97507, 1.00129],
     ("topic SVM", 1): [0.84351],
     ("intent linear models", 1): [0.73375, 0.70021],
@@ -174,7 +180,7 @@ PINNED = {
     ("intent fine-tuning", 1): [0.74242, 0.25593, 1.10022, 1.07459],
     ("EEG features", 1): [0.39642, -0.29787, -0.18712, 0.66381],
     ("EEG training", 1): [0.48178, 0.41713, 0.45184, 0.43894],
-    ("EEG generator", 1): [16.41104, 16.615],
+    ("EEG generator", 2): [16.89263, 31.465],
 }
 
 
@@ -236,7 +242,10 @@ def escaping(step, executed):
 @pytest.mark.parametrize("part", PARTS)
 def test_the_numbers_are_those_of_the_parts_version(part, step, tmp_path):
     found = FITS[part](step, tmp_path / "files")
-    assert found == pytest.approx(PINNED.get((part, PARTS[part].version)), rel=1e-3), found
+    pinned = PINNED.get((part, PARTS[part].version), [])
+    # L-BFGS stops at a slightly different point on each kind of processor.
+    tolerance = 2e-2 if part in STARTS_WITH_L_BFGS else 1e-3
+    assert found == pytest.approx(pinned, rel=tolerance), found
 
 
 def test_no_module_that_a_job_executes_escapes_its_key(step, executed, tmp_path):

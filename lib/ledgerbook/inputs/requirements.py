@@ -55,7 +55,12 @@ def _find_folder(run: Run, name: str, known: str, look: Look) -> FoundData:
     spec = run.project.suite.folders[name]
     given = run.given_path(spec.parameter)
     if run.profile.data == "generated" and not given:
-        return FoundData(None, GENERATED)
+        if run.record.merged.get(name) != known:
+            return FoundData(None, GENERATED)
+        # The results came in an archive, from a machine on which a folder was supplied.
+        return FoundData(
+            None, known, f"the {name} data. Name it with --set {spec.parameter}=FOLDER."
+        )
     if folder := folders.find(name, spec, given):
         if look == "presence":
             return FoundData({"folder": folder}, known)

@@ -92,7 +92,7 @@ class Trainer:
             )
             self.optimiser.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
-            torch.nn.utils.clip_grad_norm_(self.weights.values(), settings.clip, foreach=True)
+            torch.nn.utils.clip_grad_norm_(self.weights.values(), settings.clip)
             self.optimiser.step()
             total += loss.detach() * len(batch)
             progress(done + 1, step + 1, n_steps)

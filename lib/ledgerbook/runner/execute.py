@@ -7,7 +7,7 @@ from dataclasses import replace
 from ledgerbook import terminal
 from ledgerbook.errors import UnavailableError, first_few
 from ledgerbook.inputs import datasets
-from ledgerbook.project.records import Manifest
+from ledgerbook.project.records import GENERATED, Manifest
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.downloads import prepare, wanted_data, wanted_models
@@ -93,7 +93,8 @@ def run_steps(
             terminal.warn(f"What could not be read was moved to {path}.")
         planned = prepare(run, steps, forced)
     run.remember()
-    if run.profile.data == "generated" and any(step.data for step in steps):
+    data = [digest for plan in planned.values() for digest in plan.recipe.data.values()]
+    if run.profile.data == "generated" and GENERATED in data:
         terminal.say(
             "This profile uses generated data: its numbers only show the pipeline working."
         )

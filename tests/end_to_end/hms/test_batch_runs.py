@@ -78,6 +78,7 @@ def uninterrupted(tmp_path_factory, run):
     return predictions(root)
 
 
+@pytest.mark.slow
 def test_stored_folds_are_reported_where_there_is_no_torch(smoke, tmp_path, cli):
     for arm in ARMS[1:]:  # As if the time had run out before their last cells.
         shutil.rmtree(smoke / f"runs/smoke/hms.{arm}")

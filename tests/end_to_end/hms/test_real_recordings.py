@@ -40,6 +40,7 @@ def test_all_three_arms_are_trained_and_the_report_passes_its_check(trained, eeg
     root, output = trained
     assert executed(output) == ["hms.data", *ARMS, "hms.comparison"]
     assert "Check passed" in output
+    assert "generated" not in output
     ledger = values(root, "--run", "smoke")
     votes = pd.read_csv(eeg_sample / "train.csv").filter(like="_vote").sum(axis=1)
     assert [ledger[f"{arm}.kl"]["n"] for arm in ARMS] == [(votes >= 8).sum()] * 3
@@ -86,9 +87,6 @@ def test_a_submission_is_valid_and_an_unusable_file_gets_the_prior_when_asked(
 def test_after_a_merge_every_figure_can_be_edited_without_the_recordings(trained, tmp_path):
     ledgerbook(trained[0], "pack", "--run", "smoke", "--output", tmp_path / "archive")
     laptop = copy_project(tmp_path / "laptop")
-    (laptop / "params/smoke.yml").write_text(
-        (laptop / "params/smoke.yml").read_text().replace("data: generated", "data: real")
-    )
     bare = without(tmp_path, "torch", "timm") | {"LEDGERBOOK_DATA": "", "LEDGERBOOK_RUN": "smoke"}
     ledgerbook(laptop, "merge", tmp_path / "archive", **bare)
     edit_cell(laptop / "notebooks/hms/01-data.ipynb", "example", "linewidth=0.4", "linewidth=0.6")

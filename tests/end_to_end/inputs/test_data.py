@@ -1,6 +1,8 @@
 """Finding, fetching and doing without data. Downloads go to a server on loopback."""
 
 import hashlib
+import os
+import re
 import socket
 import threading
 from functools import partial
@@ -125,6 +127,15 @@ def test_a_wrong_download_stops_the_run_and_is_discarded(root, cli, monkeypatch)
     (root.parent / "served/w.txt").write_bytes(b"a login page")
     assert "did not give the file" in cli(root, "run", status=2)
     assert not [path for path in datasets.cache_folder().rglob("*") if path.is_file()]
+
+
+def test_doctor_says_why_a_gpu_is_of_no_use(root, cli, tmp_path, monkeypatch):
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho Tesla P100, 16384 MiB\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    cause = r"Tesla P100, 16384 MiB, but torch would use the CPU \(the GPU cannot be used: \w"
+    assert re.search(cause, cli(root, "doctor"))
 
 
 def test_doctor_tells_absent_from_verified_from_damaged(root, cli):

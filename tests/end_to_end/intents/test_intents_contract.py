@@ -11,9 +11,10 @@ import pytest
 from sklearn.metrics import precision_recall_fscore_support
 
 from helpers import COMMAND, copy_project, edit_cell, edit_text, executed, ledgerbook, values
-from ledgerbook.errors import LedgerbookError
+from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.files import folder_digests
+from ledgerbook.intents.bundle import Bundle
 from ledgerbook.intents.corpus import Texts
 from ledgerbook.intents.printing import comparison_markdown, fixture_markdown
 
@@ -41,6 +42,7 @@ def bundles(root):
     return {path.name: path for path in root.glob("runs/smoke/intents.*/bundles/*")}
 
 
+@pytest.mark.slow
 def test_changing_every_test_label_leaves_models_and_thresholds_the_same(smoke_report, tmp_path):
     root, first = copy_project(tmp_path), smoke_report[0]
     shift = "test.labels[:] = (test.labels + 1) % test.n_classes\ntrain, validation ="
@@ -61,10 +63,9 @@ def test_changing_every_test_label_leaves_models_and_thresholds_the_same(smoke_r
     assert trained.items() <= values(first, "intents", "--run", "smoke").items()
 
     # The first run's models now name another test split.
-    shutil.rmtree(stolen := bundles(root)["baseline"])
-    shutil.copytree(bundles(first)["baseline"], stolen)
-    arguments = "predict", "intents", "_quarto.yml", "--run", "smoke", "--model", "baseline"
-    assert "other data than this run's: test is" in ledgerbook(root, *arguments, status=2)
+    identity = read(root / "runs/smoke/intents.data/identity.json")["content"]
+    with pytest.raises(InputError, match="other data than this run's: test is"):
+        Bundle(bundles(first)["baseline"], identity)
 
 
 def test_only_the_evaluation_reads_the_test_split(smoke_report):
@@ -74,6 +75,7 @@ def test_only_the_evaluation_reads_the_test_split(smoke_report):
     assert readers == ["intents.evaluation"]
 
 
+@pytest.mark.slow
 def test_an_edited_fixture_changes_the_id_and_a_rerun_does_not(smoke, cli):
     first, times = evidence(smoke).name, read(evidence(smoke) / "comparison.json")["models"]
     for gone in ("smoke/intents.evaluation", "_store/timings"):

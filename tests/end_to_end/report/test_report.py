@@ -2,16 +2,19 @@
 
 import re
 import shutil
+import sys
 
 import pytest
 from bs4 import BeautifulSoup
 from pypdf import PdfReader
 
-from helpers import edit_cell, edit_text, ledgerbook, toy_project
+from helpers import call, edit_cell, edit_text, has_chinese_font, ledgerbook, toy_project
+from ledgerbook.files import folder_digests
 from ledgerbook.project.ledger import format_value
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.report.audit import audit
+from ledgerbook.report.quarto import get_quarto
 from ledgerbook.report.stitch import SOURCE, stitch
 from ledgerbook.runner.results import read_results
 
@@ -23,7 +26,7 @@ AWKWARD = [
     "{{< value x >}}",
     '*a* \\ "b" #c',
     "-- // ~",
-    "é 中文 سلام",
+    "é 中文 سلام" if has_chinese_font() else "é",
 ]
 QUOTES = " ".join(f"({{{{< value toy.text_{index} >}}}})" for index in range(len(AWKWARD)))
 TABLE = f"""#| label: tbl-long
@@ -95,6 +98,29 @@ def test_any_text_stays_text_in_both_formats(finished):
     pdf = "".join(page.extract_text() for page in PdfReader(output(finished, "pdf")).pages)
     for text in AWKWARD:
         assert "".join(pdf.split()).count("".join(text.split())) >= 6, text
+    if not has_chinese_font():
+        pytest.skip("the rest passed, but other scripts need a Chinese font")
+
+
+def test_plain_quarto_shows_a_prose_edit_and_executes_nothing(root, cli):
+    notebook, before = root / "notebooks/a.ipynb", folder_digests(root / "runs")
+    write(root, "Newly {{< value toy.score >}} written.")
+    edit_cell(notebook, "table", "A long table", "A new caption")
+    assert "older than the prose" in cli(root, "check", status=1)
+    assert "0 executed" in cli(root, "run")
+
+    quarto = [get_quarto().path, "render"]
+    call(quarto, root, QUARTO_PYTHON=sys.executable)
+    html = BeautifulSoup(output(root, "html").read_text(), "html.parser").text
+    pdf = "".join(page.extract_text() for page in PdfReader(output(root, "pdf")).pages)
+    for text in ("".join(html.split()), "".join(pdf.split())):
+        assert "Newly0.810written." in text
+        assert "Anewcaption" in text
+    assert folder_digests(root / "runs") == before
+    assert "Check passed" in cli(root, "check")
+
+    edit_cell(notebook, "md", "toy.score", "toy.scores")
+    assert "no key 'toy.scores'" in call(quarto, root, 1, QUARTO_PYTHON=sys.executable)
 
 
 def test_a_table_longer_than_a_page_is_not_overprinted(finished):

@@ -258,6 +258,11 @@ def test_banking77_has_its_known_values(step, real_data):
     assert len(read_fixture(FIXTURE, "model-written", {"a": labelled, "b": test})["rows"]) == 18
     assert len(load_out_of_scope(real_data("clinc"))) == 1000
 
+
+@pytest.mark.slow
+def test_the_reference_baseline_has_its_known_scores_on_banking77(step, real_data):
+    labelled, test = load_banking77(real_data("banking77"))
+    train, validation = labelled.split(0.15, 42)
     [fit] = fit_linear(step, [LOGISTIC], train, validation)
     sealed = seal(step, "reference", fit, 0.7, identify("a", "b", train, validation, test))
     raw = score_test(step, {"reference": sealed}, test).raw["reference"]

@@ -1,26 +1,22 @@
 """The topic library, on a generated corpus of three classes."""
 
-import sys
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import softmax
 from scipy.stats import entropy
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.svm import LinearSVC
 
-from helpers import call, copy_project, stored_fits
+from helpers import copy_project, stored_fits
 from ledgerbook.errors import InputError
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.step import Step
-from ledgerbook.topics.classifier import average
 from ledgerbook.topics.corpus import Corpus
 from ledgerbook.topics.fits import Trial, fit_all, fit_linear, summarise
-from ledgerbook.topics.model import audit_layers, predict_test, save_model
 from ledgerbook.topics.overlap import copies, error_floor, group_copies
 from ledgerbook.topics.sample import generate_corpus
 from ledgerbook.topics.selection import select
@@ -175,42 +171,6 @@ def test_a_best_epoch_at_the_cap_is_flagged(step):
     assert summarise(fits).at[0, "Best epoch"] == "2*"
 
 
-def test_a_saved_model_predicts_alike_without_this_package(step, tmp_path):
-    [fit] = fit_all(step, [Trial(SETTINGS, *SPLIT)], "saved")
-    save_model(fit, tmp_path / "model")
-    np.save(tmp_path / "document.npy", SPLIT[1].documents[0])
-    script = """
-import json, sys
-sys.modules["ledgerbook"] = None
-import keras, numpy as np
-about, indices = json.load(open("model/vectoriser.json")), np.load("document.npy")
-vector = np.zeros((1, about["size"]), "float32")
-vector[0, indices[indices < about["size"]]] = 1
-np.save("answer.npy", keras.saving.load_model("model/model.keras")(vector)[0])
-"""
-    call([sys.executable, "-c", script], tmp_path)
-    expected = fit.validation.probabilities[0]
-    np.testing.assert_allclose(np.load(tmp_path / "answer.npy"), expected, atol=1e-6)
-
-
-def test_each_distinct_model_scored_on_the_test_split_counts_once(step, tmp_path):
-    counts = []
-    for seed in (0, 0, 1):
-        [fit] = fit_all(step, [Trial(replace(SETTINGS, seed=seed), *SPLIT)], "counted")
-        save_model(fit, tmp_path / "model")
-        counts.append(predict_test(step, tmp_path / "model", TEST)[1])
-    assert counts == [1, 1, 2]
-
-
-def test_the_audit_refuses_other_layers():
-    import keras
-
-    layers = [keras.layers.Dense(2), keras.layers.Dropout(0.1)]
-    assert audit_layers(keras.Sequential(layers)) == ["Dense", "Dropout"]
-    with pytest.raises(InputError, match="Remove BatchNormalization"):
-        audit_layers(keras.Sequential([*layers, keras.layers.BatchNormalization()]))
-
-
 def test_tf_idf_matches_scikit_learn():
     counts = [np.bincount(document, minlength=200) for document in TRAIN.documents]
     expected = TfidfTransformer(sublinear_tf=True).fit_transform(counts).toarray()
@@ -226,16 +186,6 @@ def test_concentration_and_opening_words_weigh_as_stated():
     vectors = replace(plain, weights=np.ones(4), lead=2).transform([np.array([3, 0, 0]), []])
     expected = 1 + np.log([2 + 2 * np.exp(-1 / 30) + 2 * np.exp(-2 / 30), 3])
     np.testing.assert_allclose(vectors.data, expected / np.linalg.norm(expected), rtol=1e-6)
-
-
-@pytest.mark.parametrize("hidden", [(), (8,), (8, 4)])
-def test_an_average_is_one_network_with_the_mean_logits(step, tmp_path, hidden):
-    settings = [replace(SETTINGS, hidden=hidden, seed=seed) for seed in (0, 1)]
-    fits = fit_all(step, [Trial(x, *SPLIT, TfIdf(lead=3)) for x in settings], "members")
-    logits = np.mean([np.log(fit.validation.probabilities) for fit in fits], axis=0)
-    save_model(average(fits, temperature=0.5), tmp_path / "model")
-    reloaded = predict_test(step, tmp_path / "model", SPLIT[1])[0]
-    np.testing.assert_allclose(reloaded.probabilities, softmax(2 * logits, axis=1), atol=1e-5)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

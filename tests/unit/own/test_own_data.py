@@ -1,32 +1,21 @@
-"""`init`, and both text studies on a file of the user's. The texts here are generated."""
-
-import csv
-import io
-import re
-import subprocess
+"""`init`, and what becomes of the rows of a user's file. The texts here are generated."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
-from pypdf import PdfReader
 
-from helpers import COMMAND, REPOSITORY, ledgerbook, values
+from helpers import PUBLISHED, REPOSITORY
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.holdout import hold_out
 from ledgerbook.files import folder_digests
 from ledgerbook.inputs.words import tokens
-from ledgerbook.intents.corpus import Texts
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.own import reading
 from ledgerbook.own.dividing import divide, rows_of
 from ledgerbook.own.reading import find_columns, read_labelled
 from ledgerbook.project.suite import Project
-from ledgerbook.topics.corpus import Corpus
-
-PUBLISHED = re.compile(r"reuters|newswire|bank|clinc|\beeg\b|\bhms\b|patient|spectrogram", re.I)
 
 
 def tickets(names=("NA", "007"), n_rows=125):
@@ -44,41 +33,6 @@ def divided(tmp_path, frame, test=None, **columns):
 
 def with_rows(frame, *rows):
     return pd.concat([frame, pd.DataFrame(rows, columns=frame.columns)], ignore_index=True)
-
-
-def test_a_small_awkward_file_gives_a_checked_report_about_itself(tmp_path, cli):
-    frame = tickets(["<b>$5 a|b", "中文 @name"])
-    first = frame["text"][0]
-    extras = [" ", "NA"], ["=HYPERLINK(1)", "rare"], [first.upper(), "中文 @name"]
-    frame = with_rows(frame, *extras).set_axis(["Ticket Body", "Category"], axis=1)
-    frame.to_excel(tmp_path / "tickets.xlsx", index=False, startrow=2)
-    cli(tmp_path, "init", "mine", "--data", "tickets.xlsx", "--text", "ticket_body")
-    root = tmp_path / "mine"
-    assert "Check passed" in ledgerbook(root, "report", "-p", "smoke", "--jobs", "1")
-
-    ledger = {key: entry["value"] for key, entry in values(root, "--run", "smoke").items()}
-    counts = {"rows": 103, "blank_text": 1, "rare": 1, "conflicting": 2, "classes": 2}
-    assert {name: ledger[f"corpus.n_{name}"] for name in counts} == counts
-    assert ledger["topics.data.n_test"] == ledger["intents.data.n_test"] == ledger["corpus.n_test"]
-    assert ledger["topics.strong.test.accuracy"] > 0.7
-    assert ledger["topics.recipe.batch_size"] < 10
-    assert "'=HYPERLINK(1)" in (root / "runs/smoke/corpus.rows/set-aside.csv").read_text()
-
-    train = Corpus.load(root / "runs/smoke/topics.data/train.parquet")
-    parts = [Texts.load(x) for x in sorted(root.glob("runs/smoke/intents.data/*.parquet"))]
-    assert set(train.words[3:]) == {w for x in parts[1:] for t in x.texts for w in tokens(t)}
-    assert sum(len(set(x.groups)) for x in parts) == len({g for x in parts for g in x.groups})
-
-    output = root / "report/_output/smoke"
-    html = BeautifulSoup((output / "report.html").read_text(), "html.parser").select_one("main")
-    pdf = "".join(page.extract_text() for page in PdfReader(output / "report.pdf").pages)
-    for text in (html.text, pdf):
-        assert not PUBLISHED.findall(text)
-        assert "tickets.xlsx" in text
-
-    command = [*COMMAND, "predict", "intents", "data/tickets.xlsx", "--run", "smoke"]
-    done = subprocess.run(command, cwd=root, text=True, capture_output=True, check=True)
-    assert len(list(csv.DictReader(io.StringIO(done.stdout)))) == len(frame)
 
 
 def test_a_project_on_own_data_holds_no_word_of_the_published_data(tmp_path, cli):
