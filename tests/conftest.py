@@ -9,7 +9,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from helpers import REPOSITORY, copy_project, ledgerbook
+from helpers import REPOSITORY, copy_project, ledgerbook, search_path
 from ledgerbook.hms.generator import generate
 from ledgerbook.inputs import datasets
 from ledgerbook.project.suite import Project
@@ -21,6 +21,7 @@ os.environ["LEDGERBOOK_OFFLINE"] = "1"
 os.environ.pop("LEDGERBOOK_RUN", None)
 # The two test processes have a core each.
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["PYTHONPATH"] = search_path(REPOSITORY / "tests/startup")
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

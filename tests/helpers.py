@@ -155,6 +155,11 @@ def has_chinese_font():
     return bool(shutil.which("fc-list") and call(["fc-list", ":lang=zh"], REPOSITORY))
 
 
+def search_path(folder):
+    """A PYTHONPATH that begins with the folder."""
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
 def without(tmp_path, *modules):
     """Variables under which a command, and its kernels, find none of these modules."""
     (folder := tmp_path / "hidden").mkdir(exist_ok=True)
@@ -162,10 +167,9 @@ def without(tmp_path, *modules):
 find = PathFinder.find_spec
 PathFinder.find_spec = lambda name, *x, **y: None if name in {modules!r} else find(name, *x, **y)
 """
-    (folder / "sitecustomize.py").write_text(hide)
-    return {
-        "PYTHONPATH": os.pathsep.join([str(folder), *filter(None, [os.environ.get("PYTHONPATH")])])
-    }
+    startup = (REPOSITORY / "tests/startup/sitecustomize.py").read_text()
+    (folder / "sitecustomize.py").write_text(startup + hide)
+    return {"PYTHONPATH": search_path(folder)}
 
 
 def wait_for(condition, seconds=120):

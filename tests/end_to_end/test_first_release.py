@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from helpers import call, copy_project, executed, ledgerbook, values
+from helpers import call, copy_project, executed, ledgerbook, search_path, values
 
 GENERATE = """from pathlib import Path
 from ledgerbook.hms.generator import generate
@@ -29,7 +29,7 @@ def predict(root, study, **variables):
 )
 def old(request, first_release, tmp_path_factory):
     """A project from that release's `init`, with a run and an archive, and all that it answered."""
-    then = {"PYTHONPATH": str(first_release / "lib"), "LEDGERBOOK_RUN": "smoke"}
+    then = {"PYTHONPATH": search_path(first_release / "lib"), "LEDGERBOOK_RUN": "smoke"}
     root = tmp_path_factory.mktemp("old") / "project"
     ledgerbook(root.parent, "init", root, **then)
     assert "No such option" in ledgerbook(root, "run", "--force", status=2, **then)
@@ -60,6 +60,7 @@ def test_its_run_is_fresh_and_gives_the_same_values_and_answers(old, upgraded, c
     assert "No run uses 0 folders" in cli(upgraded, "prune")
 
 
+@pytest.mark.slow
 def test_its_notebooks_run_on_their_stored_work_and_report(old, upgraded, cli):
     assert executed(cli(upgraded, "run", *old.steps, "--force")) == (old.steps or old.ran)
     assert stored(upgraded) == stored(old.root)

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from helpers import REPOSITORY, copy_project, edit_text, executed, ledgerbook, values
+from helpers import REPOSITORY, copy_project, edit_text, executed, ledgerbook, search_path, values
 
 GRU = """class Recurrent(nn.GRU):
     def forward(self, x):
@@ -21,7 +21,7 @@ def _eeg_branch(arm: Arm) -> nn.Module:
 @pytest.fixture
 def library(tmp_path, monkeypatch):
     folder = shutil.copytree(REPOSITORY / "lib", tmp_path / "lib")
-    monkeypatch.setenv("PYTHONPATH", str(folder))
+    monkeypatch.setenv("PYTHONPATH", search_path(folder))
     monkeypatch.setenv("LEDGERBOOK_RUN", "smoke")
     return folder / "ledgerbook"
 

@@ -86,8 +86,10 @@ STOPPING = {"max_epochs": 40, "patience": 3, "learning_rate": 0.01}
         {"optimiser": "adam", "class_weights": "balanced"},
         {"class_weights": (0.5, 1, 2, 4)},
         {**STOPPING, "min_delta": 0.05},
-        {**STOPPING, "stop_on": "macro_f1", "optimiser": "adam"},
-        {**STOPPING, "stop_on": "accuracy"},
+        pytest.param(
+            {**STOPPING, "stop_on": "macro_f1", "optimiser": "adam"}, marks=pytest.mark.slow
+        ),
+        pytest.param({**STOPPING, "stop_on": "accuracy"}, marks=pytest.mark.slow),
     ],
     ids=str,
 )

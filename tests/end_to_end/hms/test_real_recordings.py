@@ -66,22 +66,22 @@ def test_a_submission_is_valid_and_an_unusable_file_gets_the_prior_when_asked(
         target,
     )
     test = pd.read_csv(folder / "test.csv")
-    pd.concat([test, test.assign(eeg_id=1)]).to_csv(folder / "test.csv", index=False)
+    pd.concat([test, test.assign(eeg_id=404)]).to_csv(folder / "test.csv", index=False)
     assert "add --skip-unusable" in ledgerbook(trained[0], *command, status=2)
     assert not target.exists()
     output = ledgerbook(trained[0], *command, "--skip-unusable")
     assert all(
-        text in output for text in ("Warning: 1 of 2 rows", "test_eegs/1.parquet is missing")
+        text in output for text in ("Warning: 1 of 2 rows", "test_eegs/404.parquet is missing")
     )
 
     assert target.read_text().splitlines()[0] == competition.SUBMISSION_HEADER
     submission = pd.read_csv(target, index_col="eeg_id")
-    assert list(submission.index) == [*test["eeg_id"], 1]
+    assert list(submission.index) == [*test["eeg_id"], 404]
     np.testing.assert_allclose(submission.sum(axis=1), 1, atol=1e-9)
     votes = pd.read_csv(files / "train.csv")[:-1].filter(like="_vote")
     votes = votes[votes.sum(axis=1) >= 8]
-    np.testing.assert_allclose(submission.loc[1], votes.div(votes.sum(axis=1), axis=0).mean())
-    assert not np.allclose(submission.iloc[0], submission.loc[1])
+    np.testing.assert_allclose(submission.loc[404], votes.div(votes.sum(axis=1), axis=0).mean())
+    assert not np.allclose(submission.iloc[0], submission.loc[404])
 
 
 def test_after_a_merge_every_figure_can_be_edited_without_the_recordings(trained, tmp_path):

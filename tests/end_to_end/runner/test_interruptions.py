@@ -49,8 +49,8 @@ def kernel_of(family):
     [
         ("command", signal.SIGINT, 130, "Stopped in toy.a"),
         ("kernel", signal.SIGKILL, 1, "cell 4 (work):\n  The kernel died"),
-        ("worker", signal.SIGKILL, 1, "A worker died"),
-        ("command", signal.SIGKILL, -signal.SIGKILL, ""),
+        pytest.param("worker", signal.SIGKILL, 1, "A worker died", marks=pytest.mark.slow),
+        pytest.param("command", signal.SIGKILL, -signal.SIGKILL, "", marks=pytest.mark.slow),
     ],
 )
 def test_an_interruption_leaves_no_worker_and_loses_no_fit(root, victim, sign, status, message):

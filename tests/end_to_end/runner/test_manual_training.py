@@ -45,6 +45,7 @@ def probabilities(root):
     return {x.parent.name: x.read_bytes() for x in root.glob("runs/_store/folds/*/*.npy")}
 
 
+@pytest.mark.slow
 def test_a_killed_run_and_two_merged_ones_give_the_same_folds(root, tmp_path, monkeypatch):
     def follow(line, where):
         commands = [shlex.split(command)[1:] for command in line.split("&&")]

@@ -88,7 +88,7 @@ def test_a_plot_edited_meanwhile_is_no_obstacle(laptop, first, cli):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"size":2,"folds":[2]', '"size":3,"folds":[2]', "toy.arm: size is 3 in"),
+        ('"size":2,"epochs"', '"size":3,"epochs"', "toy.arm: size is 3 in"),
         ('"rows":"', '"rows":"0', "toy.data: the rows data is 0"),
         ("by patient", "by window", "folds is by window in toy.arm of"),
         ('"edits":{}', '"edits":{"ledgerbook.hms.job":"0"}', "differs in ledgerbook.hms.job"),
