@@ -137,6 +137,7 @@ def test_a_second_report_executes_and_renders_nothing(smoke, cli):
     output = cli(smoke, "report", "--run", "smoke")
     assert executed(output) == []
     assert "Rendering" not in output
+    assert "values are generated" in cli(smoke, "check", "--run", "smoke", "--release", status=1)
 
 
 def test_a_changed_plot_trains_nothing(smoke, cli):

@@ -35,6 +35,22 @@ class KeyedJob:
     passed_over: list[str] = field(default_factory=list)
 
 
+def keys_to_try(store: Store, root: Path, kind: str, first: str) -> list[str]:
+    """The last is the job's key, given the project's files as they are now.
+
+    Which files a job reads is known only once it has run, so its entry lists them. If one of them
+    has changed, the job gets another key, and the old work stays as it is.
+    """
+    keys = [first]
+    while entry := read_entry(store.folder(kind, keys[-1])):
+        with unobserved():
+            now = fingerprints_now(root, entry.reads)
+        if now == entry.reads:
+            break
+        keys.append(f"{first}-{json_digest([keys[-1], now])[:16]}")
+    return keys
+
+
 class Keys:
     """For the jobs of one call. `known` has the digests of the step's declared inputs."""
 
@@ -108,7 +124,7 @@ class Keys:
             job = self._by_arguments(arguments)
         else:
             job = self._by_own_key(arguments, own_key)
-        self._pass_over_other_reads(kind, job)
+        *job.passed_over, job.key = keys_to_try(self._store, self._scope.root, kind, job.key)
         return job
 
     def _by_arguments(self, arguments: Mapping[str, Any]) -> KeyedJob:
@@ -133,17 +149,3 @@ class Keys:
         key = f"{own_key}-{code[:16]}" if code else own_key
         paths = {absolute(value) for value in arguments.values() if isinstance(value, Path)}
         return KeyedJob(arguments, key, self._code, paths, {"the function": code or "as released"})
-
-    def _pass_over_other_reads(self, kind: str, job: KeyedJob) -> None:
-        """Which files a job reads is known only once it has run, so its entry lists them.
-
-        If one of them has changed, the job gets another key, and the old work stays as it is.
-        """
-        first = job.key
-        while entry := read_entry(self._store.folder(kind, job.key)):
-            with unobserved():
-                now = fingerprints_now(self._scope.root, entry.reads)
-            if now == entry.reads:
-                return
-            job.passed_over.append(job.key)
-            job.key = f"{first}-{json_digest([job.key, now])[:16]}"

@@ -10,11 +10,12 @@ from ledgerbook.files import changed_keys
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import is_generated
 from ledgerbook.project import profiles
-from ledgerbook.project.observing import ABSENT
+from ledgerbook.project.observing import ABSENT, fingerprint
 from ledgerbook.project.records import GENERATED, Recipe
 from ledgerbook.project.runs import SETTINGS, Run, open_run
 from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.runner.plan import plan_step
+from ledgerbook.store.entries import RECORD, StoreEntry
 from ledgerbook.transfer.archive import Archive
 
 HERE = "this project"
@@ -136,6 +137,19 @@ def _differing_steps(run: Run, archive: Archive) -> Iterator[str]:
                 yield f"{name}: the {source} data in {archive.path} is not that of its results."
 
 
+def _differing_reads(project: Project, archive: Archive) -> Iterator[str]:
+    """Beside its work, an archive may hold some that was made from a file's earlier content."""
+    held = archive.folders("store", 2)
+    for step, packed in archive.index.steps.items():
+        versions: dict[str, set[str]] = {}
+        for piece in held.keys() & map("/".join, packed.journal.pieces()):
+            for name, digest in archive.record(f"store/{piece}/{RECORD}", StoreEntry).reads.items():
+                versions.setdefault(name, set()).add(digest)
+        for name, theirs in sorted(versions.items()):
+            if fingerprint(project.root / name) not in {ABSENT, *theirs}:
+                yield f"{step}: the work in {archive.path} was made from another {name}."
+
+
 def _differing_series(run: Run, archives: Sequence[Archive]) -> Iterator[str]:
     journals = [(HERE, name, run.journal(name)) for name in run.project.steps]
     for archive in archives:
@@ -153,6 +167,7 @@ def _differing_series(run: Run, archives: Sequence[Archive]) -> Iterator[str]:
 
 def require_agreement(run: Run, archives: Sequence[Archive]) -> None:
     problems = [problem for archive in archives for problem in _differing_steps(run, archive)]
+    problems += [x for archive in archives for x in _differing_reads(run.project, archive)]
     problems += _differing_series(run, archives)
     if problems:
         raise refusal(

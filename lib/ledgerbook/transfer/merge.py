@@ -1,7 +1,7 @@
 """The `merge` command. All is decided and verified before anything in the project changes."""
 
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -26,9 +26,8 @@ def _move_files(source: Path, folder: Path) -> None:
         shutil.move(path, folder)
 
 
-def _commit(
-    run: Run, archives: Sequence[Archive], taken: Mapping[str, Archive], staged: Path
-) -> None:
+def _commit(run: Run, archives: Sequence[Archive], selection: Selection, staged: Path) -> None:
+    taken = selection.taken
     store = run.project.store
     if read_record(run.folder / SETTINGS, Record) != run.record:
         run.remember()
@@ -36,6 +35,9 @@ def _commit(
         for step, packed in archive.index.steps.items():
             ours = run.journal(step)
             joined = (ours or Journal()).joined(packed.journal)
+            for owner, (kind, key) in selection.places.values():
+                if owner == step and (kind, key) not in packed.journal.pieces():
+                    joined = joined.joined(Journal(stored={kind: [key]}))
             if joined.recipe is None or f"steps/{step}" in taken:
                 joined.recipe = packed.recipe
             if joined != ours:
@@ -43,7 +45,8 @@ def _commit(
                     write_record(run.journal_file(step), joined)
     for name, archive in taken.items():
         match name.split("/"):
-            case ["store", kind, key]:
+            case ["store", _, _]:
+                _, (kind, key) = selection.places[name]
                 store.make(kind, key, partial(_move_files, staged / name))
             case ["checkpoints", kind, key]:
                 progress = archive.index.checkpoints[f"{kind}/{key}"]
@@ -112,8 +115,8 @@ def _summarise(run: Run, selection: Selection) -> None:
         terminal.warn(listing("Only the first was kept of each of these:", left_out))
     if selection.to_rerun:
         terminal.say(
-            f"The packed results of {first_few(selection.to_rerun, 12)} are of other parts, inputs "
-            "or code than the run's. These steps will run again here, on their stored work."
+            f"{first_few(selection.to_rerun, 12)} will run again here, on the stored work. No "
+            "single archive has results for all of the run's folds and today's notebooks."
         )
 
 
@@ -147,6 +150,6 @@ def merge(
             run = joint_run(project, profile, name, archives)
             if select(run, archives, keep_first).taken != selection.taken:
                 raise InputError(f"Run '{run.name}' changed meanwhile. Merge again.")
-            _commit(run, archives, selection.taken, staged)
+            _commit(run, archives, selection, staged)
     _summarise(run, selection)
     return run

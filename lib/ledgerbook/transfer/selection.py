@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ledgerbook.files import changed_keys, read_record
-from ledgerbook.project.journal import pieces_of
+from ledgerbook.project.journal import Piece, pieces_of
 from ledgerbook.project.ledger import Value
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest, Values
 from ledgerbook.project.runs import Run
-from ledgerbook.project.suite import StepSpec
+from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.runner.keys import keys_to_try
 from ledgerbook.runner.plan import Plan, differences, plan_step
+from ledgerbook.runner.task import fingerprints_now
 from ledgerbook.store.entries import RECORD, Store, StoreEntry, read_entry
 from ledgerbook.transfer import checkpoints
 from ledgerbook.transfer.agreement import HERE, refusal, require_agreement
@@ -25,13 +27,15 @@ class Selection:
 
     Attributes:
         taken: The archive that supplies each folder, by the folder's name there.
+        places: For the stored work among them, its step, and its kind and key in this store.
         conflicts: Sentences on work that was done twice, with different results.
         unjoinable: Sentences on parts that a step did without `step.cached`.
-        passed_over: The keys of an archive's work that lost to a duplicate.
+        passed_over: The keys of an archive's work that lost to a duplicate, or gets another key.
         to_rerun: The steps whose results in the archives do not fit the run.
     """
 
     taken: dict[str, Archive] = field(default_factory=dict)
+    places: dict[str, tuple[str, Piece]] = field(default_factory=dict)
     conflicts: list[str] = field(default_factory=list)
     unjoinable: list[str] = field(default_factory=list)
     passed_over: set[tuple[Archive, str]] = field(default_factory=set)
@@ -45,28 +49,46 @@ def _require_whole(
         raise archive.refusal(f"{folder}/{names[0]} does not match its checksum")
 
 
-def _select_work(store: Store, archives: Sequence[Archive], selection: Selection) -> None:
-    # By piece, the digests of its files and where they are.
-    held: dict[str, tuple[dict[str, str], str]] = {}
+def _key_here(project: Project, kind: str, key: str, entry: StoreEntry) -> str:
+    """The key at which a job will look for the work. Older work may hold the one that it had."""
+    if fingerprints_now(project.root, entry.reads) != entry.reads:
+        return key
+    return keys_to_try(project.store, project.root, kind, key)[-1]
+
+
+def _select_work(project: Project, archives: Sequence[Archive], selection: Selection) -> None:
+    # By kind and key, the entry that the store will have, and where it comes from.
+    held: dict[Piece, tuple[StoreEntry, str]] = {}
     for archive in archives:
         steps = archive.index.steps
         owners = {"/".join(x): name for name in steps for x in steps[name].journal.pieces()}
         folders = archive.folders("store", 2)
         if strays := sorted({*folders, *archive.index.checkpoints} - owners.keys()):
             raise archive.refusal(f"no step asks for {strays[0]}")
-        for piece, files in folders.items():
-            entry = archive.record(f"store/{piece}/{RECORD}", StoreEntry)
-            _require_whole(archive, f"store/{piece}", files, RECORD, entry.files)
-            kind, key = piece.split("/")
-            if piece not in held and (at := store.find(kind, key)) and (ours := read_entry(at)):
-                held[piece] = ours.files, HERE
-            if piece not in held:
-                held[piece] = entry.files, str(archive.path)
-                selection.taken[f"store/{piece}"] = archive
-            elif held[piece][0] != entry.files:
-                what = f"{steps[owners[piece]].journal.name_of(kind, key)} of {owners[piece]}"
-                selection.conflicts.append(f"{what}: {held[piece][1]} and {archive.path} differ.")
+        for name, files in folders.items():
+            entry = archive.record(f"store/{name}/{RECORD}", StoreEntry)
+            _require_whole(archive, f"store/{name}", files, RECORD, entry.files)
+            kind, key = name.split("/")
+            piece = kind, _key_here(project, kind, key, entry)
+            if (
+                piece not in held
+                and (at := project.store.find(*piece))
+                and (ours := read_entry(at))
+            ):
+                held[piece] = ours, HERE
+            if piece[1] != key:
                 selection.passed_over.add((archive, key))
+            if piece not in held:
+                held[piece] = entry, str(archive.path)
+                selection.taken[f"store/{name}"] = archive
+                selection.places[f"store/{name}"] = owners[name], piece
+                continue
+            first, origin = held[piece]
+            if first.files != entry.files:
+                selection.passed_over.add((archive, key))
+            if first.files != entry.files and first.reads == entry.reads:
+                what = f"{steps[owners[name]].journal.name_of(kind, key)} of {owners[name]}"
+                selection.conflicts.append(f"{what}: {origin} and {archive.path} differ.")
 
 
 def _select_checkpoints(store: Store, archives: Sequence[Archive], selection: Selection) -> None:
@@ -176,7 +198,7 @@ def _select_step(
 def select(run: Run, archives: Sequence[Archive], keep_first: bool) -> Selection:
     require_agreement(run, archives)
     selection = Selection()
-    _select_work(run.project.store, archives, selection)
+    _select_work(run.project, archives, selection)
     _select_checkpoints(run.project.store, archives, selection)
     # The result that each step will have.
     held: dict[str, Manifest] = {}

@@ -280,3 +280,28 @@ def test_folds_that_were_made_without_the_cache_are_not_dropped_in_silence(tmp_p
     refusal = cli(laptop, "merge", "../1", status=2)
     assert "toy.a has folds [1] in ../1, beside [0]" in refusal
     assert "made with `step.cached`" in refusal
+
+
+READING = """
+def count(work):
+    (work.folder / "n").write_text(open("rows.txt").read())
+[folder] = step.cached(count, [{}], parallel=False)
+step.record("toy.n", (folder / "n").read_text(), "Rows")
+"""
+
+
+def test_work_on_another_version_of_a_file_is_named_and_is_no_duplicate(tmp_path, cli):
+    roots = [toy_project(tmp_path / x, {"a": ({}, {"work": READING})}) for x in ("old", "new")]
+    for root in roots:
+        (root / "notebooks/rows.txt").write_text(root.name)
+        cli(root, "run")
+    laptop, trainer = roots
+    cli(trainer, "pack", "--output", "../archive")
+    assert "made from another notebooks/rows.txt" in cli(laptop, "merge", "../archive", status=2)
+
+    (laptop / "notebooks/rows.txt").write_text("new")
+    assert "fits 1" in cli(laptop, "merge", "../archive")
+    assert "nothing is new" in cli(laptop, "merge", "../archive")
+    cli(laptop, "prune", "--delete")
+    assert "1 of 1 fits (1 reused)" in cli(laptop, "run")
+    assert values(laptop)["toy.n"]["value"] == "new"
