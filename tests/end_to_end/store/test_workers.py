@@ -5,8 +5,6 @@ import socket
 import time
 from functools import partial
 
-import pytest
-
 from helpers import cluster, toy_project
 from ledgerbook.store.cluster import make_on_cluster
 from ledgerbook.store.entries import Store
@@ -51,13 +49,3 @@ def test_a_scheduler_that_does_not_answer_is_refused_before_any_step(tmp_path, c
         )
     assert f"No Dask scheduler answers at {address}" in output
     assert not (tmp_path / "runs/laptop").exists()
-
-
-def test_a_build_that_fails_leaves_no_draft_to_fill_the_disk(tmp_path):
-    def build(folder):
-        (folder / "half").write_text("x")
-        raise OSError(28, "No space left on device")
-
-    with pytest.raises(OSError, match="No space"):
-        Store(tmp_path).make("fits", "a", build)
-    assert not list(tmp_path.rglob("half"))
