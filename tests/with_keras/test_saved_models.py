@@ -30,6 +30,7 @@ def step(tmp_path):
     return scratch_step(tmp_path, "topics.final")
 
 
+@pytest.mark.slow
 def test_a_saved_model_predicts_alike_without_this_package(step, tmp_path):
     [fit] = fit_all(step, [Trial(SETTINGS, *SPLIT)], "saved")
     save_model(fit, tmp_path / "model")

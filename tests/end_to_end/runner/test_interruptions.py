@@ -77,6 +77,7 @@ def test_an_interruption_leaves_no_worker_and_loses_no_fit(root, victim, sign, s
     assert values(root)["toy.second"]["value"] == 3
 
 
+@pytest.mark.slow
 def test_overlapping_commands_share_the_work_and_agree(root):
     with (
         started(root, "run", "--jobs", "1") as first,

@@ -130,9 +130,9 @@ def test_a_commit_that_was_cut_short_is_undone(root, cli):
         ("[step.record('toy.x', 1, 'X') for _ in 'ab']", "toy.x is recorded twice"),
     ],
 )
-def test_a_failed_cell_gets_one_message_and_loses_nothing(root, code, message):
+def test_a_failed_cell_gets_one_message_and_loses_nothing(root, cli, code, message):
     edit_cell(root / "notebooks/a.ipynb", "work", "import mine", f"{code}\nimport mine")
-    output = ledgerbook(root, "run", status=1)
+    output = cli(root, "run", status=1)
     assert "toy.a failed in notebooks/a.ipynb, cell 5 (work)" in output
     assert message in output
     assert len(output.splitlines()) == 4
