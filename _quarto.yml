@@ -1,7 +1,7 @@
 project:
   type: default
-  # The hook stitches report.qmd from the run named in LEDGERBOOK_RUN. Afterwards it audits
-  # the files and copies them to report/_output/<run>/.
+  # With these hooks, `quarto render` does what `ledgerbook render` does, for the run named in
+  # LEDGERBOOK_RUN.
   pre-render: report/hook.py before
   post-render: report/hook.py after
   render: [report.qmd]
@@ -16,7 +16,6 @@ number-sections: true
 toc: true
 toc-depth: 2
 tbl-colwidths: false
-filters: [report/filter.lua]
 
 format:
   html:
@@ -30,7 +29,6 @@ format:
     code-overflow: scroll
     code-annotations: false
     anchor-sections: false
-    include-after-body: report/reader.html
   typst:
     papersize: a4
     margin: {x: 2.2cm, y: 2.3cm}

@@ -137,3 +137,17 @@ def cli(monkeypatch, capsys):
         return output
 
     return run
+
+
+@pytest.fixture
+def stitched():
+    """Gives the Markdown and the outputs from which Quarto would make a project's HTML."""
+    from ledgerbook.project.runs import open_run
+    from ledgerbook.report.stitch import stitch
+    from ledgerbook.runner.results import read_results
+
+    def text(root):
+        parts = stitch(read_results(open_run(Project(root)))).parts
+        return "\n\n".join(f"{x.text}{x.outputs or ''}" for x in parts if x.only != "pdf")
+
+    return text

@@ -150,7 +150,7 @@ def report(
     folds: Folds = None,
 ) -> None:
     """Run, render and check, then print where the report is."""
-    from ledgerbook.report.check import check_run
+    from ledgerbook.report.checking.check import check_run
     from ledgerbook.report.render import render_run, show_paths
 
     choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds)
@@ -203,7 +203,7 @@ def check(
     ] = False,
 ) -> None:
     """Audit the stored results, the prose and the rendered files."""
-    from ledgerbook.report.check import check_run
+    from ledgerbook.report.checking.check import check_run
 
     check_run(open_run(Project(), profile, name), release)
 

@@ -1,6 +1,7 @@
 """The errors that reach a user as one message with no traceback, and help in wording them."""
 
 import difflib
+import re
 from collections.abc import Iterable, Sequence
 
 __all__ = ["InputError", "LedgerbookError", "first_few", "suggest"]
@@ -29,9 +30,21 @@ class OutOfTimeError(LedgerbookError):
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
-    """Return a sentence that offers the one of the `valid` names that is nearest to `name`."""
-    nearest = difflib.get_close_matches(name, sorted(valid), n=1, cutoff=0)
-    return f"The nearest valid name is '{nearest[0]}'." if nearest else "There is none to choose."
+    """Return a sentence that offers the `valid` name nearest to `name`, if one is near.
+
+    Otherwise it lists the first few.
+    """
+    by_lower_case = {each.lower(): each for each in sorted(valid)}
+    if not by_lower_case:
+        return "There is none to choose."
+    for candidate in difflib.get_close_matches(name.lower(), by_lower_case, n=1):
+        # Keys of one study begin alike, which does not make them near.
+        heads = (candidate[: found.end()] for found in re.finditer(r"^|[.-]", candidate))
+        head = max(filter(name.lower().startswith, heads), key=len)
+        ends = name.lower().removeprefix(head), candidate.removeprefix(head)
+        if difflib.SequenceMatcher(None, *ends).ratio() >= 0.6 or ends[0] in ends[1]:
+            return f"The nearest valid name is '{by_lower_case[candidate]}'."
+    return f"Valid names are {first_few(by_lower_case.values(), 6)}."
 
 
 def first_few(items: Iterable[object], most: int = 3, separator: str = ", ") -> str:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, NoReturn, overload
 from IPython.core.getipython import get_ipython
 
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.files import file_digest, read_json, write_json, write_record
+from ledgerbook.evaluation import derivations
+from ledgerbook.files import read_json, write_json, write_record
 from ledgerbook.inputs import datasets, pretrained
 from ledgerbook.inputs.pretrained import Pretrained
 from ledgerbook.inputs.requirements import FoundData, find_data, find_inputs, find_model
@@ -24,6 +25,7 @@ from ledgerbook.project.ledger import (
     format_interval,
     format_value,
     plain_value,
+    without_literal_marks,
 )
 from ledgerbook.project.observing import ABSENT, absolute, watch_imports
 from ledgerbook.project.parameters import validate_all
@@ -73,6 +75,7 @@ class Step:
             self._cache = running.cache
             self._folder = running.request.folder
             running.entries = self._entries
+            derivations.remember_for(self.output)
         else:
             scope = session.project_scope(run.project.root)
             self._cache = Cache(run, spec.name, None, scope, self._missing_requirement)
@@ -365,7 +368,7 @@ class Step:
         entry = Entry(
             value=plain,
             text=format_value(plain, style),
-            description=description,
+            description=without_literal_marks(description),
             step=self.name,
             split=split,
             n=n,
@@ -413,11 +416,8 @@ class Step:
         """
         from ledgerbook.evaluation import metrics
 
-        def mean(sets: "Sequence[Predictions]") -> float:
-            return sum(metrics.compute(metric, each, **arguments) for each in sets) / len(sets)
-
         ours, theirs = (x if isinstance(x, Sequence) else [x] for x in (predictions, minus))
-        value = mean(ours) - (mean(theirs) if theirs else 0)
+        value = metrics.compute(metric, ours, minus=theirs, **arguments)
         is_mean = isinstance(predictions, Sequence)
         description = f"{metrics.title(metric, **arguments)} of {of}"
         if is_mean:
@@ -439,14 +439,13 @@ class Step:
         else:
             entry.predictions = self._evidence(ours[0])
         entry.minus = list(map(self._evidence, theirs)) or None
+        if interval and entry.interval:
+            entry.interval.draws = derivations.draws_of(interval, self.output)
         self._write_scratch()
         return value
 
     def _evidence(self, predictions: "Predictions") -> Evidence:
-        file = f"predictions/{predictions.digest[:16]}.parquet"
-        if not self.output(file).exists():
-            predictions.save(self.output(file))
-        return Evidence(file=file, sha256=file_digest(self.output(file)))
+        return derivations.evidence(predictions, self.output)
 
     def mark_partial(self) -> None:
         """Say that this step covers only some folds. Its values, and later ones, are `partial`."""

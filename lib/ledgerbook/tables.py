@@ -8,14 +8,15 @@ import pandas as pd
 from IPython.display import display
 
 from ledgerbook.errors import InputError, suggest
+from ledgerbook.evaluation.derivations import table_cells
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.project.ledger import format_interval, format_value
-from ledgerbook.project.notebooks import ROWS
+from ledgerbook.project.notebooks import ROWS, SCORES
 
 __all__ = ["format_interval", "format_value", "pipe_table", "table"]
 
 _MOST_COLUMNS = 8
-_NUMERIC = re.compile(r"–|[−+]?\d[\d,.]*%?( (to|±) \S+)?\*?")
+_NUMERIC = re.compile(r"–|[−+]?\d[\d,.]*(e-\d+)?%?( (to|±) \S+)?\*?")
 
 
 def _cell(value: object, style: str | None) -> str:
@@ -77,6 +78,6 @@ def table(frame: pd.DataFrame, styles: Mapping[str, str] | None = None) -> None:
         [index > 0 and all(map(_NUMERIC.fullmatch, cells)) for index, cells in enumerate(columns)],
     )
     plain = pd.DataFrame(rows[1:], columns=headings).to_string(index=False)
-    display(
-        {"text/markdown": text, "text/plain": plain}, raw=True, metadata={ROWS: _exact_rows(frame)}
-    )
+    values = (value for _, column in frame.items() for value in column.tolist())
+    metadata = {ROWS: _exact_rows(frame), SCORES: table_cells(values)}
+    display({"text/markdown": text, "text/plain": plain}, raw=True, metadata=metadata)

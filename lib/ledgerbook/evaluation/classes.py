@@ -5,6 +5,7 @@ import pandas as pd
 
 from ledgerbook.arrays import Integers
 from ledgerbook.evaluation.intervals import bootstrap, percentile_interval, wilson_interval
+from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
 
 __all__ = ["class_scores", "confusion_shares", "confusions"]
@@ -23,22 +24,24 @@ def class_scores(predictions: Predictions, n_resamples: int, seed: int) -> pd.Da
     Recall has a Wilson interval, since the bootstrap's collapses for a tiny class.
     """
     counts = predictions.counts
-    resampled = bootstrap(predictions, n_resamples, seed, stratified=True).f1().T
-    pairs = list(zip(counts.right, counts.support, strict=True))
-    frame = pd.DataFrame(
-        {
-            "Support": counts.support,
-            "Precision": counts.precision(),
-            "Recall": counts.recall(),
-            "Recall interval": [wilson_interval(right, n) if n else None for right, n in pairs],
-            "F1": counts.f1(),
-            "F1 interval": [
-                percentile_interval(scores, "stratified bootstrap") if n else None
-                for scores, n in zip(resampled, counts.support, strict=True)
-            ],
-        },
-        index=pd.Index(predictions.label_names, name="Class"),
-    )
+    resampled = bootstrap(predictions, n_resamples, seed, stratified=True).f1()
+    rows = []
+    for label, support in enumerate(counts.support):
+        of_recall = of_f1 = None
+        if support:
+            of_recall = wilson_interval(counts.right[label], support)
+            of_f1 = percentile_interval(resampled[:, label], "stratified bootstrap")
+        rows.append(
+            {
+                "Support": support,
+                "Precision": compute("precision", predictions, label=label),
+                "Recall": compute("recall", predictions, label=label, interval=of_recall),
+                "Recall interval": of_recall,
+                "F1": compute("f1", predictions, label=label, interval=of_f1),
+                "F1 interval": of_f1,
+            }
+        )
+    frame = pd.DataFrame(rows, index=pd.Index(predictions.label_names, name="Class"))
     return frame.sort_values("Support", ascending=False, kind="stable")
 
 

@@ -8,14 +8,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ledgerbook.arrays import Floats, Integers
 
 __all__ = ["Counts"]
 
 
+def _array(values: ArrayLike) -> Floats:
+    """Resampled values keep their class, which knows how they were drawn."""
+    return np.asanyarray(values, float)
+
+
 def _ratio(numerator: Integers, denominator: Integers) -> Floats:
-    return np.asarray(numerator / np.where(denominator > 0, denominator, 1))
+    return _array(numerator / np.where(denominator > 0, denominator, 1))
 
 
 @dataclass(frozen=True)
@@ -48,8 +54,8 @@ class Counts:
 
     def macro_f1(self) -> Floats:
         """The mean over all classes, so a class that is absent counts as 0."""
-        return np.asarray(self.f1().mean(axis=-1))
+        return _array(self.f1().mean(axis=-1))
 
     def balanced_accuracy(self) -> Floats:
         """The mean recall over the classes that are present."""
-        return np.asarray(self.recall().sum(axis=-1) / (self.support > 0).sum(axis=-1))
+        return _array(self.recall().sum(axis=-1) / (self.support > 0).sum(axis=-1))

@@ -1,6 +1,7 @@
 """95% intervals, and the words that they justify."""
 
 from collections.abc import Iterator
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import sparse, special
 from ledgerbook.arrays import Integers
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.evaluation.predictions import Predictions
+from ledgerbook.evaluation.resamples import Drawn, marked
 
 __all__ = [
     "Interval",
@@ -30,6 +32,13 @@ class Interval(NamedTuple):
     low: float
     high: float
     method: str
+
+
+class _BootstrapInterval(Interval):
+    drawn: Drawn
+
+    def __repr__(self) -> str:
+        return repr(Interval(*self))
 
 
 def _draws(labels: Integers, n_resamples: int, seed: int, stratified: bool) -> Iterator[Integers]:
@@ -69,7 +78,8 @@ def bootstrap(
     def by_class(classes: Integers, counted: ArrayLike) -> Integers:
         weights = np.broadcast_to(counted, len(cells)).astype(np.int64)
         spread = sparse.csr_array((weights, (np.arange(len(cells)), classes)), (len(cells), k))
-        return np.asarray(tallies @ spread)
+        counts: Integers = marked(tallies @ spread, Drawn(n_resamples, seed, stratified))
+        return counts
 
     return Counts(by_class(true, true == predicted), by_class(true, 1), by_class(predicted, 1))
 
@@ -79,8 +89,16 @@ def percentile_interval(resampled: ArrayLike, method: str = "bootstrap") -> Inte
 
     >>> percentile_interval(bootstrap(predictions, 2000, seed=0).macro_f1())
     """
-    low, high = np.percentile(np.asarray(resampled), [2.5, 97.5])
-    return Interval(float(low), float(high), f"95% {method}")
+    values = np.asarray(resampled)
+    ends = np.percentile(values, [2.5, 97.5])
+    # Between equal scores, a difference may be left that is only rounding.
+    low, high = np.where(abs(ends) < 1e-12 * np.ptp(values), 0, ends)
+    interval = Interval(float(low), float(high), f"95% {method}")
+    drawn = getattr(resampled, "drawn", None)
+    if drawn and isinstance(drawn.seed, Integral) and np.shape(resampled) == (drawn.n_resamples,):
+        interval = _BootstrapInterval(*interval)
+        interval.drawn = drawn
+    return interval
 
 
 def t_interval(values: ArrayLike) -> Interval:

@@ -1,7 +1,9 @@
 """The metrics that `Step.score` can record, by name."""
 
-from collections.abc import Callable
-from typing import Any
+import math
+import statistics
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,10 +11,14 @@ from ledgerbook.errors import InputError, suggest
 from ledgerbook.evaluation.abstention import area_under_risk, risk_at_coverage, selective_risk
 from ledgerbook.evaluation.calibration import calibration_error
 from ledgerbook.evaluation.confusion import Counts
+from ledgerbook.evaluation.derivations import Derivation, remember
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.evaluation.shares import divergence, group_weights
 
-__all__ = ["compute", "title"]
+if TYPE_CHECKING:
+    from ledgerbook.evaluation.intervals import Interval
+
+__all__ = ["compute", "standard_deviation", "title"]
 
 _Metric = Callable[..., Any]
 
@@ -82,6 +88,9 @@ _METRICS: dict[str, tuple[str, _Metric]] = {
     "weighted_precision": ("Weighted precision", _averaged(Counts.precision, weighted=True)),
     "weighted_recall": ("Weighted recall", _averaged(Counts.recall, weighted=True)),
     "weighted_f1": ("Weighted F1", _averaged(Counts.f1, weighted=True)),
+    "precision": ("Precision for class {label}", lambda p, label: p.counts.precision()[label]),
+    "recall": ("Recall for class {label}", lambda p, label: p.counts.recall()[label]),
+    "f1": ("F1 for class {label}", lambda p, label: p.counts.f1()[label]),
     "kappa": ("Cohen's kappa", lambda p: _scikit_learn().cohen_kappa_score(p.labels, p.predicted)),
     "matthews": (
         "Matthews correlation",
@@ -111,9 +120,55 @@ def _find(metric: str) -> tuple[str, _Metric]:
     return _METRICS[metric]
 
 
-def compute(metric: str, predictions: Predictions, **arguments: Any) -> float:
-    """The metric's value. Macro precision, recall and F1 average over all the label names."""
-    return float(_find(metric)[1](predictions, **arguments))
+def _as_list(predictions: Predictions | Iterable[Predictions]) -> list[Predictions]:
+    return [predictions] if isinstance(predictions, Predictions) else list(predictions)
+
+
+def _each(metric: str, sets: list[Predictions], arguments: dict[str, Any]) -> list[float]:
+    return [float(_find(metric)[1](predictions, **arguments)) for predictions in sets]
+
+
+def compute(
+    metric: str,
+    predictions: Predictions | Iterable[Predictions],
+    *,
+    minus: Predictions | Iterable[Predictions] = (),
+    interval: "Interval | None" = None,
+    **arguments: Any,
+) -> float:
+    """Return the metric's value. If `table` shows it, `check` computes it again.
+
+    Macro precision, recall and F1 average over all the label names.
+
+    Args:
+        metric: The metric's name. `arguments` are passed to it.
+        predictions: The scored rows. Given several sets, the score is their mean.
+        minus: Predictions whose score is taken off.
+        interval: The score's interval, if the table will show that too.
+
+    >>> compute("macro_f1", new, minus=old)
+    """
+    ours = _as_list(predictions)
+    theirs = _as_list(minus)
+    value = sum(_each(metric, ours, arguments)) / len(ours)
+    if theirs:
+        other = sum(_each(metric, theirs, arguments)) / len(theirs)
+        value = 0.0 if math.isclose(value, other, rel_tol=1e-12) else value - other
+    remember(value, derivation := Derivation(metric, arguments, ours, theirs))
+    if interval:
+        remember(interval, derivation)
+    return value
+
+
+def standard_deviation(metric: str, predictions: Iterable[Predictions], **arguments: Any) -> float:
+    """Return the sample standard deviation of the metric over several sets of predictions.
+
+    >>> standard_deviation("macro_f1", [fit.validation for fit in fits])
+    """
+    sets = list(predictions)
+    value = statistics.stdev(_each(metric, sets, arguments))
+    remember(value, Derivation(metric, arguments, sets, is_deviation=True))
+    return value
 
 
 def title(metric: str, **arguments: Any) -> str:

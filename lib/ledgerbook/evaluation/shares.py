@@ -10,6 +10,7 @@ from ledgerbook.arrays import Floats
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.evaluation.predictions import Predictions
+from ledgerbook.evaluation.resamples import Drawn, marked
 
 __all__ = ["bootstrap_clusters"]
 
@@ -46,7 +47,7 @@ def bootstrap_clusters(
     members = sparse.csr_array((np.ones(len(rows)), (cluster_of, rows)))
 
     def total(by_row: Any) -> Any:
-        return times @ (members @ by_row)
+        return marked(times @ (members @ by_row), Drawn(n_resamples, seed, clusters=cluster_of))
 
     kl = divergence(predictions)
     weights = group_weights(predictions)

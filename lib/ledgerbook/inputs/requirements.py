@@ -137,7 +137,7 @@ def find_inputs(
 ) -> tuple[Recipe, Inputs]:
     """The step's recipe today, but for its status, and the inputs that it describes."""
     parameters = run.parameters(step)
-    recipe = Recipe(code=step.code(), parameters=parameters)
+    recipe = Recipe(code=step.code(), displays=step.notebook.displays(), parameters=parameters)
     inputs = Inputs()
     lacking = []
     for name in step.data:

@@ -83,7 +83,7 @@ def _by_class(predictions: Predictions) -> dict[str, Any]:
 
 
 def _selective(predictions: Predictions, bundle: Bundle) -> dict[str, Any]:
-    at = {"threshold": bundle.threshold}
+    at: dict[str, Any] = {"threshold": bundle.threshold}
     coverage = compute("coverage", predictions, **at)
     return at | {
         "min_coverage": bundle.min_coverage,

@@ -10,7 +10,7 @@ import yaml
 
 from ledgerbook.project.notebooks import without_outputs
 from ledgerbook.project.suite import OWN_DATA
-from ledgerbook.report.markup import Marked, rewrite
+from ledgerbook.report.prose.markup import Marked, rewrite
 
 _PARTS = ("_quarto.yml", "notebooks/**/*", "params/*", "report/**/*")
 ROWS = "notebooks/corpus/01-rows.ipynb"

@@ -5,18 +5,11 @@ import re
 from numbers import Integral, Real
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, SerializerFunctionWrapHandler, model_serializer
 
 Status = Literal["generated", "reduced", "partial", "stale", "quoted"]
 Value = bool | int | float | str
 KEY = re.compile(r"[a-z][a-z0-9_]*(\.[a-z0-9_]+)+")
-
-
-class Bounds(BaseModel):
-    low: float
-    high: float
-    text: str
-    method: str
 
 
 class Metric(BaseModel):
@@ -29,6 +22,43 @@ class Evidence(BaseModel):
 
     file: str
     sha256: str
+
+
+class Draws(BaseModel):
+    """How a bootstrap drew its resamples. The file of `clusters` has the cluster of each row."""
+
+    n_resamples: int
+    seed: int
+    stratified: bool = False
+    clusters: Evidence | None = None
+
+
+class Bounds(BaseModel):
+    low: float
+    high: float
+    text: str
+    method: str
+    draws: Draws | None = None
+
+    @model_serializer(mode="wrap")
+    def _without_absent_draws(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in serialise(self).items() if value is not None}
+
+
+class Score(BaseModel):
+    """The metric's mean over `ours`, less that over `minus`; or its standard deviation."""
+
+    metric: Metric
+    ours: list[Evidence]
+    minus: list[Evidence]
+    is_deviation: bool = False
+
+
+class TableCell(BaseModel):
+    """A number or an interval that a table shows, and the score that it belongs to."""
+
+    shown: float | Bounds
+    score: Score
 
 
 class Companion(BaseModel):
@@ -61,6 +91,13 @@ class Entry(BaseModel):
     status: list[Status] = Field(default_factory=list)
 
     @property
+    def score(self) -> Score | None:
+        ours = self.averaged or ([self.predictions] if self.predictions else [])
+        if not (self.metric and ours):
+            return None
+        return Score(metric=self.metric, ours=ours, minus=self.minus or [])
+
+    @property
     def evidence(self) -> list[Evidence]:
         return list(filter(None, [self.predictions, *(self.averaged or ()), *(self.minus or ())]))
 
@@ -78,13 +115,31 @@ def plain_value(value: Any, key: str) -> Value:
     return value
 
 
+def without_literal_marks(text: str) -> str:
+    return re.sub(r"\[([^\[\]]*)\]\{\.literal\}", r"\1", text)
+
+
+def visibly(text: str, value: object) -> str:
+    """The text of a value, with more digits if it reads as zero and the value is not."""
+    if not isinstance(value, Real) or not value or not re.fullmatch(r"[-+ ]*0[.0]*%?", text):
+        return text
+    unit = "%" if text.endswith("%") else ""
+    size = abs(float(value)) * (100 if unit else 1)
+    sign = "−" if value < 0 else "+" if "+" in text else ""
+    digits = f"{size:.{-math.floor(math.log10(size))}f}" if size >= 1e-5 else f"{size:.1e}"
+    return sign + digits + unit
+
+
 def format_value(value: object, style: str | None = None) -> str:
-    """Return a count with separators, another number to three places, or either in the style."""
+    """Return a count with separators, another number to three places, or either in the style.
+
+    A number that would round to zero gets more digits, as in 0.0004 or 2.5e-09.
+    """
     if isinstance(value, bool):
         return "yes" if value else "no"
     if not isinstance(value, Real):
         return " ".join(str(value).split())
-    text = format(value, style or ("," if isinstance(value, Integral) else ".3f"))
+    text = visibly(format(value, style or ("," if isinstance(value, Integral) else ".3f")), value)
     if not re.search(r"[1-9]", text):
         text = text.lstrip("+-")
     return re.sub(r"^-", "−", text)

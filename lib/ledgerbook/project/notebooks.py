@@ -1,16 +1,26 @@
 """Reads the cells of a notebook. Plain JSON, since planning cannot afford nbformat's start-up."""
 
 import json
+import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ledgerbook.errors import InputError
 from ledgerbook.files import read_text
+from ledgerbook.project.displays import display_digests, is_only_text
 from ledgerbook.project.fingerprints import code_digest
 
 # A table's output gives its rows, at full precision, under this name in its metadata.
 ROWS = "ledgerbook_rows"
+# Under this one it says from which predictions its scores can be computed again.
+SCORES = "ledgerbook_scores"
+
+_OPTION_LINE = re.compile(r"^#\|[ ]?(.*)\n?", re.MULTILINE)
+# A code formatter puts a space in "#|".
+_SPACED_OPTIONS = re.compile(r"\A\s*(?=# \| [\w-]+:)(# \|.*\n?)+")
+_VALID_ID = re.compile(r"[\w-]{1,64}", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -19,16 +29,55 @@ class Cell:
     id: str
     kind: str
     source: str
-    tags: list[str]
+    metadata: dict[str, Any]
     outputs: list[dict[str, Any]]
     attachments: dict[str, dict[str, Any]]
 
     @property
+    def tags(self) -> list[str]:
+        return list(self.metadata.get("tags") or ())
+
+    @property
+    def _tidied(self) -> str:
+        return _SPACED_OPTIONS.sub(lambda x: re.sub(r"(?m)^# \|", "#|", x[0]), self.source)
+
+    @property
+    def option_text(self) -> str:
+        """The YAML in its #| lines."""
+        return "\n".join(_OPTION_LINE.findall(self._tidied))
+
+    @property
+    def code(self) -> str:
+        """Its source without the #| lines."""
+        return _OPTION_LINE.sub("", self._tidied)
+
+    def _has_option(self, name: str, value: bool) -> bool:
+        """Without the YAML parser, which would slow planning down."""
+        if found := re.search(rf"(?m)^{name}:\s+(\w+)", self.option_text):
+            return found[1].lower() in (("true", "yes") if value else ("false", "no"))
+        return self.metadata.get(name) is value
+
+    @property
+    def is_skipped(self) -> bool:
+        return "skip-execution" in self.tags or self._has_option("eval", False)
+
+    @property
+    def may_fail(self) -> bool:
+        return "raises-exception" in self.tags or self._has_option("error", True)
+
+    @property
+    def is_executed(self) -> bool:
+        """Whether it is a cell of the author's that the kernel gets."""
+        return self.kind == "code" and not (self.is_skipped or "injected-parameters" in self.tags)
+
+    @property
+    def has_statements(self) -> bool:
+        return code_digest(self.source) != code_digest("")
+
+    @property
     def runs(self) -> bool:
-        """Whether the author's cell is executed, and holds more than comments."""
-        is_left_out = {"skip-execution", "injected-parameters"}.intersection(self.tags)
-        is_executed = self.kind == "code" and not is_left_out
-        return is_executed and code_digest(self.source) != code_digest("")
+        """Whether it is executed, and holds more than comments."""
+        return self.is_executed and (self.has_statements or is_only_text(self.code))
 
     @property
     def place(self) -> str:
@@ -40,6 +89,26 @@ class Notebook:
     text: str
     cells: list[Cell]
 
+    def displays(self) -> dict[str, str]:
+        """By cell id, a digest of what changes the outputs and leaves the syntax tree alone."""
+        cells = (cell for cell in self.cells if cell.is_executed and "parameters" not in cell.tags)
+        return display_digests({cell.id: cell.code for cell in cells})
+
+
+def _ids(cells: list[dict[str, Any]]) -> list[str]:
+    """Colab and Kaggle save no ids. Such a cell is known by its place among those of its kind."""
+    ids: list[str] = []
+    given = [str(cell.get("id") or "") for cell in cells]
+    counts: Counter[str] = Counter()
+    for cell, name in zip(cells, given, strict=True):
+        counts[cell["cell_type"]] += 1
+        if name in ids or not _VALID_ID.fullmatch(name):
+            name = f"{cell['cell_type']}-{counts[cell['cell_type']]}"
+            while name in given:
+                name += "-"
+        ids.append(name)
+    return ids
+
 
 def read_notebook(path: Path) -> Notebook:
     return parse_notebook(read_text(path), path)
@@ -47,27 +116,23 @@ def read_notebook(path: Path) -> Notebook:
 
 def parse_notebook(text: str, path: Path | str) -> Notebook:
     try:
+        saved = json.loads(text)["cells"]
         cells = [
             Cell(
                 number,
-                cell.get("id", ""),
+                cell_id,
                 cell["cell_type"],
                 "".join(cell["source"]),
-                cell.get("metadata", {}).get("tags", []),
+                dict(cell.get("metadata", {})),
                 cell.get("outputs", []),
-                cell.get("attachments", {}),
+                cell.get("attachments") or {},
             )
-            for number, cell in enumerate(json.loads(text)["cells"], start=1)
+            for number, (cell, cell_id) in enumerate(zip(saved, _ids(saved), strict=True), start=1)
         ]
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(
             f"{path} is not a valid notebook ({error}). Look for merge markers, or restore it."
         ) from None
-    if len({cell.id for cell in cells} - {""}) < len(cells):
-        raise InputError(
-            f"{path} has a cell whose id is missing or repeated. Save it from JupyterLab 4, "
-            "or give each cell its own id."
-        )
     return Notebook(text, cells)
 
 

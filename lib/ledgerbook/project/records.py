@@ -15,9 +15,13 @@ NOTEBOOK = "notebook.ipynb"
 
 
 class Recipe(BaseModel):
-    """What goes into a step, as known before it runs. Only the first release wrote `library`."""
+    """What goes into a step, as known before it runs.
+
+    Only the first release wrote `library`, and it did not write `displays`.
+    """
 
     code: dict[str, str]
+    displays: dict[str, str] | None = None
     parameters: dict[str, Any]
     library: dict[str, str] = Field(default_factory=dict)
     data: dict[str, str] = Field(default_factory=dict)

@@ -105,7 +105,7 @@ class StepSpec:
 
         cells = []
         for cell in notebook.cells:
-            prose = r"(?m)^#\|.*" if cell.kind == "code" else ".+"
+            prose = r"(?m)^# ?\|.*" if cell.kind == "code" else ".+"
             cells.append(replace(cell, source=re.sub(prose, fill_in, cell.source)))
         return replace(notebook, cells=cells)
 
@@ -128,7 +128,7 @@ class StepSpec:
     def code(self) -> dict[str, str]:
         """Digests by cell id. Parameters count by value, so their cell is left out."""
         cells = [cell for cell in self.notebook.cells if "parameters" not in cell.tags]
-        return {cell.id: code_digest(cell.source) for cell in cells if cell.runs}
+        return {x.id: code_digest(x.source) for x in cells if x.is_executed and x.has_statements}
 
     def quoted_words(self) -> set[str]:
         """The texts in its code that could name a file."""

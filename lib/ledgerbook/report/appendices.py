@@ -1,45 +1,94 @@
 """The tables that the `ledger` and `environment` shortcodes stand for."""
 
+import html
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.project.ledger import Entry, format_value
+from ledgerbook.report.assets import Assets
+from ledgerbook.report.parts import Part, raw
 from ledgerbook.report.privacy import without_paths
 from ledgerbook.runner.results import Results
 from ledgerbook.store.progress import duration
+
+_HEAD = ("Key", "Value", "Meaning", "Status")
+_WIDTHS = (33, 16, 40, 11)
 
 
 def anchor(key: str) -> str:
     return f"value-{key}"
 
 
-def _row(key: str, entry: Entry, section: str | None) -> list[str]:
+def _texts(entry: Entry) -> list[str]:
+    """Of a row's cells after its key."""
     facts = [entry.split, f"n = {format_value(entry.n)}" if entry.n is not None else None]
     if entry.interval:
         facts.append(f"{entry.interval.method} interval {entry.interval.text}")
     details = f" ({'; '.join(filter(None, facts))})" if any(facts) else ""
     if entry.companion:
         details += f". {entry.companion.description}: {entry.companion.text}"
-    link = f' section="{section}"' if section else ""
-    return [
-        f"[{escape(key)}]{{#{anchor(key)} .ledger-key{link}}}",
-        escape(entry.text),
-        escape(entry.description + details) + (f" [@{entry.source}]" if entry.source else ""),
-        ", ".join(entry.status) or "–",
-    ]
+    meaning = " ".join((entry.description + details).split())
+    return [entry.text, meaning, ", ".join(entry.status) or "–"]
 
 
-def ledger_tables(ledger: Mapping[str, Entry], sections: Mapping[str, str]) -> str:
-    parts = []
-    for step, grouped in groupby(ledger, key=lambda key: ledger[key].step):
-        keys = list(grouped)
-        rows = [_row(key, ledger[key], sections.get(key)) for key in keys]
-        origin = f" (@{sections[keys[0]]})" if keys[0] in sections else ""
-        heading = f"::: {{.table-heading}}\n**{escape(step)}**{origin}\n:::"
-        parts += [heading, pipe_table([["Key", "Value", "Meaning", "Status"], *rows])]
-    return "\n\n".join([':::: {.ledger tbl-colwidths="[33,16,40,11]"}', *parts, "::::"])
+def _markdown_table(entries: Mapping[str, Entry]) -> str:
+    rows = []
+    for key, entry in entries.items():
+        value, meaning, status = map(escape, _texts(entry))
+        cited = f"{meaning} [@{entry.source}]"
+        rows.append([f"[{escape(key)}]{{#{anchor(key)} .ledger-key}}", value, cited, status])
+    return pipe_table([_HEAD, *rows])
+
+
+def _html_table(entries: Mapping[str, Entry], sections: Mapping[str, str]) -> str:
+    columns = "".join(f'<col style="width: {width}%">' for width in _WIDTHS)
+    head = "".join(f"<th>{heading}</th>" for heading in _HEAD)
+    lines = [f'<table class="table"><colgroup>{columns}</colgroup><thead><tr>{head}</tr></thead>']
+    lines.append("<tbody>")
+    for key, entry in entries.items():
+        name = key
+        if key in sections:
+            name = f'<a href="#{sections[key]}" title="Go to its section">{key}</a>'
+        cells = [f'<span id="{anchor(key)}" class="ledger-key">{name}</span>']
+        cells += map(html.escape, _texts(entry))
+        lines.append(f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>")
+    return "\n".join([*lines, "</tbody></table>"])
+
+
+def _typst_text(text: str) -> str:
+    """With places at which a long word may break, since it would print over the next column."""
+    text = re.sub(r"\S{21,}", lambda x: re.sub(r"[_/]|[^\W_]{20}", "\\g<0>\u200b", x[0]), text)
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("{{<", "{{\\u{3c}") + '"'
+
+
+def _typst_table(entries: Mapping[str, Entry]) -> str:
+    widths = ", ".join(f"{width}%" for width in _WIDTHS)
+    lines = [f"#table(columns: ({widths}), align: left,"]
+    lines.append(f"table.header({', '.join(map(_typst_text, _HEAD))}), table.hline(),")
+    for key, entry in entries.items():
+        cells = [f"[#{_typst_text(key)}<{anchor(key)}>]", *map(_typst_text, _texts(entry))]
+        lines.append(", ".join(cells) + ",")
+    return "\n".join([*lines, ")"])
+
+
+def ledger_parts(
+    ledger: Mapping[str, Entry], sections: Mapping[str, str], assets: Assets, where: str
+) -> Iterator[Part]:
+    """Written for each format here, since Quarto would take longer over it than over the rest."""
+    yield Part(where, f':::: {{.ledger tbl-colwidths="{list(_WIDTHS)}"}}')
+    for step, grouped in groupby(ledger.items(), key=lambda item: item[1].step):
+        entries = dict(grouped)
+        origin = "".join(f" (@{sections[key]})" for key in list(entries)[:1] if key in sections)
+        yield Part(where, f"::: {{.table-heading}}\n**{escape(step)}**{origin}\n:::")
+        if any(entry.source for entry in entries.values()):
+            yield Part(where, _markdown_table(entries))  # Quarto sets the citations.
+        else:
+            yield Part(where, assets.insert(_html_table(entries, sections)), only="html")
+            yield Part(where, raw(_typst_table(entries), "typst"), only="pdf")
+    yield Part(where, "::::")
 
 
 def _other_packages(results: Results) -> str:

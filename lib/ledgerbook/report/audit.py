@@ -1,28 +1,31 @@
 """Reads a rendered file back and compares it with the ledger."""
 
+import html
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote
-
-from bs4 import BeautifulSoup, Tag
-from pypdf import PdfReader
-from pypdf.errors import PyPdfError
 
 from ledgerbook.report.appendices import anchor
 from ledgerbook.report.stitch import Stitched
 
-# report/filter.lua keeps this colour for quoted values, which is how they are found in the PDF.
-_VALUE_COLOUR = "#0b5394"
-_UNRESOLVED = re.compile(r"\?@(?:sec|fig|tbl|eq|lst)-[\w-]+")
-_LOADED = "script[src], img[src], iframe[src], video[src], link[rel=stylesheet][href]"
+# These hold no value and no reference. What a cell displayed as HTML is its own affair.
+_NOT_PROSE = re.compile(
+    r"(?s)(<script\b[^>]*>).*?</script>|<style\b.*?</style>|<pre\b.*?</pre>|(?<=\"data:)[^\"]*"
+    r"|<!-- output -->.*?<!-- end of output -->"
+)
+_ELEMENT = re.compile(r"""<([a-z]\w*)((?:\s+[\w:-]+(?:="[^"]*"|='[^']*'|=[^\s>]+)?)*)\s*/?>""")
+_ATTRIBUTE = re.compile(r'([\w:-]+)="([^"]*)"')
+# A PDF gives back Latin, Greek, Cyrillic and signs as they were written. Other scripts come back
+# in the order and the shapes in which they were drawn, or as boxes where there is no font.
+_UNREADABLE = re.compile("[^\x00-\u02ff\u0370-\u052f\u1e00-\u22ff]")
 
 
-def _text(element: Tag | None) -> str:
-    return " ".join(element.get_text().split()) if element else ""
+def _text_until(end: str, page: str, start: int) -> str:
+    inner = re.sub(r"<[^>]*>", "", page[start : page.find(end, start)])
+    return " ".join(html.unescape(inner).split())
 
 
 def _misquoted(key: str, text: str, stitched: Stitched) -> str:
@@ -30,107 +33,74 @@ def _misquoted(key: str, text: str, stitched: Stitched) -> str:
     return f"a quotation of {key} does not read '{text}' (it is quoted in {' and '.join(places)})"
 
 
-def _unresolved(text: str, stitched: Stitched) -> Iterator[str]:
-    """Quarto prints a reference that it cannot resolve as ?@name, and a citation as (name?)."""
-    yield from (f"{reference[1:]} is not resolved" for reference in _UNRESOLVED.findall(text))
-    cited = {name for name, _ in stitched.document.references}
-    for name in sorted(cited.intersection(re.findall(r"[(;] ?([\w:.-]+)\?(?=[);,])", text))):
-        yield f"the citation of {name} is not resolved"
-
-
 def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
-    # Highlighted code is half of the page's elements, and holds no value or reference.
-    prose = re.sub(rb'(?s)<pre class="sourceCode.*?</pre>', b"", path.read_bytes())
-    page = BeautifulSoup(prose, "html.parser")
-    by_id = {str(element["id"]): element for element in page.find_all(id=True)}
-    shown = Counter(
-        (unquote(str(link["href"])).removeprefix(f"#{anchor('')}"), _text(link))
-        for link in page.select("a.ledger-value")
-    )
+    page = _NOT_PROSE.sub(r"\1", path.read_text(encoding="utf-8", errors="replace"))
+    ids: dict[str, int] = {}
+    targets = []
+    shown: Counter[tuple[str, str]] = Counter()
+    for element in _ELEMENT.finditer(page):
+        given = {name: html.unescape(value) for name, value in _ATTRIBUTE.findall(element[2])}
+        classes = given.get("class", "").split()
+        ids[given.get("id", "")] = element.end()
+        if element[1] == "a" and (target := unquote(given.get("href", ""))).startswith("#"):
+            targets.append((target[1:], f"the link to {target} leads nowhere"))
+            if "ledger-value" in classes:
+                key = target.removeprefix(f"#{anchor('')}")
+                shown[key, _text_until("</a>", page, element.end())] += 1
+        for name in given.get("data-cites", "").split():
+            targets.append(
+                (f"ref-{name}", f"the citation of {name} has no entry in the references")
+            )
+        if "quarto-unresolved-ref" in classes:
+            yield f"{_text_until('</', page, element.end())} is not resolved"
+        address = given.get("href" if given.get("rel") == "stylesheet" else "src")
+        if address and not address.startswith("data:"):
+            yield f"it loads {address}, so it is not self-contained"
+
     for key, text in Counter(stitched.quotes) - shown:
         yield _misquoted(key, text, stitched)
     for key, text in sorted(shown.keys() - set(stitched.quotes)):
         yield f"{key} is shown as '{text}', which is not what the ledger has"
     for key, entry in stitched.results.ledger.items():
-        cell = by_id[anchor(key)].find_parent("td") if anchor(key) in by_id else None
-        if not cell or _text(cell.find_next_sibling("td")) != entry.text:
+        next_cell = page.find("<td", ids.get(anchor(key), len(page)))
+        if next_cell < 0 or _text_until("</td>", page, next_cell) != entry.text:
             yield f"the ledger row of {key} is missing or does not read '{entry.text}'"
-    for link in page.select('a[href^="#"]'):
-        if (target := unquote(str(link["href"]))[1:]) and target not in by_id:
-            yield f"the link to #{target} leads nowhere"
-    yield from _unresolved(page.get_text(), stitched)
-    for citation in page.select("span.citation[data-cites]"):
-        for name in str(citation["data-cites"]).split():
-            if f"ref-{name}" not in by_id:
-                yield f"the citation of {name} has no entry in the references"
-    for element in page.select(_LOADED):
-        if not (address := str(element.get("src") or element["href"])).startswith("data:"):
-            yield f"it loads {address}, so it is not self-contained"
+    yield from (problem for target, problem in targets if target not in ids)
 
 
 def _tokens(text: str) -> list[str]:
     """Numbers, words and signs, however the lines broke."""
-    text = unicodedata.normalize("NFKC", text).replace("\u200b", "")
+    text = re.sub("[\u200b-\u200f\u2060\xad]", "", unicodedata.normalize("NFKC", text))
     return re.findall(r"\w+(?:[.,]\d+)*|\S", text)
 
 
-def _read_pdf(path: Path) -> tuple[str, list[str]]:
-    """All the text, and the pieces of it that are in the colour of values."""
-    coloured: list[str] = []
-    fill = [""]
-
-    def on_operator(operator: bytes, operands: list[Any], *_: Any) -> None:
-        if operator in (b"scn", b"rg", b"g"):
-            numbers = [x for x in operands if isinstance(x, int | float)]
-            fill[-1] = "#" + "".join(f"{round(255 * x):02x}" for x in numbers)
-        elif operator == b"q":
-            fill.append(fill[-1])
-        elif operator == b"Q":
-            fill.pop()
-
-    def on_text(text: str, *_: Any) -> None:
-        if fill[-1] == _VALUE_COLOUR:
-            coloured.append(text)
-
-    pages = [
-        page.extract_text(visitor_operand_before=on_operator, visitor_text=on_text)
-        for page in PdfReader(path).pages
-    ]
-    return "\n".join(pages), coloured
-
-
-def _dead_links(path: Path) -> Iterator[str]:
-    reader = PdfReader(path)
-    names = reader.named_destinations
-    pages = [page.indirect_reference for page in reader.pages]
-    for number, page in enumerate(reader.pages, start=1):
-        for link in (each.get_object() for each in page.annotations or ()):
-            if (target := link.get("/Dest", link.get("/A", {}).get("/D"))) is not None:
-                target = target.get_object()
-                if not (target[0] in pages if isinstance(target, list) else target in names):
-                    yield f"a link on page {number} leads nowhere"
-
-
 def _audit_pdf(path: Path, stitched: Stitched) -> Iterator[str]:
+    from ledgerbook.report.pdf_text import read_pdf
+
     try:
-        text, coloured = _read_pdf(path)
-    except PyPdfError as error:
-        yield f"it is not a readable PDF ({error})"
+        pdf = read_pdf(path)
+    except ValueError as error:
+        yield str(error)
         return
-    shown = Counter(token for piece in coloured for token in _tokens(piece))
-    wanted = Counter(token for _, quoted in stitched.quotes for token in _tokens(quoted))
+    readable = [(key, text) for key, text in stitched.quotes if not _UNREADABLE.search(text)]
+    excused = set("".join(text for _, text in set(stitched.quotes) - set(readable)))
+    shown = Counter(_tokens(pdf.values))
+    wanted = Counter(token for _, text in readable for token in _tokens(text))
     lacking = wanted - shown
-    for key, quoted in stitched.quotes:
-        if lacking.keys() & set(_tokens(quoted)):
-            yield _misquoted(key, quoted, stitched)
+    for key, text in readable:
+        if lacking.keys() & set(_tokens(text)):
+            yield _misquoted(key, text, stitched)
     for token in sorted(shown.keys() - wanted.keys()):
-        yield f"it shows '{token}' as a value, which is not what the ledger has"
-    flat = "".join(_tokens(text))
+        if not (excused and set(re.findall(r"[a-zA-Z0-9]", token)) <= excused):
+            yield f"it shows '{token}' as a value, which is not what the ledger has"
+    flat = "".join(_tokens(pdf.text))
     for key, entry in stitched.results.ledger.items():
-        if "".join(_tokens(key + entry.text + entry.description[:1])) not in flat:
+        row = key + entry.text + entry.description[:1]
+        if _UNREADABLE.search(entry.text + entry.description):
+            row = key + entry.text * (not _UNREADABLE.search(entry.text))
+        if "".join(_tokens(row)) not in flat:
             yield f"the ledger row of {key} is missing or does not read '{entry.text}'"
-    yield from _unresolved(text, stitched)
-    yield from _dead_links(path)
+    yield from (f"a link on page {number} leads nowhere" for number in pdf.dead_links)
 
 
 def audit(path: Path, stitched: Stitched) -> list[str]:

@@ -1,158 +1,145 @@
-"""One notebook as a chapter: today's prose and captions, joined to stored outputs by cell id."""
+"""One notebook as a chapter: today's prose and options, joined to stored outputs by cell id."""
 
 import re
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
+from functools import partial
 
-from ledgerbook.markdown import attribute, escape, fenced
-from ledgerbook.project.fingerprints import code_digest
-from ledgerbook.project.notebooks import ROWS, Cell
-from ledgerbook.project.settings import parse_yaml
+from ledgerbook.markdown import escape, fenced
+from ledgerbook.project.notebooks import Cell
 from ledgerbook.project.suite import StepSpec
-from ledgerbook.report.conditions import holds
+from ledgerbook.report.cells.code import code_parts, has_own_look, source_as_run
+from ledgerbook.report.cells.floats import Floats, float_kind
+from ledgerbook.report.cells.options import Options, defaults_in, hidden_by_tags, read_options
+from ledgerbook.report.cells.outputs import Outputs, Shown
 from ledgerbook.report.document import Document
-from ledgerbook.report.markup import quoted_keys
-from ledgerbook.report.privacy import printed, without_paths
+from ledgerbook.report.parts import Part, shielded
+from ledgerbook.report.prose.conditions import holds
+from ledgerbook.report.prose.markup import front_matter, quoted_keys
+from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.status import chapter_notice, notice
 from ledgerbook.runner.results import Result
-from ledgerbook.store.progress import ASIDE, RECORDED
 
-_OPTION = re.compile(r"^#\|[ ]?(.*)\n?", re.MULTILINE)
 _HEADING = re.compile(r"^#+ .*\{#sec-[^}]*\}[ \t]*$", re.MULTILINE)
 
 
-def _options(cell: Cell, where: str) -> dict[str, str]:
-    options = parse_yaml("\n".join(_OPTION.findall(cell.source)), f"{where}, in its #| lines")
-    if not isinstance(options, dict):
-        return {}
-    return {str(key): " ".join(str(value).split()) for key, value in options.items()}
+class _Chapter:
+    def __init__(self, document: Document, result: Result, defaults: Options) -> None:
+        self._document = document
+        self._result = result
+        self._defaults = defaults
+        self._stored = {cell.id: cell for cell in result.notebook.cells if cell.is_executed}
+        self._has_prose = False
+        # The code since the last output or prose, and the place of its first cell.
+        self._code: list[tuple[str, str]] = []
 
+    def fold(self) -> None:
+        if self._code:
+            code = "\n\n".join(code for code, _ in self._code)
+            self._document.parts += code_parts(self._document, code, {}, self._code[0][1])
+            self._code.clear()
 
-def _outputs(document: Document, outputs: list[dict[str, Any]]) -> Iterator[tuple[str, str]]:
-    """Each output that a reader should see, with its kind: "fig", "tbl" or "text"."""
-    for output in outputs:
-        data = output.get("data", {})
-        if output.get("metadata", {}).get(ASIDE) or output.get("name") == "stderr":
-            continue
-        if image := document.add_image(data):
-            yield "fig", image
-        elif "text/markdown" in data:
-            yield "tbl", "".join(data["text/markdown"])
-        elif text := printed("".join(output.get("text") or data.get("text/plain", ""))):
-            yield "text", fenced(text, ".output")
-
-
-def _check_companions(
-    document: Document, stored: Cell, caption: str, shown: str, where: str
-) -> None:
-    """A cell that records a value may well show it, so it must show the companion too."""
-    ledger = document.results.ledger
-    for key in filter(None, (x.get("metadata", {}).get(RECORDED) for x in stored.outputs)):
-        other = ledger[key].companion
-        if other and other.key not in quoted_keys(caption) and escape(other.text) not in shown:
-            document.problem(
-                where,
-                f"this cell records {key}, which may not be shown without {other.key}. Quote "
-                "that in the caption, or put it in the table.",
+    def add_text(self, cell: Cell, where: str) -> None:
+        text = cell.source
+        if not self._has_prose or cell.kind == "raw":
+            settings, text = front_matter(text)
+            self._defaults = self._defaults | defaults_in(
+                settings, partial(self._document.fault, where)
             )
-
-
-def _show(document: Document, today: Cell, stored: Cell, where: str) -> Iterator[str]:
-    options = _options(today, where)
-    try:
-        if not holds(options.get("when", "True"), document.results):
+        self._has_prose = True
+        if {"include", "echo"} & hidden_by_tags(cell.tags, cell.metadata).keys():
             return
-    except ValueError as error:
-        document.problem(where, error)
-    outputs = list(_outputs(document, stored.outputs))
-    label = options.get("label", "")
-    kind = label.partition("-")[0]
-    if outputs:
-        tables = " ".join(content for of, content in outputs if of == "tbl")
-        _check_companions(document, stored, options.get(f"{kind}-cap", ""), tables, where)
-    alt = attribute(document.plain(options.get("fig-alt", ""), where))
+        self.fold()
+        language = str(cell.metadata.get("raw_mimetype") or cell.metadata.get("format") or "")
+        if cell.kind == "raw" and not re.search("markdown|html|^$", language):
+            self._document.parts.append(Part(where, fenced(shielded(text))))
+        else:
+            self._document.add_prose(text, where, cell.attachments)
 
-    def markdown(of: str, content: str) -> str:
-        return f'![]({content}){{fig-alt={alt} width="100%"}}' if of == "fig" else content
+    def _check_companions(
+        self, cell: Cell, options: Options, shown: list[Shown], where: str
+    ) -> None:
+        """A cell that records a value may well show it, so it must show the companion too."""
+        tables = " ".join(str(each.html) for each in shown if each.kind == "tbl")
+        quoted = quoted_keys(" ".join(str(options.get(f"{x}-cap")) for x in ("fig", "tbl")))
+        for key in (key for key, echo in self._result.echoes.items() if echo[0] == cell.id):
+            other = self._document.results.ledger[key].companion
+            if other and other.key not in quoted and escape(other.text) not in tables:
+                self._document.problem(
+                    where,
+                    f"this cell records {key}, which may not be shown without {other.key}. Quote "
+                    "that in the caption, or put it in the table.",
+                )
 
-    if kind not in ("fig", "tbl"):
-        yield from (markdown(*output) for output in outputs)
-        return
-    document.label(label, where)
-    for rows in filter(None, (x.get("metadata", {}).get(ROWS) for x in stored.outputs)):
-        document.tables.setdefault(label, []).extend(rows)
-    floats = [markdown(of, content) for of, content in outputs if of == kind]
-    if not floats or not options.get(f"{kind}-cap"):
-        call = "table(...)" if kind == "tbl" else "plt.show()"
-        document.problem(where, f"{label} needs a `#| {kind}-cap:` line and the output of {call}.")
-    caption = document.prose(options.get(f"{kind}-cap", ""), where)
-    yield "\n\n".join([f"::: {{#{label}}}", *floats, caption, ":::"])
-    # Beside a figure, plain text is only matplotlib's echo of the cell's last line.
-    echo = "text" if kind == "fig" else None
-    yield from (markdown(of, content) for of, content in outputs if of not in (kind, echo))
+    def _output_parts(self, stored: Cell | None, options: Options, where: str) -> list[Part]:
+        document = self._document
+        floats = Floats(document, options, where)
+        try:
+            if not holds(str(options.get("when", True)), document.results):
+                return []
+        except ValueError as error:
+            document.problem(where, error)
+        if stored is None:
+            words = "This cell has not run."
+            return floats.parts([Shown("other", words, words)]) if float_kind(options) else []
+        shown = list(Outputs(document, self._result, stored, options, where))
+        if shown:
+            self._check_companions(stored, options, shown, where)
+        return floats.parts(shown)
+
+    def add_code(self, cell: Cell, where: str) -> None:
+        document = self._document
+        options = self._defaults | read_options(cell, where, partial(document.fault, where))
+        stored = self._stored.get(cell.id) if cell.runs else None
+        section = next(x for x in reversed(document.labels) if x.startswith("sec-"))
+        for key in (key for key, echo in self._result.echoes.items() if echo[0] == cell.id):
+            document.sections[key] = section
+        if options.get("include") is False:
+            return
+        code = source_as_run(cell, stored, self._result) if stored else cell.code.strip()
+        if "parameters" in cell.tags and cell.id in self._stored:
+            code = source_as_run(cell, self._stored[cell.id], self._result)
+        if code and options.get("echo") is not False and (stored or not cell.runs):
+            if has_own_look(options):
+                self.fold()
+                document.parts += code_parts(document, code, options, where)
+            else:
+                self._code.append((code, where))
+        is_shown = cell.runs and options.get("output") is not False
+        if is_shown and (parts := self._output_parts(stored, options, where)):
+            self.fold()
+            document.parts += parts
 
 
-def _source(today: Cell, stored: Cell, result: Result) -> str:
-    """The code as it ran. Today's comments are shown only while the code is the same."""
-    same = code_digest(today.source) == code_digest(stored.source)
-    source = _OPTION.sub("", (today if same else stored).source).strip()
-    if "parameters" in stored.tags:
-        for cell in result.notebook.cells:
-            if "injected-parameters" in cell.tags:
-                source += "\n\n" + cell.source.replace("# Parameters", "# Set for this run", 1)
-    return without_paths(source, result.manifest.recipe.parameters)
+def _with_notice(parts: list[Part], status: str, where: str) -> list[Part]:
+    """Under the chapter's heading, if it begins with one."""
+    if not (parts and parts[0].text.startswith("#")):
+        return [Part(parts[0].where if parts else where, status), *parts]
+    heading, _, rest = parts[0].text.partition("\n")
+    return [replace(parts[0], text="\n\n".join([heading, status, rest])), *parts[1:]]
 
 
-def add_chapter(document: Document, result: Result) -> None:
+def add_chapter(document: Document, result: Result, defaults: Options) -> None:
     step = result.plan.step
-    status = chapter_notice(result)
-    executed = {cell.id: cell for cell in result.notebook.cells if cell.runs}
-    code: list[str] = []
-    document.step = step.name
+    cells = [cell for cell in step.notebook.cells if "injected-parameters" not in cell.tags]
+    texts = [cell.source for cell in cells if cell.kind != "code"]
+    document.scope = Scope(step.name, step.path.parent, texts)
     first = len(document.parts)
-
-    def fold() -> None:
-        if code:
-            block = fenced("\n\n".join(code), ".python .cell-code")
-            html_only = '::::: {.content-visible when-format="html"}'
-            document.add(f"{html_only}\n:::: {{.cell}}\n{block}\n::::\n:::::", step.file)
-            code.clear()
-
-    for cell in step.notebook.cells:
-        where = f"{step.file}, {cell.place}"
-        if cell.kind == "markdown":
-            fold()
-            document.add_prose(cell.source, where, step.path.parent, cell.attachments)
-            if status:
-                heading, _, rest = document.parts.pop().lstrip().partition("\n")
-                in_order = [heading, status] if heading.startswith("#") else [status, heading]
-                document.parts.append("\n\n".join(in_order) + "\n" + rest)
-                status = None
-        elif stored := executed.get(cell.id):
-            section = next(x for x in reversed(document.labels) if x.startswith("sec-"))
-            for key in (key for key, echo in result.echoes.items() if echo[0] == cell.id):
-                document.sections[key] = section
-            code.append(_source(cell, stored, result))
-            if shown := list(_show(document, cell, stored, where)):
-                fold()
-                document.add("\n\n".join(shown), where)
-        elif cell.runs and (label := _options(cell, where).get("label", ""))[:4] in (
-            "fig-",
-            "tbl-",
-        ):
-            document.label(label, where)
-            document.parts.append(f"::: {{#{label}}}\nThis cell has not run.\n\nNot made yet\n:::")
-    fold()
-    document.parts += filter(None, [status])
-    document.step = ""
+    chapter = _Chapter(document, result, defaults)
+    for cell in cells:
+        add = chapter.add_code if cell.kind == "code" else chapter.add_text
+        add(cell, f"{step.file}, {cell.place}")
+    chapter.fold()
+    if status := chapter_notice(result):
+        document.parts[first:] = _with_notice(document.parts[first:], status, step.file)
     document.chapters[step.name] = slice(first, len(document.parts))
 
 
 def add_placeholder(document: Document, step: StepSpec) -> None:
     """Only the headings of a step that has not run, so that references to them still resolve."""
+    document.scope = Scope(step.name, step.path.parent)
     for cell in step.notebook.cells:
+        where = f"{step.file}, {cell.place}"
         for heading in _HEADING.findall(cell.source) if cell.kind == "markdown" else ():
-            document.add_prose(heading, f"{step.file}, {cell.place}", step.path.parent)
-            document.parts.append(
-                notice(f"**Not run.** The step {escape(step.name)} has no results.")
-            )
+            document.add_prose(heading, where)
+            words = f"**Not run.** The step {escape(step.name)} has no results."
+            document.parts.append(Part(where, notice(words)))

@@ -22,6 +22,11 @@ def _settings(results: Results, steps: Set[str]) -> dict[str, str]:
     return found
 
 
+def _numbers(entry: Entry) -> list[object]:
+    bounds = entry.interval
+    return [entry.value, *([bounds.low, bounds.high, bounds.method] if bounds else [])]
+
+
 def _change(old: Entry, new: Entry, name: str) -> str:
     is_hidden = old.text == new.text
     line = f"{old.value!r} → {new.value!r}" if is_hidden else f"{old.text} → {new.text}"
@@ -65,9 +70,7 @@ def diff(first: Run, second: Run) -> None:
     )
     before = _settings(a, shared)
     after = _settings(b, shared)
-    keys = changed_keys(
-        *({k: (x.value, x.interval) for k, x in each.items()} for each in (old, new))
-    )
+    keys = changed_keys(*({k: _numbers(x) for k, x in each.items()} for each in (old, new)))
     documents = compose(a), compose(b)
     sections = {
         "Steps in one run only": [

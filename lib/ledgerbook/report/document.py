@@ -1,41 +1,42 @@
 """The report while it is put together, and the checks on its prose that Quarto does not make."""
 
-import base64
 import contextlib
-import hashlib
-import mimetypes
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ledgerbook.errors import LedgerbookError, suggest
+from ledgerbook.errors import LedgerbookError, first_few, suggest
 from ledgerbook.markdown import attribute, escape
 from ledgerbook.report.appendices import anchor
-from ledgerbook.report.conditions import holds, keys_in, look_up
-from ledgerbook.report.markup import (
+from ledgerbook.report.assets import Assets
+from ledgerbook.report.parts import Part, shielded
+from ledgerbook.report.privacy import local_path_in
+from ledgerbook.report.prose.anchors import NUMBERED, Anchors
+from ledgerbook.report.prose.conditions import holds, keys_in, look_up
+from ledgerbook.report.prose.markup import (
+    CODE,
     PARAGRAPH_BREAK,
     SHORTCODE,
     VERBATIM,
     Marked,
+    Masked,
     mentioned_keys,
     quoted_keys,
     rewrite,
-    without_asides,
 )
-from ledgerbook.report.privacy import local_path_in
+from ledgerbook.report.prose.pictures import Pictures
+from ledgerbook.report.prose.scope import Scope
+from ledgerbook.report.prose.shortcodes import OURS, Quote, quote
+from ledgerbook.report.prose.tags import TAG
+from ledgerbook.report.prose.typed import typed_results, without_computed_rows
 from ledgerbook.report.status import badge, notice
-from ledgerbook.report.typed import typed_results
 from ledgerbook.runner.results import Results
 
-ASSETS = "_stitched"
-_OTHER_SHORTCODES = ("ledger", "environment", "pagebreak")
-_ADDRESS = re.compile(r"\]\([^)]*\)|<\w+:[^>]*>")
+_ADDRESS = re.compile(rf"\]\([^)]*\)|<\w+:[^>]*>|{TAG.pattern}")
 REFERENCE = re.compile(r"(?<![\w\\])@(\w+(?:[-:.]\w+)*)")
-_LABEL = re.compile(r"(?<!\\)\{[^{}\n]*?#((?:sec|fig|tbl|eq|lst)-[\w-]+)")
-_IMAGE = re.compile(r"(!\[(?:[^\[\]]|\[[^\[\]]*\])*\]\()([^)\s]+)")
+_LABEL = re.compile(rf"(?<!\\)\{{[^{{}}\n]*?#((?:{NUMBERED})-[\w-]+)")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z@*\[{])")
 _UNTRUE = "Not true of these results"
 
@@ -59,23 +60,36 @@ class Document:
     """`quotes` lists what each value shortcode must print, as pairs of key and text.
 
     With a problem there is no report. With `faults` there is a draft, which `check` refuses.
-    `step` is the chapter being added, and `sections` has the heading under which each key arose.
+    `notes` only tell the author what was left out. `scope` is the notebook or the file being
+    added, and `sections` has the heading under which each key arose. `scripts` must each stand
+    once in the HTML. `shown_tables` has the rows of every table, with or without a label.
     """
 
     results: Results
-    step: str = ""
-    parts: list[str] = field(default_factory=list)
+    scope: Scope = field(init=False)
+    parts: list[Part] = field(default_factory=list)
     chapters: dict[str, slice] = field(default_factory=dict)
-    files: dict[str, bytes] = field(default_factory=dict)
+    assets: Assets = field(default_factory=Assets)
+    scripts: dict[str, str] = field(default_factory=dict)
+    html_ids: dict[str, str] = field(default_factory=dict)
     tables: dict[str, list[list[object]]] = field(default_factory=dict)
+    shown_tables: list[Sequence[Sequence[object]]] = field(default_factory=list)
     quotes: list[tuple[str, str]] = field(default_factory=list)
     sentences: list[Sentence] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     sections: dict[str, str] = field(default_factory=dict)
     faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
     references: list[tuple[str, str]] = field(default_factory=list)
+    _anchors: Anchors = field(default_factory=Anchors)
     _problems: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.scope = Scope("report", self.results.run.project.root / "report")
+
+    def note(self, where: str, text: str) -> None:
+        self.notes.append(f"{where}: {text}")
 
     def fault(self, where: str, text: str) -> None:
         self.faults.append(f"{where}: {text}")
@@ -92,35 +106,22 @@ class Document:
         for name in _LABEL.findall(text):
             self.label(name, where)
 
-    def add_file(self, content: bytes, suffix: str) -> str:
-        name = f"{ASSETS}/{hashlib.sha256(content).hexdigest()[:16]}{suffix}"
-        self.files[name] = content
-        return name
+    def tabulate(self, rows: list[list[object]], label: object) -> None:
+        """For the rows that `table` stored."""
+        self.shown_tables.append(rows)
+        if str(label).startswith("tbl-"):
+            self.tables.setdefault(str(label), []).extend(rows)
 
-    def add_image(self, bundle: Mapping[str, Any]) -> str | None:
-        """The path for the image among a notebook's versions of one output, if it has one."""
-        for kind in ("image/svg+xml", "image/png", "image/jpeg"):
-            if kind in bundle:
-                text = "".join(bundle[kind])
-                is_markup = text.lstrip().startswith("<")
-                content = text.encode() if is_markup else base64.b64decode(text)
-                return self.add_file(content, mimetypes.guess_extension(kind) or "")
-        return None
+    def tabulate_text(self, table: str) -> None:
+        """For a table of which there is only the Markdown or the HTML."""
+        self.shown_tables.append([[], re.split(r"\||<[^>]*>", table)])
 
-    def _quote(self, shortcode: str) -> tuple[str, str] | None:
-        match shortcode.split():
-            case ["value", key]:
-                return key, look_up(key, self.results).text
-            case ["value", key, "interval"]:
-                if interval := look_up(key, self.results).interval:
-                    return key, interval.text
-                raise ValueError(f"{key} has no interval. Record one, or quote the value alone.")
-            case ["value", *_] | []:
-                raise ValueError("write {{< value KEY >}} or {{< value KEY interval >}}.")
-            case [name, *_] if name not in _OTHER_SHORTCODES:
-                known = ("value", "status", *_OTHER_SHORTCODES)
-                raise ValueError(f"there is no shortcode '{name}'. {suggest(name, known)}")
-        return None
+    def look_for_paths(self, text: str, where: str) -> None:
+        if folder := local_path_in(text, self.results.run.project.root):
+            self.fault(where, f"it shows the local path {folder}. Give a path within the project.")
+
+    def _quote(self, shortcode: str) -> Quote | None:
+        return quote(shortcode, self.results, self.scope.name)
 
     def _sentence(self, text: str, where: str, keys: list[str]) -> Sentence:
         def fill(found: re.Match[str]) -> str:
@@ -156,26 +157,28 @@ class Document:
             try:
                 if found[1].split()[:1] == ["status"]:
                     return badge(self.results, found[1].removeprefix("status").strip())
-                quote = self._quote(found[1])
+                quoted = self._quote(found[1])
             except ValueError as error:
                 self.problem(where, error)
                 return ""
-            if quote is None or not linked:
-                return quote[1] if quote else found[0]
-            self.quotes.append(quote)
-            key, shown = quote
+            if quoted is None:
+                return found[0]
+            key, shown = quoted
+            if key is None or not linked:
+                return escape(shown) if linked else shown
+            self.quotes.append((key, shown))
             meaning = attribute(self.results.ledger[key].description)
             return f'[{escape(shown)}]{{.ledger-value row="{anchor(key)}" title={meaning}}}'
 
         return SHORTCODE.sub(expand, text)
 
-    def _find_typed(self, text: str, where: str) -> None:
-        for message in typed_results(text, self.results.ledger, self.step):
+    def find_typed(self, text: str, where: str) -> None:
+        for message in typed_results(text, self.results.ledger, self.scope.name):
             self.fault(where, message)
 
     def plain(self, text: str, where: str) -> str:
         """Text for an attribute, where a value can be printed but not linked."""
-        self._find_typed(text, where)
+        self.find_typed(text, where)
         return self._expand(rewrite(text, "literal", lambda x: x.body), where, linked=False)
 
     def _when(self, marked: Marked) -> str:
@@ -204,20 +207,13 @@ class Document:
             return notice(f"**{_UNTRUE}.**\n{body}")
         return f"[{body} **({_UNTRUE.lower()})**]{{.false-claim}}"
 
-    def prose(self, text: str, where: str) -> str:
-        """Check an author's Markdown, and return it with its conditions and values resolved."""
-        text = without_asides(text)
-        try:
-            # In every branch, so that a typed number does not wait for the run that shows it.
-            self._find_typed(text, where)
-            text = rewrite(rewrite(text, "when", self._when), "claim", partial(self._claim, where))
-            if found := re.search(r"\{[^{}]*(?<![\w-])\.(when|claim)\b", VERBATIM.sub("", text)):
-                raise ValueError(f'a condition is malformed. Write [words]{{.{found[1]} if="…"}}.')
-        except ValueError as error:
-            self.problem(where, error)
-            return ""
-        if any(SHORTCODE.search(found[0]) for found in VERBATIM.finditer(text)):
+    def _check_markup(self, text: str, where: str) -> None:
+        if any(OURS.search(found[0]) for found in VERBATIM.finditer(text)):
             self.problem(where, "a shortcode stands in code or mathematics. Move it outside.")
+        if re.search(r"(?<!`)`\{python\} ", text):
+            self.fault(where, "inline code is not run. Record the value, and quote it.")
+        if re.search(r"(?m)^```+mermaid", text):
+            self.note(where, "its Mermaid diagram is shown as code. Save it as a picture.")
         words = VERBATIM.sub(" ", text)
         if re.search(r"(?<!\{)\{\{\s*(<|value\b)|\{<\s*value\b", SHORTCODE.sub("", words)):
             self.problem(where, "a shortcode is malformed. Write {{< value KEY >}}.")
@@ -225,28 +221,74 @@ class Document:
             self.problem(where, "Quarto drops a citation just after a cross-reference. Part them.")
         self.find_labels(words, where)
         self.references += [(name, where) for name in REFERENCE.findall(_ADDRESS.sub("", words))]
-        return self._expand(text, where, linked=True)
+
+    def _linked(self, text: str, where: str, attachments: Mapping[str, Any]) -> str:
+        """With its pictures carried along, and its anchors known."""
+        masked = Masked(text)
+        pictures = Pictures(self.assets, self.scope.folder, attachments)
+        masked.text = pictures.in_markdown(masked.text)
+        if pictures.remote:
+            self.fault(
+                where,
+                f"it loads {first_few(pictures.remote)}, and the report must work with no "
+                "network. Save the picture beside it, or make this a link.",
+            )
+        self._anchors.rewrite(masked, self.scope.name, self.scope.folder, where)
+        return masked.restored(masked.text)
+
+    def for_pandoc(self, text: str, where: str) -> str:
+        return self.scope.for_pandoc(text, partial(self.fault, where))
+
+    def prose(
+        self,
+        text: str,
+        where: str,
+        attachments: Mapping[str, Any] | None = None,
+        written_by: str | None = None,
+    ) -> str:
+        """Check Markdown, and return it for Quarto, with its conditions and values resolved.
+
+        `written_by` is the code that wrote it, if no author did.
+        """
+        try:
+            text = self.for_pandoc(text, where)
+            # In every branch, so that a typed number does not wait for the run that shows it.
+            self.find_typed(without_computed_rows(text, written_by) if written_by else text, where)
+            text = rewrite(rewrite(text, "when", self._when), "claim", partial(self._claim, where))
+            if found := re.search(r"\{[^{}]*(?<![\w-])\.(when|claim)\b", VERBATIM.sub("", text)):
+                raise ValueError(f'a condition is malformed. Write [words]{{.{found[1]} if="…"}}.')
+            self._check_markup(text, where)
+            text = self._linked(text, where, attachments or {})
+        except ValueError as error:
+            self.problem(where, error)
+            return ""
+        text = CODE.sub(lambda code: code[0].replace("{{<", shielded("{{<")), text)
+        text = self._expand(text, where, linked=True).strip()
+        self.look_for_paths(text, where)
+        return text
+
+    def caption(self, text: str, where: str) -> str:
+        """As one paragraph, though it may begin as a list or a heading does."""
+        return self.prose(re.sub(r"^(\d*|\(?\w)([-+#>.)]|\*(?= ))(?= )", r"\1\\\2", text), where)
 
     def add_prose(
-        self, text: str, where: str, folder: Path, attachments: Mapping[str, Any] | None = None
+        self, text: str, where: str, attachments: Mapping[str, Any] | None = None
     ) -> None:
-        """Add Markdown whose images lie in `folder` or among a cell's attachments."""
+        self.parts.append(Part(where, self.prose(text, where, attachments)))
 
-        def embed(image: re.Match[str]) -> str:
-            bundle = (attachments or {}).get(image[2].removeprefix("attachment:"))
-            if bundle and (name := self.add_image(bundle)):
-                return image[1] + name
-            if (path := folder / image[2]).is_file():
-                return image[1] + self.add_file(path.read_bytes(), path.suffix)
-            self.problem(where, f"the image {image[2]} is not a file beside it. Save it there.")
-            return image[0]
-
-        self.add(_IMAGE.sub(embed, self.prose(text, where)), where)
-
-    def add(self, part: str, where: str) -> None:
-        if folder := local_path_in(part, self.results.run.project.root):
-            self.fault(where, f"it shows the local path {folder}. Give a path within the project.")
-        self.parts.append(part)
+    def resolve_links(self) -> None:
+        """Once every heading is known."""
+        scopes = {
+            x.path.resolve(): x.name for x in reversed(self.results.run.project.steps.values())
+        }
+        known = {*self.labels, *map(anchor, self.results.ledger)}
+        known |= {f"ref-{name}" for name, _ in self.references}
+        for where, fault in self._anchors.dead_links(scopes, known):
+            self.fault(where, fault)
+        self.parts = [
+            replace(part, text=self._anchors.resolved(part.text, scopes, known))
+            for part in self.parts
+        ]
 
     def verify(self, citations: set[str]) -> None:
         known = citations | self.labels.keys()
@@ -258,7 +300,11 @@ class Document:
                 )
         for name, where in self.references:
             if name not in known and name[0].lower() + name[1:] not in self.labels:
-                self.problem(where, f"@{name} is no label or citation. {suggest(name, known)}")
+                self.problem(
+                    where,
+                    f"@{name} is no label or citation. {suggest(name, known)} For the sign "
+                    "itself, write \\@.",
+                )
         if self._problems:
             listed = "\n  ".join(dict.fromkeys(self._problems))
             raise LedgerbookError(f"The report cannot be built:\n  {listed}")

@@ -1,35 +1,35 @@
-"""What plain `quarto render` does before and after it renders, by way of report/hook.py."""
+"""What plain `quarto render` does before and after it renders, by way of report/hook.py.
+
+Quarto is given a page to pass the time, and the report then takes the place of what it made.
+"""
 
 import os
+import shutil
 import sys
 
-from ledgerbook.errors import LedgerbookError
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
-from ledgerbook.report.document import ASSETS
-from ledgerbook.report.render import publish, show_paths
+from ledgerbook.report.render import render_run, show_paths
+from ledgerbook.report.rendered import FORMATS, report_path
 from ledgerbook.report.stitch import stitch
 from ledgerbook.runner.results import read_results
 from ledgerbook.terminal import guarded
+
+_STAND_IN = "---\nengine: markdown\n---\n\nThe report could not be made. See Quarto's messages.\n"
 
 
 def _hook(moment: str) -> None:
     run = open_run(Project())
     root = run.project.root
-    stitched = stitch(read_results(run))
-    stamp = root / ASSETS / "digest"
     if moment == "before":
-        stitched.write(root)
-        stamp.write_text(stitched.digest)
-    elif stamp.read_text() != stitched.digest:
-        raise LedgerbookError(
-            "The prose, the results or the stitched document changed while Quarto worked. Render "
-            "again; to render two runs at once, use `ledgerbook render`."
-        )
-    else:
-        outputs = os.environ["QUARTO_PROJECT_OUTPUT_FILES"].splitlines()
-        with run.exclusive("rendering"):
-            show_paths(publish([root / name for name in outputs], stitched))
+        stitch(read_results(run))
+        (root / "report.qmd").write_text(_STAND_IN)
+        return
+    outputs = [root / name for name in os.environ["QUARTO_PROJECT_OUTPUT_FILES"].splitlines()]
+    wanted = {path.suffix[1:]: path for path in outputs if path.suffix[1:] in FORMATS}
+    show_paths(render_run(run, next(iter(wanted)) if len(wanted) == 1 else None))
+    for suffix, path in wanted.items():
+        shutil.copyfile(report_path(run, suffix), path)
 
 
 if __name__ == "__main__":

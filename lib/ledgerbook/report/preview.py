@@ -20,19 +20,15 @@ from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, suggest
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import Project
-from ledgerbook.report.appendices import anchor, ledger_tables
+from ledgerbook.report.appendices import anchor, ledger_parts
 from ledgerbook.report.document import REFERENCE
+from ledgerbook.report.parts import Part
 from ledgerbook.report.quarto import get_quarto
-from ledgerbook.report.render import build
-from ledgerbook.report.stitch import Stitched, bundle, stitch, support_files
+from ledgerbook.report.quarto_project import EXTENSION, support_files
+from ledgerbook.report.stitch import Stitched, script_parts, stitch
+from ledgerbook.report.typeset import typeset
 from ledgerbook.runner.results import Results, read_results
 
-_RELOAD = """<script>
-setInterval(async () => {
-  const answer = await fetch("/version").catch(() => null);
-  if (answer && (await answer.text()) !== "%s") location.reload();
-}, 250);
-</script>"""
 _BANNER = (
     '<pre role="alert" style="position:sticky;top:0;z-index:2000;margin:0;padding:1em;'
     'max-height:40vh;white-space:pre-wrap;background:#fde8e4;color:#7a1c0b">%s</pre>'
@@ -43,20 +39,24 @@ _ELSEWHERE = {"sec": "Section", "fig": "Figure", "tbl": "Table", "eq": "Equation
 def chapter_alone(whole: Stitched, step: str) -> Stitched:
     """With the ledger rows that it quotes. References to other chapters become plain words."""
     document = whole.document
-    text = "\n\n".join(document.parts[document.chapters[step]])
+    parts = document.parts[document.chapters[step]]
+    text = "\n\n".join(part.text for part in parts)
 
     def refer(found: re.Match[str]) -> str:
         name = found[1][0].lower() + found[1][1:]
         if name in document.labels and not re.search(rf"#{name}(?![\w-])", text):
-            return f"{_ELSEWHERE[name.partition('-')[0]]} \\[elsewhere\\]"
+            return f"{_ELSEWHERE.get(name.partition('-')[0], 'A block')} \\[elsewhere\\]"
         return found[0]
 
     ledger = {k: x for k, x in document.results.ledger.items() if f'"{anchor(k)}"' in text}
-    rows = ["## Values quoted {.unnumbered}", ledger_tables(ledger, {})] if ledger else []
+    parts = [replace(part, text=REFERENCE.sub(refer, part.text)) for part in parts]
+    if ledger:
+        parts.append(Part("the ledger", "## Values quoted {.unnumbered}"))
+        parts += ledger_parts(ledger, {}, document.assets, "the ledger")
     # Embedding the styles and scripts takes longer than all the rest.
     front: dict[str, object] = {"title": step, "subtitle": "", "number-sections": False}
     front["format"] = {"html": {"embed-resources": False}}
-    return bundle(document, front, [REFERENCE.sub(refer, text), *rows])
+    return Stitched(document, front, [*parts, *script_parts(document)])
 
 
 class _Page:
@@ -70,13 +70,14 @@ class _Page:
         self._results: tuple[object, Results] | None = None
         self._body = "<!DOCTYPE html><body></body>"
         self._digest = ""
+        self._faults: list[str] = []
         self.served = "", b""
 
     def _read(self) -> Results:
         """Verifying the stored files is slow, and after an edit to prose it is not repeated."""
         run = open_run(Project(self._run.project.root), name=self._run.name)
         steps = run.project.steps
-        state = [(step.code(), step.defaults()) for step in steps.values()]
+        state = [(x.code(), x.notebook.displays(), x.defaults()) for x in steps.values()]
         if not self._results or self._results[0] != state:
             self._results = state, read_results(run)
         kept = self._results[1]
@@ -93,19 +94,23 @@ class _Page:
                 command = self._run.command(f"run {self._step}")
                 raise LedgerbookError(f"{self._step} has no results yet. Use {command}.")
             stitched = chapter_alone(whole, self._step) if self._step else whole
-            if stitched.digest != self._digest:
-                [path] = build(self._quarto, stitched, ["html"], self.scratch)
-                self._body = path.read_text(encoding="utf-8")
-                self._digest = stitched.digest
+            if stitched.digests["html"] != self._digest:
+                [built] = typeset(self._quarto, stitched, ["html"], self.scratch)
+                if isinstance(built, LedgerbookError):
+                    raise built
+                self._body = built.path.read_text(encoding="utf-8")
+                self._faults = built.faults
+                self._digest = stitched.digests["html"]
                 terminal.say(f"Rendered in {time.monotonic() - began:.1f} s.")
-            trouble = "\n".join(whole.document.faults)
+            trouble = "\n".join([*whole.document.faults, *self._faults])
         except LedgerbookError as error:
             trouble = str(error)
         if trouble:
             terminal.warn(trouble)
         version = str(time.time_ns())
         banner = _BANNER % html.escape(trouble) if trouble else ""
-        extras = banner + _RELOAD % version
+        script = (EXTENSION / "preview.js").read_text(encoding="utf-8")
+        extras = f'{banner}<script data-version="{version}">{script}</script>'
         page = re.sub(r"<body[^>]*>", lambda tag: tag[0] + extras, self._body, count=1)
         self.served = version, page.encode()
 

@@ -1,23 +1,15 @@
-"""Keeps the machine that ran a step out of the report: its paths, log lines and warnings."""
+"""Keeps the folders of the machine that ran a step out of the report."""
 
 import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-_TERMINAL = re.compile(r"\x1b\[[0-9;]*m|.*\r(?!\n)")
-_LOG_LINE = re.compile(
-    r"^(?:\[?\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d.*\b[A-Z]{4,8}\b|[IWEF]\d{4} \d\d:\d\d"
-    r"|\[?(?:DEBUG|INFO|WARNING|ERROR|CRITICAL)[:\]]|(?:\S+:\d+: )?\w*Warning: ).*\n?",
-    re.MULTILINE,
-)
-_PATH = re.compile(r"(?<![\w:/.…)\]])~?/(?:[\w.@+-]+/)+([\w.@+-]+)/?")
 
-
-def printed(text: str) -> str:
-    """What a cell printed, as the report shows it."""
-    text = _LOG_LINE.sub("", _TERMINAL.sub("", text))
-    return _PATH.sub(r"…/\1", text).strip("\n")
+def without_home(text: str) -> str:
+    if len(Path.home().parts) < 2:
+        return text
+    return re.sub(rf"(?<![\w./]){re.escape(str(Path.home()))}(?![\w.-])", "~", text)
 
 
 def without_paths(text: str, parameters: Mapping[str, Any]) -> str:

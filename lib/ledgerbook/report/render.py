@@ -1,62 +1,39 @@
 """The `render` command. A file reaches the output folder only after it has passed its audit."""
 
-import os
-import re
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-
-import yaml
-from pydantic import Field
 
 from ledgerbook import terminal
 from ledgerbook.errors import LedgerbookError, listing
-from ledgerbook.files import (
-    Versioned,
-    file_digest,
-    read_record,
-    read_text,
-    write_atomically,
-    write_record,
-)
+from ledgerbook.files import file_digest, replacing, write_atomically
 from ledgerbook.project.runs import Run
-from ledgerbook.project.settings import parse_yaml
 from ledgerbook.report.audit import audit
+from ledgerbook.report.fonts import font_gaps
 from ledgerbook.report.quarto import Quarto, get_quarto
-from ledgerbook.report.stitch import SOURCE, Stitched, stitch, support_files
-from ledgerbook.runner.processes import stop_group
+from ledgerbook.report.rendered import (
+    FORMATS,
+    output_folder,
+    read_rendered,
+    report_path,
+    write_rendered,
+)
+from ledgerbook.report.stitch import Stitched, stitch
+from ledgerbook.report.typeset import Built, typeset
 from ledgerbook.runner.results import read_results
 
-FORMATS = {"html": "html", "pdf": "typst"}
-_RECORD = "_rendered.json"
 
-
-class Rendered(Versioned):
-    """By file name: the digest of what it was made from, and of the file itself."""
-
-    sources: dict[str, str] = Field(default_factory=dict)
-    files: dict[str, str] = Field(default_factory=dict)
-
-
-def report_path(run: Run, suffix: str) -> Path:
-    return run.project.root / "report" / "_output" / run.name / f"report.{suffix}"
-
-
-def rendered(path: Path) -> Rendered:
-    return read_record(path.with_name(_RECORD), Rendered) or Rendered()
-
-
-def _is_current(path: Path, stitched: Stitched) -> bool:
-    record = rendered(path)
-    same_source = record.sources.get(path.name) == stitched.digest
-    return same_source and path.is_file() and record.files.get(path.name) == file_digest(path)
+def _is_current(stitched: Stitched, suffix: str) -> bool:
+    path = report_path(stitched.results.run, suffix)
+    record = read_rendered(stitched.results.run)
+    same_source = record.sources.get(path.name) == stitched.digests[suffix]
+    # A font may have been installed since.
+    return same_source and record.is_untouched(path) and not record.font_gaps.get(path.name)
 
 
 def _export(stitched: Stitched) -> None:
-    folder = report_path(stitched.results.run, "html").parent
+    folder = output_folder(stitched.results.run)
     exports = stitched.exports
     for old in folder.glob("tables/tbl-*.csv"):
         if f"tables/{old.name}" not in exports:
@@ -65,77 +42,52 @@ def _export(stitched: Stitched) -> None:
         write_atomically(folder / name, text)
 
 
-def publish(built: Sequence[Path], stitched: Stitched) -> list[Path]:
-    if problems := [problem for path in built for problem in audit(path, stitched)]:
-        raise LedgerbookError(listing("The rendered report is wrong, and was not kept:", problems))
-    targets = [report_path(stitched.results.run, path.suffix[1:]) for path in built]
-    for path, target in zip(built, targets, strict=True):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        Path(shutil.copyfile(path, target.with_name(f".{target.name}"))).replace(target)
-        record = rendered(target)
-        record.sources[target.name] = stitched.digest
-        record.files[target.name] = file_digest(target)
-        write_record(target.with_name(_RECORD), record)
-    _export(stitched)
-    return targets
-
-
-def _lay_out(stitched: Stitched, folder: Path) -> None:
-    """A private copy of the Quarto project, so that renders can overlap."""
-    root = stitched.results.run.project.root
-    stitched.write(folder)
-    for path in support_files(root):
-        (folder / path).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(root / path, folder / path)
-    text = read_text(root / "_quarto.yml")
-    parse_yaml(text, "_quarto.yml")  # Says what is wrong with it, and where.
-    # Read and written by one library, every scalar goes back as it came.
-    settings = yaml.safe_load(text) or {}
-    settings["project"] = {"type": "default", "render": [SOURCE]}
-    (folder / "_quarto.yml").write_text(yaml.safe_dump(settings, sort_keys=False), encoding="utf-8")
-
-
-@contextmanager
-def _rendering(quarto: Quarto, folder: Path, suffix: str) -> Iterator[subprocess.Popen[bytes]]:
-    # Quarto writes its cache under the home folder, which may be read-only.
-    cache = {} if os.access(Path.home(), os.W_OK) else {"XDG_CACHE_HOME": str(folder / ".cache")}
-    with (folder / "log").open("wb") as log:
-        process = subprocess.Popen(
-            [quarto.path, "render", "--to", FORMATS[suffix]],
-            cwd=folder,
-            env=cache | dict(os.environ) | {"NO_COLOR": "1"},
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,
+def _publish(quarto: Quarto, built: Built, stitched: Stitched) -> None:
+    run = stitched.results.run
+    suffix = built.path.suffix[1:]
+    if problems := audit(built.path, stitched):
+        raise LedgerbookError(
+            listing(f"The {suffix.upper()} is wrong, and was not kept:", problems)
         )
-    try:
-        yield process
-    finally:
-        if process.poll() is None:
-            stop_group(process)
+    gaps = font_gaps(quarto, stitched, built.path.parent) if suffix == "pdf" else []
+    target = report_path(run, suffix)
+    with replacing(target) as temporary:
+        shutil.copyfile(built.path, temporary)
+    record = read_rendered(run)
+    record.sources[target.name] = stitched.digests[suffix]
+    record.files[target.name] = file_digest(target)
+    record.faults[target.name] = built.faults
+    record.font_gaps[target.name] = gaps
+    write_rendered(run, record)
 
 
-def build(quarto: Quarto, stitched: Stitched, suffixes: Sequence[str], scratch: Path) -> list[Path]:
-    """Have Quarto make the files, side by side, each in a folder of its own under `scratch`."""
-    with ExitStack() as stack:
-        processes = {}
-        for suffix in suffixes:
-            _lay_out(stitched, scratch / suffix)
-            processes[suffix] = stack.enter_context(_rendering(quarto, scratch / suffix, suffix))
-        for suffix, process in processes.items():
-            status = process.wait()
-            log = read_text(scratch / suffix / "log")
-            # Quarto exits with 0 after a missing citation or a Lua error.
-            if status or re.search(r"^ERROR|Unable to resolve|citation .* not found", log, re.M):
-                start = re.search(r"^(error|\[?warn)", log, re.I | re.M)
-                messages = log[start.start() if start else 0 :].partition("Stack trace")[0].strip()
-                raise LedgerbookError(
-                    listing(
-                        f"Quarto could not render the {suffix.upper()}:", messages.splitlines(), 20
-                    )
-                )
-    return [scratch / suffix / f"report.{suffix}" for suffix in suffixes]
+def _render(stitched: Stitched, suffixes: Sequence[str]) -> list[str]:
+    """Keep each file that can be made. Return what went wrong with the others."""
+    terminal.say(f"Rendering {' and '.join(map(str.upper, suffixes))}", "bold")
+    quarto = get_quarto()
+    failures = []
+    with tempfile.TemporaryDirectory() as scratch, terminal.following("Quarto is rendering"):
+        # The PDF is ready first, and is audited while Quarto finishes the HTML.
+        for built in typeset(quarto, stitched, suffixes[::-1], Path(scratch)):
+            try:
+                if isinstance(built, LedgerbookError):
+                    raise built
+                _publish(quarto, built, stitched)
+            except LedgerbookError as error:
+                failures.append(str(error))
+    return failures
+
+
+def _warn(stitched: Stitched, made: Sequence[Path]) -> None:
+    record = read_rendered(stitched.results.run)
+    gaps = [gap for path in made for gap in record.font_gaps.get(path.name, ())]
+    faults = [fault for path in made for fault in record.faults.get(path.name, ())]
+    for title, lines in (
+        ("The report does not show all that the notebooks do:", [*stitched.document.notes, *gaps]),
+        ("This is a draft, which `check` will refuse:", [*stitched.document.faults, *faults]),
+    ):
+        if lines:
+            terminal.warn(listing(title, list(dict.fromkeys(lines)), 40))
 
 
 def render_run(run: Run, only: str | None = None) -> list[Path]:
@@ -148,19 +100,17 @@ def render_run(run: Run, only: str | None = None) -> list[Path]:
             terminal.warn(f"The report marks these steps as stale: {', '.join(stale)}.")
         if any("generated" in result.status for result in steps.values()):
             terminal.warn("The report uses generated data, and says so.")
-        if due := [suffix for suffix, path in paths.items() if not _is_current(path, stitched)]:
-            terminal.say(f"Rendering {' and '.join(map(str.upper, due))}", "bold")
-            quarto = get_quarto()
-            with (
-                tempfile.TemporaryDirectory() as scratch,
-                terminal.following("Quarto is rendering"),
-            ):
-                publish(build(quarto, stitched, due, Path(scratch)), stitched)
-        else:
+        due = [suffix for suffix in paths if not _is_current(stitched, suffix)]
+        failures = _render(stitched, due) if due else []
+        sources = read_rendered(run).sources
+        made = [x for suffix, x in paths.items() if sources.get(x.name) == stitched.digests[suffix]]
+        if made:
             _export(stitched)
-        if faults := stitched.document.faults:
-            terminal.warn(listing("This is a draft, which `check` will refuse:", faults))
-    return list(paths.values())
+        _warn(stitched, made)
+    if failures:
+        show_paths(made)
+        raise LedgerbookError("\n".join(failures))
+    return made
 
 
 def show_paths(paths: Sequence[Path]) -> None:

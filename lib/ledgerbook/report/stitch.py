@@ -2,32 +2,35 @@
 
 import hashlib
 import re
-import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
-import yaml
-
-from ledgerbook.files import file_digest, json_digest, read_text
+from ledgerbook.files import file_digest, folder_digests, json_digest, read_text
 from ledgerbook.markdown import escape
-from ledgerbook.project.settings import parse_yaml
 from ledgerbook.report import appendices
+from ledgerbook.report.cells.options import defaults_in
 from ledgerbook.report.chapter import add_chapter, add_placeholder
-from ledgerbook.report.document import ASSETS, Document
+from ledgerbook.report.document import Document
 from ledgerbook.report.exports import exports
+from ledgerbook.report.parts import Part, notebook, places
+from ledgerbook.report.prose.descriptions import description_faults
+from ledgerbook.report.prose.markup import front_matter
+from ledgerbook.report.prose.scope import Scope
+from ledgerbook.report.quarto_project import EXTENSION, read_settings, support_files
+from ledgerbook.report.rendered import FORMATS
 from ledgerbook.report.status import head_notices
 from ledgerbook.runner.results import Results
-
-SOURCE = "report.qmd"
 
 
 @dataclass(frozen=True)
 class Stitched:
-    """`digest` covers all that decides the rendered files."""
+    """Some or all of the document's parts, under the settings in `front`."""
 
     document: Document
-    files: dict[str, bytes]
-    digest: str
+    front: dict[str, object]
+    parts: list[Part]
 
     @property
     def results(self) -> Results:
@@ -41,76 +44,89 @@ class Stitched:
     def exports(self) -> dict[str, str]:
         return exports(self.results.ledger, self.document.tables)
 
-    def write(self, folder: Path) -> None:
-        shutil.rmtree(folder / ASSETS, ignore_errors=True)
-        (folder / ASSETS).mkdir(parents=True)
-        for name, content in self.files.items():
-            (folder / name).write_bytes(content)
+    @cached_property
+    def sources(self) -> dict[str, bytes]:
+        """By the suffix of the file that is made from each."""
+        return {suffix: notebook(self.parts, self.front, suffix) for suffix in FORMATS}
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        """Of all that decides each file."""
+        root = self.results.run.project.root
+        paths = [Path("_quarto.yml"), *support_files(root)]
+        files = {x.as_posix(): file_digest(root / x) for x in paths}
+        shared = [files, folder_digests(EXTENSION), places(self.parts)]
+        return {
+            suffix: json_digest([hashlib.sha256(source).hexdigest(), shared])
+            for suffix, source in self.sources.items()
+        }
 
 
-def support_files(root: Path) -> list[Path]:
-    """The theme, bibliography and filters, relative to the root."""
-    found = (path.relative_to(root) for path in (root / "report").rglob("*") if path.is_file())
-    return sorted(path for path in found if not any(part[0] in "_." for part in path.parts))
+def _with_tables(document: Document, part: Part) -> Iterator[Part]:
+    results = document.results
+    pieces = re.split(r"\{\{<\s*(ledger|environment)\s*>\}\}", part.text)
+    for number, piece in enumerate(pieces):
+        if number % 2 == 0:
+            yield Part(part.where, piece)
+        elif piece == "ledger":
+            yield from appendices.ledger_parts(
+                results.ledger, document.sections, document.assets, part.where
+            )
+        else:
+            document.find_labels(tables := appendices.environment_tables(results), part.where)
+            yield Part(part.where, tables)
+
+
+def _add_file(document: Document, name: str) -> None:
+    folder = document.results.run.project.root / "report"
+    _, text = front_matter(read_text(folder / name))
+    document.scope = Scope(f"report/{name}", folder, [text])
+    document.add_prose(text, f"report/{name}")
+    document.parts += _with_tables(document, document.parts.pop())
 
 
 def compose(results: Results) -> Document:
-    """The whole report, not yet verified. Its first part is the abstract."""
+    """The whole report, not yet verified."""
     project = results.run.project
     document = Document(results)
     outline = project.suite.report
-    folder = project.root / "report"
+    defaults = defaults_in(read_settings(project.root), partial(document.fault, "_quarto.yml"))
 
-    def add_file(name: str) -> None:
-        document.add_prose(read_text(folder / name), f"report/{name}", folder)
-        for shortcode, tables in (
-            ("ledger", lambda: appendices.ledger_tables(results.ledger, document.sections)),
-            ("environment", lambda: appendices.environment_tables(results)),
-        ):
-            pieces = re.split(rf"\{{\{{<\s*{shortcode}\s*>\}}\}}", document.parts[-1])
-            if len(pieces) > 1:
-                expansion = tables()  # type: ignore[no-untyped-call]
-                document.find_labels(expansion, f"report/{name}")
-                document.parts[-1] = expansion.join(pieces)
-
-    add_file(outline.abstract)
-    document.parts[0] = "\n\n".join([document.parts[0], *head_notices(results)])
+    # In metadata, Quarto expands even an escaped shortcode. So filter.lua moves the abstract there.
+    abstract = f"report/{outline.abstract}"
+    document.parts.append(Part(abstract, ":::::: {#abstract-text}"))
+    _add_file(document, outline.abstract)
+    document.parts.append(Part(abstract, "\n\n".join([*head_notices(results), "::::::"])))
     for name in outline.before:
-        add_file(name)
+        _add_file(document, name)
     for study in results.studies():
+        document.scope = Scope(study, project.root / "report")
         heading = f"# {escape(project.suite.studies[study].title)} {{#sec-{study}}}"
-        document.add_prose(heading, "params/suite.yml", folder)
+        document.add_prose(heading, "params/suite.yml")
         for step in project.steps.values():
             if step.study == study and step.name in results.steps:
-                add_chapter(document, results.steps[step.name])
+                add_chapter(document, results.steps[step.name], defaults)
             elif step.study == study:
                 add_placeholder(document, step)
     for name in outline.after:
-        add_file(name)
+        _add_file(document, name)
+    document.resolve_links()
     return document
 
 
-def bundle(document: Document, front: dict[str, object], parts: list[str]) -> Stitched:
-    """Some or all of the document, as the files that Quarto reads."""
-    root = document.results.run.project.root
-    head = yaml.safe_dump({"engine": "markdown", **front}, width=10**6)
-    files = {SOURCE: "\n\n".join([f"---\n{head}---", *parts, ""]).encode(), **document.files}
-    sources = [Path("_quarto.yml"), *support_files(root)]
-    digest = json_digest(
-        {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-        | {path.as_posix(): file_digest(root / path) for path in sources}
-    )
-    return Stitched(document, files, digest)
+def script_parts(document: Document) -> list[Part]:
+    return [Part(where, text, only="html") for text, where in document.scripts.items()]
 
 
 def stitch(results: Results) -> Stitched:
     document = compose(results)
     root = results.run.project.root
+    settings = read_settings(root)
+    # Without a title here, Quarto would take the first heading for one.
+    front: dict[str, object] = {"title": "", "abstract": "To be replaced"}
+    for field in {"title", "subtitle"} & settings.keys():
+        front[field] = document.plain(str(settings[field]), f"_quarto.yml, {field}")
     bibliography = "\n".join(read_text(path) for path in root.glob("report/*.bib"))
     document.verify(set(re.findall(r"@\w+\s*\{\s*([^,\s]+)\s*,", bibliography)))
-    settings = parse_yaml(read_text(root / "_quarto.yml"), "_quarto.yml") or {}
-    for field in ("title", "subtitle"):
-        document.plain(str(settings.get(field, "")), f"_quarto.yml, {field}")
-    # In metadata, Quarto expands even an escaped shortcode. So filter.lua moves the abstract there.
-    abstract = f"::: {{#abstract-text}}\n{document.parts[0]}\n:::"
-    return bundle(document, {"abstract": "To be replaced"}, [abstract, *document.parts[1:]])
+    document.faults += description_faults(results)
+    return Stitched(document, front, [*document.parts, *script_parts(document)])

@@ -1,6 +1,7 @@
 """Executes one step's notebook through papermill, and commits it only if it ran to its end."""
 
 import contextlib
+import json
 import logging
 import os
 import re
@@ -18,6 +19,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
+from papermill.execute import ERROR_MARKER_TAG
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, UnavailableError, first_few
@@ -39,6 +41,8 @@ _PATIENT_THREADS = {"GOMP_SPINCOUNT": "10000"}
 class _ThisInterpreter(KernelSpecManager):
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+        # JupyterLab shows the answer to `name?` under the cell. Without this, it is not stored.
+        argv.append("--InteractiveShell.display_page=True")
         return KernelSpec(argv=argv, language="python", display_name="ledgerbook")
 
 
@@ -92,6 +96,10 @@ def _cause(executed: NotebookNode, log: IO[bytes]) -> tuple[str | None, str]:
             early = " (a notebook must run to its last cell)" if is_exit else ""
             message = re.sub(r"\x1b\[[0-9;]*m", "", output.evalue).strip()
             return started[-1].id, ": ".join(filter(None, [output.ename, message])) + early
+    # IPython prints the error of a magic, and leaves no output of the kind "error".
+    printed = "".join(x.text for x in started[-1].outputs if x.get("name") == "stderr")
+    if started[-1].metadata.papermill.get("exception") and "UsageError" in printed:
+        return started[-1].id, printed[printed.rindex("UsageError") :].strip()
     return started[-1].id, (
         "The kernel died, most often for want of memory. Run again, perhaps with fewer --jobs; "
         "finished fits are kept."
@@ -100,7 +108,16 @@ def _cause(executed: NotebookNode, log: IO[bytes]) -> tuple[str | None, str]:
 
 def _prepared(step: StepSpec) -> NotebookNode:
     # A copy saved from papermill holds parameters that would override the defaults unseen.
-    notebook: NotebookNode = nbformat.reads(without_outputs(step.notebook.text), as_version=4)
+    saved = json.loads(without_outputs(step.notebook.text)) | {"nbformat_minor": 5}
+    cells = [cell for cell in step.notebook.cells if "injected-parameters" not in cell.tags]
+    for copy, cell in zip(saved["cells"], cells, strict=True):
+        copy["id"] = cell.id
+        if cell.kind == "code":
+            tags = ["skip-execution"] * cell.is_skipped + ["raises-exception"] * cell.may_fail
+            copy.setdefault("metadata", {})["tags"] = list(dict.fromkeys([*cell.tags, *tags]))
+            if cell.code.lstrip().startswith("%%"):  # It must be the first line.
+                copy["source"] = re.sub(r"(?ms)\A.*?^(?=[ \t]*%%)", "", cell.source)
+    notebook: NotebookNode = nbformat.reads(json.dumps(saved), as_version=4)
     first, last = (
         # Written so that it leaves no name in the notebook's namespace.
         nbformat.v4.new_code_cell(
@@ -143,6 +160,8 @@ def _run_papermill(plan: Plan, request: Request, log: IO[bytes]) -> NotebookNode
         except (papermill.PapermillExecutionError, RuntimeError):  # the latter for a dead kernel
             if not kept:
                 raise
+    # papermill adds two cells that point to an error, even to one that was allowed.
+    kept[0].cells = [x for x in kept[0].cells if ERROR_MARKER_TAG not in x.metadata.get("tags", ())]
     kept[0].metadata.papermill.input_path = plan.step.file
     return kept[0]
 

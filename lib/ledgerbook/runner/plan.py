@@ -13,8 +13,9 @@ from ledgerbook.inputs.requirements import Inputs, Look, find_inputs, is_generat
 from ledgerbook.project import first_release, observing
 from ledgerbook.project.journal import pieces_of
 from ledgerbook.project.ledger import Status
+from ledgerbook.project.notebooks import read_notebook
 from ledgerbook.project.observing import ABSENT, UNSETTLED
-from ledgerbook.project.records import GENERATED, Manifest, Recipe
+from ledgerbook.project.records import GENERATED, NOTEBOOK, Manifest, Recipe
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.store.entries import read_entry
@@ -61,6 +62,10 @@ def _recipe_changes(step: StepSpec, before: Recipe, now: Recipe) -> Iterator[str
         yield f"code changed in cell {first_few(cells)}"
     elif list(before.code) != list(now.code):
         yield "code cells moved"
+    elif before.displays is not None and (
+        cells := changed_keys(before.displays, now.displays or {})
+    ):
+        yield f"what cell {first_few(cells)} displays changed"
     for name in changed_keys(before.parameters, now.parameters):
         old = repr(before.parameters[name]) if name in before.parameters else "unset"
         new = repr(now.parameters[name]) if name in now.parameters else "unset"
@@ -183,6 +188,8 @@ def plan_step(run: Run, step: StepSpec, look: Look = "content") -> Plan:
     reasons = ["it has not run"]
     if manifest:
         damaged = _damaged_files(run, run.folder / step.name, manifest.files)
+        if manifest.recipe.displays is None and NOTEBOOK not in damaged:
+            manifest.recipe.displays = read_notebook(run.folder / step.name / NOTEBOOK).displays()
         reasons = [
             *differences(step, manifest, recipe),
             *_events(run, recipe, manifest, not inputs.missing_requirement),

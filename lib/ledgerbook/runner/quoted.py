@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, FiniteFloat, RootModel, StrictInt
 
 from ledgerbook.errors import InputError
-from ledgerbook.project.ledger import KEY, Entry, format_value
+from ledgerbook.project.ledger import KEY, Entry, format_value, without_literal_marks
 from ledgerbook.project.settings import Strict, read_settings
 
 QUOTED = "params/quoted.yml"
@@ -27,10 +27,18 @@ class _Figures(RootModel[dict[Annotated[str, Field(pattern=f"^{KEY.pattern}$")],
     pass
 
 
+def _figures(root: Path) -> dict[str, _Figure]:
+    return read_settings(root / QUOTED, _Figures).root if (root / QUOTED).is_file() else {}
+
+
+def quoted_descriptions(root: Path) -> dict[str, str]:
+    """By key, as they are written."""
+    return {key: figure.description for key, figure in _figures(root).items()}
+
+
 def read_quoted(root: Path, real_data: Set[str]) -> dict[str, Entry]:
-    figures = read_settings(root / QUOTED, _Figures).root if (root / QUOTED).is_file() else {}
     entries = {}
-    for key, figure in figures.items():
+    for key, figure in _figures(root).items():
         try:
             # By default, with the digits that were published.
             text = format_value(figure.value, figure.style or ",")
@@ -40,7 +48,7 @@ def read_quoted(root: Path, real_data: Set[str]) -> dict[str, Entry]:
             entries[key] = Entry(
                 value=figure.value,
                 text=text,
-                description=figure.description,
+                description=without_literal_marks(figure.description),
                 step=QUOTED,
                 source=figure.source.removeprefix("@"),
                 status=["quoted"],

@@ -7,7 +7,7 @@ from ledgerbook.errors import LedgerbookError
 from ledgerbook.files import read_record
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import is_generated
-from ledgerbook.project.ledger import Entry, Status
+from ledgerbook.project.ledger import Entry, Status, visibly
 from ledgerbook.project.notebooks import Notebook, read_notebook
 from ledgerbook.project.records import NOTEBOOK, VALUES, Manifest, Values
 from ledgerbook.project.runs import Run
@@ -37,8 +37,10 @@ class Result:
 
     def place(self, key: str) -> str:
         """The notebook and the cell that recorded the key."""
+        return self.place_of_cell(self.echoes.get(key, ("",))[0])
+
+    def place_of_cell(self, cell_id: str) -> str:
         step = self.plan.step
-        cell_id = self.echoes.get(key, ("",))[0]
         return step.file + "".join(f", {x.place}" for x in step.notebook.cells if x.id == cell_id)
 
 
@@ -78,6 +80,15 @@ def _damage(run: Run, plan: Plan, recorded: Values | None) -> LedgerbookError:
     return LedgerbookError(f"{fault} Make it again with {run.command('run')}.")
 
 
+def _as_shown(entry: Entry, status: list[Status]) -> Entry:
+    """With its status. The first release stored a small value's text as 0.000."""
+    shown = entry.model_copy(update={"status": status, "text": visibly(entry.text, entry.value)})
+    if bounds := entry.interval:
+        ends = map(visibly, bounds.text.split(" to "), [bounds.low, bounds.high])
+        shown.interval = bounds.model_copy(update={"text": " to ".join(ends)})
+    return shown
+
+
 def read_results(run: Run) -> Results:
     found: dict[str, Result] = {}
     values: dict[str, Values] = {}
@@ -106,7 +117,7 @@ def read_results(run: Run) -> Results:
     steps = {name: found[name] for name in run.project.steps if name in found}
     results = Results(run, steps, {})
     entries = [
-        (key, entry.model_copy(update={"status": result.status}), result.place(key))
+        (key, _as_shown(entry, result.status), result.place(key))
         for name, result in steps.items()
         for key, entry in values[name].entries.items()
     ]

@@ -1,11 +1,12 @@
 """Fits each distinct network once, and keeps it in the store."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
@@ -50,6 +51,7 @@ class Fit(Classifier):
     training_accuracy: float
     history: pd.DataFrame
     validation: Predictions | None
+    _training: tuple[Corpus, Examples] | None = field(default=None, repr=False)
 
     @property
     def capped(self) -> bool:
@@ -68,7 +70,7 @@ def _weights(folder: Path) -> network.Weights:
     return [arrays[str(index)] for index in range(len(arrays))]
 
 
-def _load(folder: Path, trial: Trial, vectoriser: Vectoriser) -> Fit:
+def _load(folder: Path, trial: Trial, vectoriser: Vectoriser, training: Examples) -> Fit:
     record = read_json(folder / "fit.json")
     names = list(trial.training.label_names)
     predictions = None
@@ -85,6 +87,7 @@ def _load(folder: Path, trial: Trial, vectoriser: Vectoriser) -> Fit:
         record["training_accuracy"],
         pd.DataFrame(record["history"]).set_index("epoch"),
         predictions,
+        (trial.training, training),
     )
 
 
@@ -116,12 +119,15 @@ def fit_all(step: "Step", trials: Iterable[Trial], label: str) -> list[Fit]:
         key = json_digest([settings_fields(settings), digests, training.n_classes, _NETWORK_ID])
         jobs[key] = {"settings": settings, "n_classes": training.n_classes, "examples": examples}
         costs[key] = len(training) * sum(settings.hidden[:1])
-        planned.append((key, trial, vectoriser))
+        planned.append((key, trial, vectoriser, examples[0]))
     # The longest go first, so that no core is left with one at the end.
     keys = sorted(jobs, key=lambda key: -costs[key])
     stored = step.cached(fit_network, [jobs[key] for key in keys], label=label, keys=keys)
     folders = dict(zip(keys, stored, strict=True))
-    return [_load(folders[key], trial, vectoriser) for key, trial, vectoriser in planned]
+    return [
+        _load(folders[key], trial, vectoriser, training)
+        for key, trial, vectoriser, training in planned
+    ]
 
 
 def fit_linear(
@@ -149,21 +155,31 @@ def fit_linear(
     ]
 
 
+def _gap(fit: Fit, validation: Predictions) -> float:
+    if fit._training is None:
+        return fit.training_accuracy - compute("accuracy", validation)
+    rows, examples = fit._training
+    predicted = network.log_probabilities(fit.weights, examples.inputs).argmax(axis=1)
+    # Accuracy needs only the predicted classes, which take far less room to store.
+    chosen = np.eye(rows.n_classes)[predicted]
+    seen = Predictions("training", rows.row_ids, rows.labels, chosen, fit.label_names)
+    return compute("accuracy", seen, minus=validation)
+
+
 def summarise(fits: Iterable[Fit]) -> pd.DataFrame:
     """A row of validation scores for each fit. The gap is training minus validation accuracy."""
     rows = []
     for fit in fits:
         if fit.validation is None:
             raise ValueError(f"{fit.settings.name} was fitted without validation rows.")
-        accuracy = compute("accuracy", fit.validation)
         rows.append(
             {
                 "Parameters": fit.n_parameters,
                 "Best epoch": f"{fit.best_epoch}*" if fit.capped else str(fit.best_epoch),
                 "Loss": compute("cross_entropy", fit.validation),
-                "Accuracy": accuracy,
+                "Accuracy": compute("accuracy", fit.validation),
                 "Macro F1": compute("macro_f1", fit.validation),
-                "Gap": fit.training_accuracy - accuracy,
+                "Gap": _gap(fit, fit.validation),
             }
         )
     return pd.DataFrame(rows)

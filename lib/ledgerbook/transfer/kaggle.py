@@ -24,7 +24,14 @@ _LONGEST_BUDGET = 11.5 * 3600
 _LAUNCHER = "launcher.ipynb"
 _METADATA = "kernel-metadata.json"
 _KERNEL = re.compile(r"[\w-]+/(?=.{5,50}$)[a-z0-9]+(-[a-z0-9]+)*")
-_ONLY_TO_RENDER = ("beautifulsoup4", "py-rattler", "pypdf", "watchfiles")
+_ONLY_TO_RENDER = (
+    "beautifulsoup4",
+    "markdown-it-py",
+    "pillow",
+    "py-rattler",
+    "pypdfium2",
+    "watchfiles",
+)
 _SOURCES = {
     "datasets": ("--dataset", "OWNER/NAME"),
     "models": ("--model", "OWNER/MODEL/FRAMEWORK/VARIATION/VERSION"),

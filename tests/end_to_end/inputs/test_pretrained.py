@@ -13,7 +13,7 @@ from helpers import REPOSITORY, copy_project, edit_cell, executed, ledgerbook, t
 from ledgerbook.inputs.pretrained import REVISIONS, find, shown_name
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
-from ledgerbook.report.stitch import SOURCE, stitch
+from ledgerbook.report.stitch import stitch
 from ledgerbook.runner.results import read_results
 
 FILES = {"model.safetensors": b"weights", "config.json": b"{}", "vocab.txt": b"a", "run.py": b"x"}
@@ -88,7 +88,7 @@ def test_an_untrained_model_stands_in_until_a_whole_download_works(root, hub, tm
     output = ledgerbook(root, "run", LEDGERBOOK_OFFLINE="")
     assert "a small untrained one stands in" in output
     assert weights_and_status(root) == ("none", ["reduced"])
-    source = stitch(read_results(open_run(Project(root)))).files[SOURCE].decode()
+    source = stitch(read_results(open_run(Project(root)))).sources["html"].decode()
     assert source.count("**Untrained model.**") == 3
 
     hub.update(FILES)

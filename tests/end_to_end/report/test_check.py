@@ -14,11 +14,11 @@ from ledgerbook.files import folder_digests
 from ledgerbook.project.ledger import Entry
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
-from ledgerbook.report.conditions import holds, keys_in
 from ledgerbook.report.document import Document
-from ledgerbook.report.markup import rewrite
+from ledgerbook.report.prose.conditions import holds, keys_in
+from ledgerbook.report.prose.markup import rewrite
+from ledgerbook.report.prose.typed import typed_results
 from ledgerbook.report.stitch import compose
-from ledgerbook.report.typed import typed_results
 from ledgerbook.runner.results import read_results
 
 SCORE = """from ledgerbook.evaluation.intervals import Interval
@@ -179,7 +179,10 @@ def test_a_false_claim_is_marked_in_a_draft_and_fails_only_on_real_data(root, cl
     generated = results(root)
     generated.ledger["toy.size"].status = ["generated"]
     document = compose(generated)
-    assert (document.faults, "{.false-claim}" in "".join(document.parts)) == ([], True)
+    assert (document.faults, "{.false-claim}" in "".join(part.text for part in document.parts)) == (
+        [],
+        True,
+    )
 
 
 def test_the_ledger_and_the_tables_are_exported(finished):

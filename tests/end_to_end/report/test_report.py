@@ -15,7 +15,7 @@ from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.report.audit import audit
 from ledgerbook.report.quarto import get_quarto
-from ledgerbook.report.stitch import SOURCE, stitch
+from ledgerbook.report.stitch import stitch
 from ledgerbook.runner.results import read_results
 
 AWKWARD = [
@@ -74,7 +74,7 @@ def stitched(root):
 
 
 def source(root):
-    return stitched(root).files[SOURCE].decode()
+    return "\n\n".join(part.text for part in stitched(root).parts)
 
 
 def write(root, prose):
@@ -93,7 +93,9 @@ def test_any_text_stays_text_in_both_formats(finished):
     assert [cell.text for cell in page.select("#tbl-long td:first-child")][
         : len(AWKWARD)
     ] == AWKWARD
-    assert page.select_one("pre.output").text == "printed {{< value x >}}\nnotebooks/file"
+    assert page.select_one(".cell-output pre").text == (
+        "printed {{< value x >}}\nWARNING: a log line\nnotebooks/file"
+    )
     assert len(page.find_all(string=re.compile("a warning"))) == 1  # in the code alone
     pdf = "".join(page.extract_text() for page in PdfReader(output(finished, "pdf")).pages)
     for text in AWKWARD:
@@ -187,7 +189,7 @@ def test_an_image_beside_the_notebook_is_carried_into_the_report(root):
     (root / "notebooks/sketch.svg").write_text("<svg/>")
     write(root, "![Of {{< value toy.score >}}](sketch.svg)")
     [name] = re.findall(r"\]\((\S+\.svg)\)", source(root))
-    assert stitched(root).files[name] == b"<svg/>"
+    assert stitched(root).document.assets.files[name]() == b"<svg/>"
 
 
 def test_a_notebook_cannot_override_the_title(root):
@@ -244,11 +246,11 @@ def test_check_fails_on_a_truncated_pdf_and_a_release_needs_both_files(root, cli
     assert "report.pdf has not been rendered" in cli(root, "check", "--release", status=1)
 
 
-def test_a_failure_inside_quarto_fails_the_command_and_keeps_the_old_file(root, cli):
-    before = output(root, "pdf").read_bytes()
-    write(root, "A [link](#nowhere).")
-    assert "nowhere" in cli(root, "render", "--to", "pdf", status=1)
-    assert output(root, "pdf").read_bytes() == before
+def test_after_one_format_is_rendered_check_says_that_the_other_is_out_of_date(root, cli):
+    write(root, "Newly written.")
+    cli(root, "render", "--to", "html")
+    assert "The PDF is out of date" in cli(root, "check")
+    assert "report.pdf is older than the prose" in cli(root, "check", "--release", status=1)
 
 
 @pytest.mark.parametrize(
@@ -257,7 +259,10 @@ def test_a_failure_inside_quarto_fails_the_command_and_keeps_the_old_file(root, 
         (8982, None, "8,982"),
         (0.81, None, "0.810"),
         (-0.25, ".1%", "−25.0%"),
-        (-0.0001, "+.3f", "0.000"),
+        (-0.0001, "+.3f", "−0.0001"),
+        (0.00004, ".1%", "0.004%"),
+        (2.5e-9, None, "2.5e-09"),
+        (-0.0, "+.3f", "0.000"),
         (True, None, "yes"),
         ("two\nlines", None, "two lines"),
     ],

@@ -30,12 +30,6 @@ function Table(table)
 end
 
 function Span(span)
-  if span.attributes.section then
-    local back = pandoc.Link(span.content, "#" .. span.attributes.section, "Go to its section")
-    span.attributes.section = nil
-    span.content = typst and span.content or { back }
-    return span
-  end
   if typst and styled[span.classes[1]] then
     local name = span.classes:includes("complete") and "complete" or span.classes[1]
     span.content:insert(1, pandoc.RawInline("typst", "#" .. name .. "["))
@@ -54,25 +48,8 @@ function Span(span)
   return pandoc.RawInline("typst", call:format(row, value_colour, typst_string(text)))
 end
 
--- Written now, the ledger is spared Quarto's many later passes. Citations must wait for theirs.
-local function written(table)
-  local cites = false
-  table:walk({ Cite = function() cites = true end })
-  if cites then
-    return nil
-  end
-  for column, width in ipairs({ 0.33, 0.16, 0.40, 0.11 }) do
-    table.colspecs[column] = { pandoc.AlignLeft, width }
-  end
-  table.classes = { "table" }
-  return pandoc.RawBlock("html", pandoc.write(pandoc.Pandoc({ table }), "html", { wrap_text = "none" }))
-end
-
 function Div(div)
   local class = div.classes[1]
-  if class == "ledger" and not typst then
-    return div:walk({ Table = written })
-  end
   if typst and styled[class] then
     div.content:insert(1, pandoc.RawBlock("typst", "#" .. class .. "["))
     div.content:insert(pandoc.RawBlock("typst", "]"))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ class Rows:
     """A file of predictions."""
 
     def __init__(self, path: Path) -> None:
+        self.path = path
         table = pq.ParquetFile(path).read()
         about = json.loads(table.schema.metadata[b"ledgerbook"])
         self.split = about["split"]
@@ -23,10 +25,19 @@ class Rows:
         self.p = np.column_stack([table[f"p{label}"] for label in self.classes])
         self.predicted = self.p.argmax(axis=1)
         self.confidence = self.p.max(axis=1)
+        self.row_ids = table["row_id"].to_pylist()
+        self.targets: Any = None
+        self.groups: Any = None
         if "t0" in table.column_names:
             self.targets = np.column_stack([table[f"t{label}"] for label in self.classes])
         if "group" in table.column_names:
             self.groups = table["group"].to_numpy()
+
+    @cached_property
+    def by_class(self) -> Any:
+        return metrics.precision_recall_fscore_support(
+            self.true, self.predicted, labels=self.classes, zero_division=0
+        )
 
 
 def _averaged(score: Callable[..., float], average: str) -> Callable[[Rows], float]:
@@ -76,14 +87,14 @@ def _aurc(x: Rows) -> Any:
     return np.mean(1 - precision[np.searchsorted(thresholds, x.confidence)])
 
 
-def _kl(x: Rows) -> Any:
+def row_divergences(x: Rows) -> Any:
     clipped = x.p.clip(1e-15, 1 - 1e-15)
     return (special.xlogy(x.targets, x.targets) - special.xlogy(x.targets, clipped)).sum(axis=1)
 
 
 def _kl_by_group(x: Rows) -> Any:
     group = np.unique(x.groups, return_inverse=True)[1]
-    return np.mean(np.bincount(group, _kl(x)) / np.bincount(group))
+    return np.mean(np.bincount(group, row_divergences(x)) / np.bincount(group))
 
 
 RECOMPUTED: dict[str, Callable[..., Any]] = {
@@ -100,6 +111,9 @@ RECOMPUTED: dict[str, Callable[..., Any]] = {
         for average in ("macro", "weighted")
         for name in ("precision", "recall", "f1")
     },
+    "precision": lambda x, label: x.by_class[0][label],
+    "recall": lambda x, label: x.by_class[1][label],
+    "f1": lambda x, label: x.by_class[2][label],
     "kappa": lambda x: metrics.cohen_kappa_score(x.true, x.predicted),
     "matthews": lambda x: metrics.matthews_corrcoef(x.true, x.predicted),
     "macro_auc": _macro_auc,
@@ -116,6 +130,6 @@ RECOMPUTED: dict[str, Callable[..., Any]] = {
     "risk_at_coverage": _risk_at,
     "aurc": _aurc,
     "auroc": lambda x: metrics.roc_auc_score(x.true, x.p[:, 1]),
-    "kl": lambda x: _kl(x).mean(),
+    "kl": lambda x: row_divergences(x).mean(),
     "kl_by_group": _kl_by_group,
 }

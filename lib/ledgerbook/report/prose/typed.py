@@ -1,19 +1,34 @@
 """Finds results that were typed into prose, where they should be quoted from the ledger."""
 
+import html
 import re
 from collections.abc import Iterator, Mapping
 
 from ledgerbook.project.ledger import Entry
-from ledgerbook.report.markup import SHORTCODE, VERBATIM, rewrite
+from ledgerbook.report.prose.markup import SHORTCODE, VERBATIM, Masked, rewrite
+from ledgerbook.report.prose.tags import TAG
 
 _NOT_PROSE = re.compile(
     r"""\{[.#](?:[^{}"]|"[^"]*")*\} | \{[\w-]+=[^{}]*\}   # attributes
     | \]\([^)]*\) | <?\b(?:https?://|doi:|arXiv:)[^\s>]+  # addresses
     | @[\w:.-]+ | \b(?:pp?|[Cc]hap|[Vv]ol)\.\ ?[\d–-]+    # citations, and their pages
-    | \b\d{4}-\d\d-\d\d\b | &\#\d+; | \b\d+(?:\.\d+){2,}
-    | \b95%\ (?:(?!of\b)[\w-]+\ ){0,2}(?:intervals?|CIs?)\b""",
+    | \\qquad\\text\{\(.*?\)\} | \\[hv]space\{.*?\} | \\\\\[.*?\]  # an equation's tag and spaces
+    | \[\^[^\]]*\] | ^\#+\ +\d+(?:\.\d+)+\.?(?=\ +[A-Z])  # a footnote's or a heading's number""",
+    re.VERBOSE | re.MULTILINE,
+)
+_NO_RESULT = re.compile(
+    r"""\b\d{4}-\d\d-\d\d\b | \b\d+(?:\.\d+){2,}
+    | \b95%\s(?:(?!of\b)[\w-]+\s){0,2}(?:intervals?|CIs?)\b
+    # The customary levels of significance.
+    | (?: \b[pP]\$?(?:[-\s]values?)?\s*(?:[<>≤≥]=?|\\[lg](?:eq?|t)\b) | (?:α|\\alpha)\$?\s*= )
+      [\s$]*0?\.(?:0{0,3}1|0{1,2}5|10)(?!\d)
+    | \b(?:1|5|10)%\s(?:significance\s)?level\b""",
     re.VERBOSE,
 )
+_EMPHASIS = re.compile(
+    r"(\*{1,3}|~~)(?=\S)(.+?)(?<=\S)\1|(?<![^\W_])(_{1,3})(?=\S)(.+?)\3(?!\w)", re.S
+)
+_INLINE_TAGS = {"a", "b", "code", "del", "em", "font", "i", "mark", "s", "span", "strong", "u"}
 _NUMBER = re.compile(
     r"(?<![\w.])(?<![^\W\d]-)(?P<digits>(?:\d+(?:,\d+)*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)"
     r"(?P<percent>[ \xa0]?(?:\\?%|per ?cent))?"
@@ -42,10 +57,31 @@ def _matching(number: re.Match[str], ledger: Mapping[str, Entry]) -> Iterator[st
                 yield what
 
 
-def typed_results(text: str, ledger: Mapping[str, Entry], step: str) -> Iterator[str]:
-    """A message for each. Keys of `step`, and then of its study, are suggested first."""
+def _as_read(text: str) -> str:
+    """The words as a reader meets them, without the markup that might hide a number."""
     text = rewrite(SHORTCODE.sub(" ", text), "literal", lambda _: " ")
-    text = _NOT_PROSE.sub(" ", VERBATIM.sub(lambda code: " " if code["fence"] else code[0], text))
+    masked = Masked(VERBATIM.sub(lambda code: " " if code["fence"] else code[0], text))
+    text = TAG.sub(lambda tag: "" if tag["name"] in _INLINE_TAGS else " ", masked.text)
+    text = re.sub(r"(?<!\\)\[([^\[\]]*)\]\{[^{}]*\}", r"\1", text)
+    while (plainer := _EMPHASIS.sub(lambda found: found[2] or found[4], text)) != text:
+        text = plainer
+    text = _NOT_PROSE.sub(" ", masked.restored(text))
+    text = re.sub(r"\\(?=[^\w\s])|[\u200b-\u200d\u2060\xad]", "", html.unescape(text))
+    return _NO_RESULT.sub(" ", re.sub(r"(?<=\d)\{([.,])\}", r"\1", text))
+
+
+def without_computed_rows(text: str, code: str) -> str:
+    """Of Markdown that `code` wrote. In its tables, a number is typed only if the code has it."""
+
+    def if_typed(number: re.Match[str]) -> str:
+        return number[0] if re.search(rf"(?<![\w.]){re.escape(number[0])}(?!\d)", code) else ""
+
+    return re.sub(r"(?m)^.*\|.*\|.*$", lambda row: _NUMBER.sub(if_typed, row[0]), text)
+
+
+def _typed(text: str, ledger: Mapping[str, Entry]) -> Iterator[tuple[re.Match[str], list[str]]]:
+    """Each typed number, and what could be quoted in its place."""
+    text = _as_read(text) if re.search(r"\d", text) else ""
     for number in _NUMBER.finditer(text):
         digits = number["digits"]
         before = text[max(number.start() - 30, 0) : number.start()]
@@ -57,8 +93,18 @@ def typed_results(text: str, ledger: Mapping[str, Entry], step: str) -> Iterator
         matches = list(dict.fromkeys(_matching(number, ledger)))
         is_year = is_whole and 1800 <= int(digits) < 2100
         counts_something = matches and re.match(r" [a-z]", text[number.end() :])
-        if is_year and (not counts_something or _BEFORE_A_YEAR.search(before)):
-            continue
+        if not is_year or (counts_something and not _BEFORE_A_YEAR.search(before)):
+            yield number, matches
+
+
+def typed_numbers(text: str) -> list[str]:
+    """In plain text, which may only mark a number as literal."""
+    return [number[0] for number, _ in _typed(text.replace(":::", ""), {})]
+
+
+def typed_results(text: str, ledger: Mapping[str, Entry], step: str) -> Iterator[str]:
+    """A message for each. Keys of `step`, and then of its study, are suggested first."""
+    for number, matches in _typed(text, ledger):
         matches.sort(
             key=lambda what: (
                 (entry := ledger[what.split()[0]]).text != number[0],

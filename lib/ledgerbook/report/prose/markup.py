@@ -1,18 +1,31 @@
 """Finds the shortcodes, conditions and claims in an author's Markdown."""
 
+import contextlib
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import yaml
 
 SHORTCODE = re.compile(r"(?<!\{)\{\{<\s*(.*?)\s*>\}\}", re.DOTALL)
-VERBATIM = re.compile(
-    r"^[ \t]*(?P<fence>```+|~~~+).*?^[ \t]*(?P=fence)|(?<!\\)(?P<ticks>`+).+?(?P=ticks)"
-    r"|\$\$.+?\$\$|(?<!\\)\$(?=\S)[^$\n]+(?<=\S)\$(?!\d)",
+CODE = re.compile(
+    r"^[ \t]*(?P<fence>```+(?![^\n]*`)|~~~+).*?^[ \t]*(?P=fence)"
+    r"|(?<![\\`])(?P<ticks>`+)(?!`)(?:(?!\n[ \t]*\n).)+?(?<!`)(?P=ticks)(?!`)",
     re.DOTALL | re.MULTILINE,
 )
+VERBATIM = re.compile(
+    rf"{CODE.pattern}|(?<!\\)\$\$.+?\$\$|(?<!\\)\$(?=\S)(?:[^$\\\n]|\\.)+(?<=\S)\$(?!\d)",
+    CODE.flags,
+)
+# What may stand between a pair of square brackets.
+BRACKETED = r"(?:[^\[\]]|\[[^\[\]]*\])*"
 PARAGRAPH_BREAK = re.compile(r"\n\s*\n|\n\s*(?:[-*+]|\d+\.) ")
 _COMMENT = re.compile(rf"(?P<code>{VERBATIM.pattern})|<!--.*?-->", VERBATIM.flags)
-_FRONT_MATTER = re.compile(r"\A\s*---\n\S.*?\n---\s*$", re.DOTALL | re.MULTILINE)
+_FRONT_MATTER = re.compile(
+    r"\A\s*---[ \t]*\n([a-z][\w-]*:.*?)\n---[ \t]*$", re.DOTALL | re.MULTILINE
+)
+_SETTINGS = {"title", "subtitle", "author", "date", "format", "execute", "jupyter", "jupytext"}
+_SETTINGS |= {"kernelspec", "engine", "bibliography", "toc", "description", "lang", "categories"}
 _FENCE = re.compile(r"^[ \t]*:{3,}[ \t]*(.*?)[ \t]*$", re.MULTILINE)
 _BRACKET = re.compile(r'\\.|\[|\](\{(?:[^{}"]|"[^"]*")*\})?')
 
@@ -33,9 +46,35 @@ class Marked(NamedTuple):
         return found[1]
 
 
-def without_asides(text: str) -> str:
-    """Without comments, and without front matter, which would override the report's own."""
-    return _COMMENT.sub(lambda found: found["code"] or "", _FRONT_MATTER.sub("", text))
+class Masked:
+    """Text with a token in place of each piece of code and each formula, which stay as they are."""
+
+    def __init__(self, text: str) -> None:
+        self._held: list[str] = []
+        self.text = VERBATIM.sub(lambda found: self.hold(found[0]), text)
+
+    def hold(self, piece: str) -> str:
+        self._held.append(piece)
+        return f"\ue000{len(self._held) - 1}\ue001"
+
+    def restored(self, text: str) -> str:
+        return re.sub(r"\ue000(\d+)\ue001", lambda x: self.restored(self._held[int(x[1])]), text)
+
+
+def front_matter(text: str) -> tuple[dict[str, Any], str]:
+    """The settings at the head of the text, and the rest. Words between two rules are text."""
+    if found := _FRONT_MATTER.match(text):
+        with contextlib.suppress(yaml.YAMLError):
+            if (
+                isinstance(settings := yaml.safe_load(found[1]), dict)
+                and _SETTINGS & settings.keys()
+            ):
+                return settings, text[found.end() :]
+    return {}, text
+
+
+def without_comments(text: str) -> str:
+    return _COMMENT.sub(lambda found: found["code"] or "", text)
 
 
 def quoted_keys(text: str) -> list[str]:

@@ -1,0 +1,142 @@
+"""Arranges a cell's outputs as Quarto's figures and tables, with their captions and layout."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ledgerbook.markdown import attribute
+from ledgerbook.report.cells.options import OF_FLOAT, OF_LAYOUT, OF_PICTURE, Options
+from ledgerbook.report.cells.outputs import Shown
+from ledgerbook.report.document import Document
+from ledgerbook.report.parts import Part
+
+
+def attributes(options: Options, names: Sequence[str]) -> list[str]:
+    """These options, as Pandoc's attributes."""
+    values = {name: options[name] for name in names if name in options}
+    texts = {k: x if isinstance(x, str) else json.dumps(x) for k, x in values.items()}
+    return [f"{name}={attribute(text)}" for name, text in texts.items()]
+
+
+def float_kind(options: Options) -> str | None:
+    """ "fig" or "tbl", if the cell's label or its caption makes it one."""
+    by_label = [x for x in ("fig", "tbl") if str(options.get("label")).startswith(f"{x}-")]
+    by_caption = [x for x in ("fig", "tbl") if {f"{x}-cap", f"{x}-subcap"} & options.keys()]
+    return next(iter(by_label + by_caption), None)
+
+
+def _texts(value: object) -> list[str]:
+    return [" ".join(str(x).split()) for x in (value if isinstance(value, list) else [value or ""])]
+
+
+@dataclass
+class Floats:
+    """Those of one cell."""
+
+    document: Document
+    options: Options
+    where: str
+    _pictures: int = 0
+
+    def _markdown(self, text: str) -> Part:
+        return Part(self.where, text)
+
+    def _picture_options(self) -> Options:
+        options = {x: self.options[x] for x in OF_PICTURE if x in self.options}
+        alts = _texts(options.get("fig-alt"))
+        alt = self.document.plain(alts[min(self._pictures, len(alts) - 1)], self.where)
+        self._pictures += 1
+        given = options | {"fig-alt": alt}
+        return {name: attribute(str(value))[1:-1] for name, value in given.items() if value}
+
+    def _parts(self, shown: Shown, is_bare: bool) -> Iterator[Part]:
+        """A bare output has no block of its own around it."""
+        options = self._picture_options() if shown.kind == "fig" else {}
+        if is_bare and shown.kind in ("fig", "tbl"):
+            options["output"] = "asis"
+        versions = {"html": shown.html, "pdf": shown.pdf}
+        for only, version in [(None, shown.html)] if shown.html == shown.pdf else versions.items():
+            if isinstance(version, str):
+                yield Part(self.where, version, only=only)
+            else:
+                yield Part(self.where, outputs=[version], options=options, only=only)
+
+    def _float(self, label: str, content: list[Part], caption: str, *more: str) -> list[Part]:
+        self.document.label(label, self.where)
+        given = " ".join([f"#{label}", *attributes(self.options, OF_FLOAT), *more])
+        # Quarto takes the last paragraph for the caption.
+        words = self.document.caption(caption, self.where) or "&#8203;"
+        return [self._markdown(f"::: {{{given}}}"), *content, self._markdown(f"{words}\n\n:::")]
+
+    def _laid_out(self, content: list[Part]) -> list[Part]:
+        if layout := attributes(self.options, OF_LAYOUT):
+            return [self._markdown(f"::: {{{' '.join(layout)}}}"), *content, self._markdown(":::")]
+        return content
+
+    def _several(self, label: str, members: list[Shown], captions: list[str]) -> list[Part]:
+        if len(captions) != len(members):
+            self.document.fault(
+                self.where,
+                f"it has {len(captions)} captions for {len(members)} outputs. Give one to each.",
+            )
+        captions = [*captions, *[""] * len(members)]
+        return [
+            part
+            for number, member in enumerate(members)
+            for part in self._float(
+                f"{label}-{number + 1}", list(self._parts(member, True)), captions[number]
+            )
+        ]
+
+    def _floats(self, kind: str, members: list[Shown]) -> list[Part]:
+        label = str(self.options.get("label"))
+        if not label.startswith(f"{kind}-"):
+            scope = re.sub(r"\W", "-", self.document.scope.name)
+            label = f"{kind}-{scope}-cell-{len(self.document.labels)}"
+        captions = _texts(self.options.get(f"{kind}-cap"))
+        if len(captions) > 1:
+            return self._laid_out(self._several(label, members, captions))
+        if subcaptions := self.options.get(f"{kind}-subcap"):
+            texts = [""] * len(members) if subcaptions is True else _texts(subcaptions)
+            content = self._several(label, members, texts)
+        else:
+            content = [part for member in members for part in self._parts(member, True)]
+        return self._float(label, content, captions[0], *attributes(self.options, OF_LAYOUT))
+
+    def _arranged(self, shown: list[Shown]) -> list[Part]:
+        if not (kind := float_kind(self.options)):
+            is_bare = bool(attributes(self.options, OF_LAYOUT))
+            return self._laid_out([part for x in shown for part in self._parts(x, is_bare)])
+        # The other kind of caption is for the other kind of output.
+        second = "tbl" if kind == "fig" else "fig"
+        groups = {kind: [x for x in shown if x.kind == kind]}
+        if f"{second}-cap" in self.options:
+            groups[second] = [x for x in shown if x.kind == second]
+        elif not groups[kind]:
+            groups[kind] = [x for x in shown if x.kind != "text"] or shown * (kind == "tbl")
+        for name in (name for name, members in groups.items() if not members):
+            call = "table(...)" if name == "tbl" else "plt.show()"
+            self.document.problem(
+                self.where,
+                f"{self.options.get('label', 'its caption')} needs the output of {call}, or of "
+                "another call that displays one.",
+            )
+        parts = []
+        for each in shown:
+            name = next((k for k, x in groups.items() if any(each is y for y in x)), "")
+            if not name:
+                parts += self._parts(each, False)
+            elif each is groups[name][0]:
+                parts += self._floats(name, groups[name])
+        return parts
+
+    def parts(self, shown: list[Shown]) -> list[Part]:
+        parts = self._arranged(shown)
+        columns = (self.options.get(x) for x in ("column", "fig-column", "tbl-column"))
+        classes = [f"column-{x}" for x in columns if x]
+        classes += " ".join(_texts(self.options.get("classes"))).split()
+        if not (parts and classes):
+            return parts
+        given = " ".join(f".{name.lstrip('.')}" for name in classes)
+        return [self._markdown(f"::: {{{given}}}"), *parts, self._markdown(":::")]

@@ -1,0 +1,70 @@
+"""The HTML that a cell displays, made fit to stand in a page with other notebooks'."""
+
+import re
+from dataclasses import dataclass
+
+_MOST_ROWS = 500
+_KEPT_ROWS = 50
+_ROW = re.compile(r"(?s)<tr\b.*?</tr>")
+_UNSEEN = re.compile(r"(?is)<(style|script)\b.*?</\1>")
+_ID = re.compile(r"""(?<=\s)id=["']([\w-]+)["']""")
+_LOADS = re.compile(
+    r"""(?i)(?:<link\b[^>]*\bhref=|@import\s+|\burl\(|\bimport\b[^;\n<]*?|\.src\s*=\s*|fetch\()"""
+    r"""["'`]?((?:https?:)?//[^\s"'`)>]+)|\brequire(?:js)?(?:\.config)?\(\s*[\[{]"""
+)
+
+
+@dataclass(frozen=True)
+class Fragment:
+    html: str
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it needs a browser."""
+        return bool(re.search(r"(?i)<(script|iframe|audio|video|canvas|embed|object)\b", self.html))
+
+    @property
+    def is_table(self) -> bool:
+        """Whether it is tables, with at most a line or two around them."""
+        around = re.sub(r"(?is)<table\b.*</table>|<[^>]*>", "", self.without_styles())
+        return "<table" in self.html.lower() and not self.is_live and len(around.split()) < 40
+
+    def without_styles(self) -> str:
+        return _UNSEEN.sub("", self.html)
+
+    def loaded(self) -> list[str]:
+        """What its styles and scripts would fetch."""
+        code = " ".join(x[0] for x in re.finditer(rf"{_UNSEEN.pattern}|<link\b[^>]*>", self.html))
+        return [address or "require.js" for address in _LOADS.findall(code)]
+
+
+def _shortened(body: re.Match[str]) -> str:
+    rows = _ROW.findall(body[0])
+    if len(rows) <= _MOST_ROWS or "<table" in body[0]:
+        return body[0]
+    span = len(re.findall(r"<t[dh]\b", rows[0]))
+    words = f"… {len(rows) - 2 * _KEPT_ROWS:,} of {len(rows):,} rows left out …"
+    mark = f'<tr><td colspan="{span}">{words}</td></tr>'
+    kept = "".join([*rows[:_KEPT_ROWS], mark, *rows[-_KEPT_ROWS:]])
+    return f"<tbody>{re.sub(r' rowspan=.[0-9]{3,}.', '', kept)}</tbody>"
+
+
+def fragment(html: str, ids: dict[str, str], scope: str) -> Fragment:
+    """`ids` has the notebook that first used each id. Another one's is renamed."""
+    from bs4 import BeautifulSoup
+
+    html = re.sub(r"(?s)<tbody>.*?</tbody>", _shortened, html)
+    if 'class="dataframe"' in html:  # Its style would reach every table in the page.
+        html = re.sub(r"(?s)<style scoped>.*?</style>", "", html)
+    if shared := [name for name in _ID.findall(html) if ids.setdefault(name, scope) != scope]:
+        names = "|".join(map(re.escape, shared))
+        ending = re.sub(r"\W", "-", scope)
+        before = r"""(?:\b(?:id|for|aria-\w+)=["']|ById\(["']|#)"""
+        html = re.sub(rf"{before}(?:{names})(?![\w-])", rf"\g<0>-{ending}", html)
+    tags = re.findall(r"<(/?)(?:div|table|span|b|i|font|center|details)\b", _UNSEEN.sub("", html))
+    if 2 * tags.count("/") != len(tags) or re.search(r"(?i)<(html|body)\b", html):
+        page = BeautifulSoup(re.sub(r"(?i)<!doctype[^>]*>", "", html), "html.parser")
+        for tag in page.find_all(["html", "head", "body"]):
+            tag.unwrap()
+        html = str(page)
+    return Fragment(html)

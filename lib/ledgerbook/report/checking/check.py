@@ -1,0 +1,122 @@
+"""The `check` command."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ledgerbook import terminal
+from ledgerbook.errors import LedgerbookError, listing
+from ledgerbook.project.runs import Run
+from ledgerbook.report.audit import audit
+from ledgerbook.report.checking.entries import ledger_faults
+from ledgerbook.report.checking.table_cells import count_table_cells
+from ledgerbook.report.checking.verdicts import Verdict, verdicts
+from ledgerbook.report.rendered import FORMATS, output_folder, read_rendered, report_path
+from ledgerbook.report.stitch import Stitched, stitch
+from ledgerbook.runner.results import Results, read_results
+
+
+def _step_problems(results: Results) -> Iterator[str]:
+    run = results.run
+    for name, result in results.steps.items():
+        # A step that cannot run here stays marked stale, which only a release refuses.
+        if result.plan.reasons and not result.plan.missing_requirement:
+            yield f"{name} is stale: {'; '.join(result.plan.reasons)}. Use {run.command('run')}."
+    for name in run.project.steps:
+        if name not in results.steps and run.failed_copy(name).exists():
+            yield f"{name} failed when it last ran. Mend it, and use {run.command('run')}."
+
+
+def _release_problems(results: Results) -> Iterator[str]:
+    run = results.run
+    for study in results.studies():
+        if missing := results.missing(study):
+            yield f"{study} lacks {', '.join(missing)}. Use {run.command('run')}."
+    for mark, count in Counter(
+        m for entry in results.ledger.values() for m in entry.status
+    ).items():
+        if mark != "quoted":
+            yield f"{count} values are {mark}. A release needs fresh, whole runs on real data."
+
+
+def _is_up_to_date(stitched: Stitched, suffix: str) -> bool:
+    path = report_path(stitched.results.run, suffix)
+    sources = read_rendered(stitched.results.run).sources
+    return path.is_file() and sources.get(path.name) == stitched.digests[suffix]
+
+
+def _file_problems(stitched: Stitched, suffix: str, release: bool) -> Iterator[str]:
+    run = stitched.results.run
+    path = report_path(run, suffix)
+    fix = f"Use {run.command('render')}."
+    record = read_rendered(run)
+    if not path.is_file():
+        yield f"{path.name} has not been rendered. {fix}"
+    elif not _is_up_to_date(stitched, suffix):
+        yield f"{path.name} is older than the prose or the results. {fix}"
+    else:
+        yield from record.faults.get(path.name, ())
+        yield from record.font_gaps.get(path.name, ()) if release else ()
+        if not (is_untouched := record.is_untouched(path)):
+            yield f"{path.name} was changed after it was rendered. {fix}"
+        # These very bytes passed their audit when they were rendered.
+        if release or not is_untouched:
+            yield from audit(path, stitched)
+
+
+def _export_problems(stitched: Stitched) -> Iterator[str]:
+    run = stitched.results.run
+    for name, text in stitched.exports.items():
+        path = output_folder(run) / name
+        if not path.is_file() or path.read_bytes() != text.encode():
+            yield f"{name} is missing or differs from the results. Use {run.command('render')}."
+
+
+def _summary(stitched: Stitched, found: list[Verdict], suffixes: list[str]) -> Iterator[str]:
+    results = stitched.results
+    entries = results.ledger.values()
+    scores = sum(bool(x.metric) for x in entries)
+    quoted = sum(bool(x.source) for x in entries)
+    yield f"{scores} scores equal their recomputation from stored predictions."
+    if intervals := [(x, x.interval) for x in entries if x.interval]:
+        ends = {each for verdict in found for each in verdict.intervals}
+        redone = sum(bool(x.metric) and (its.low, its.high) in ends for x, its in intervals)
+        yield f"{redone} intervals were recomputed too, and {len(intervals) - redone} could not be."
+    if stitched.document.shown_tables:
+        redone, others = count_table_cells(stitched.document, found)
+        yield f"{redone} table cells are scores that were recomputed, and {others} could not be."
+    yield f"{len(entries) - scores - quoted} other values are traced to their step" + (
+        f", and {quoted} to a publication." if quoted else "."
+    )
+    claims = stitched.document.claims
+    untrue = sum(not claim.is_true for claim in claims)
+    yield f"{len(claims) - untrue} claims hold." + (
+        f" {untrue} on generated data do not, and are marked." if untrue else ""
+    )
+    audited = " and the ".join(map(str.upper, suffixes))
+    yield f"{len(stitched.quotes)} quotations agree with the {audited}."
+    for suffix in FORMATS.keys() - suffixes:
+        state = (
+            "is out of date" if report_path(results.run, suffix).is_file() else "is not rendered"
+        )
+        yield f"The {suffix.upper()} {state}. Use {results.run.command('render')}."
+    if marks := sorted({mark for result in results.steps.values() for mark in result.status}):
+        yield f"Some values are marked {', '.join(marks)}."
+
+
+def check_run(run: Run, release: bool = False) -> None:
+    results = read_results(run)
+    stitched = stitch(results)
+    current = [suffix for suffix in FORMATS if _is_up_to_date(stitched, suffix)]
+    suffixes = list(FORMATS) if release or not current else current
+    found = verdicts(results, afresh=release)
+    problems = [
+        *_step_problems(results),
+        *ledger_faults(results),
+        *(fault for verdict in found for fault in verdict.faults),
+        *stitched.document.faults,
+        *(_release_problems(results) if release else ()),
+        *(problem for suffix in suffixes for problem in _file_problems(stitched, suffix, release)),
+    ]
+    if problems := list(dict.fromkeys(problems or _export_problems(stitched))):
+        raise LedgerbookError(listing(f"The check of '{run.name}' failed:", problems, 40))
+    terminal.say(listing("Check passed:", list(_summary(stitched, found, suffixes))))

@@ -1,0 +1,159 @@
+"""Computes a step's scores, intervals and table cells again, and compares."""
+
+import json
+import math
+import warnings
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ledgerbook.project.ledger import Bounds, Draws, Entry, Evidence, Score, TableCell
+from ledgerbook.project.notebooks import SCORES
+from ledgerbook.report.checking.naming import naming_faults
+from ledgerbook.report.checking.recompute import RECOMPUTED, Rows
+from ledgerbook.report.checking.redraw import Ends, resampled_scores, student_ends, wilson_ends
+from ledgerbook.report.checking.verdicts import Verdict
+from ledgerbook.runner.results import Result, Results
+
+
+def _agree(ours: object, again: float) -> bool:
+    return isinstance(ours, int | float) and math.isclose(ours, again, abs_tol=1e-9)
+
+
+class _Examiner:
+    def __init__(self, result: Result, folder: Path) -> None:
+        self._manifest = result.manifest
+        self._rows = lru_cache(maxsize=12)(lambda file: Rows(folder / file))
+        self._value = cache(self._value_of_file)
+        self._resampled = lru_cache(maxsize=8)(self._resampled_of_file)
+        self.verdict = Verdict()
+
+    def _value_of_file(self, file: str, metric: str, arguments: str) -> float:
+        with warnings.catch_warnings(action="ignore"):  # of classes that some rows lack
+            return float(RECOMPUTED[metric](self._rows(file), **json.loads(arguments)))
+
+    def _resampled_of_file(self, file: str, draws: str) -> dict[str, Any]:
+        return resampled_scores(self._rows(file), Draws.model_validate_json(draws))
+
+    def _values(self, score: Score, sets: list[Evidence]) -> Any:
+        metric = score.metric.name, json.dumps(score.metric.arguments)
+        return np.array([self._value(each.file, *metric) for each in sets])
+
+    def _again(self, score: Score) -> float:
+        ours = self._values(score, score.ours)
+        if score.is_deviation:
+            return float(ours.std(ddof=1))
+        return float(ours.mean() - (self._values(score, score.minus).mean() if score.minus else 0))
+
+    def _bootstrap_ends(self, score: Score, draws: Draws) -> Ends | None:
+        total = np.zeros(draws.n_resamples)
+        for sets, sign in ((score.ours, 1), (score.minus, -1)):
+            for each in sets:
+                values = self._resampled(each.file, draws.model_dump_json()).get(score.metric.name)
+                if values is None:
+                    return None
+                if values.ndim == 2:
+                    values = values[:, score.metric.arguments["label"]]
+                total += sign * values / len(sets)
+        low, high = np.quantile(total, [0.025, 0.975])
+        return low, high
+
+    def _ends(self, score: Score, bounds: Bounds) -> Ends | None:
+        n = len(score.ours)
+        if bounds.draws:
+            return self._bootstrap_ends(score, bounds.draws)
+        if bounds.method == "95% t" and n > 1 and len(score.minus) in (0, 1, n):
+            theirs = self._values(score, score.minus) if score.minus else 0
+            return student_ends(self._values(score, score.ours) - theirs)
+        if bounds.method == "95% Wilson" and n == 1 and not score.minus:
+            return wilson_ends(self._rows(score.ours[0].file), score.metric, self._again(score))
+        return None
+
+    def _unpaired(self, score: Score, bounds: Bounds | None) -> bool:
+        """Scores of one split are on the same rows. So is any pair with a paired interval."""
+        is_paired = bool(bounds and "paired" in bounds.method.split())
+        if len(score.ours) == len(score.minus):
+            pairs = list(zip(score.ours, score.minus, strict=True))
+        else:
+            pairs = [(ours, theirs) for ours in score.ours for theirs in score.minus]
+        for files in pairs:
+            rows = [self._rows(each.file) for each in files]
+            ours, theirs = (list(zip(x.row_ids, x.true, strict=True)) for x in rows)
+            if is_paired or (bounds and bounds.draws and rows[0].split == rows[1].split):
+                if ours != theirs:
+                    return True
+            elif rows[0].split == rows[1].split and sorted(ours) != sorted(theirs):
+                return True
+        return False
+
+    def _interval_faults(self, name: str, score: Score, bounds: Bounds) -> Iterator[str]:
+        try:
+            ends = self._ends(score, bounds)
+        except ValueError:
+            yield f"the interval of {name} was drawn for other rows than were scored"
+            return
+        # NumPy does not promise that a seed draws the same rows in every version.
+        is_other_numpy = self._manifest.trace.environment.get("numpy") != np.__version__
+        if ends and _agree(bounds.low, ends[0]) and _agree(bounds.high, ends[1]):
+            self.verdict.intervals.append((bounds.low, bounds.high))
+        elif ends and not (bounds.draws and is_other_numpy):
+            yield (
+                f"the interval of {name} is {bounds.low:.9g} to {bounds.high:.9g}, and its stored "
+                f"predictions give {ends[0]:.9g} to {ends[1]:.9g}"
+            )
+
+    def faults(self, name: str, score: Score, value: object, bounds: Bounds | None) -> list[str]:
+        """Of a score's value, unless that is None, and of its interval."""
+        clusters = [bounds.draws.clusters] if bounds and bounds.draws else []
+        files = filter(None, [*score.ours, *score.minus, *clusters])
+        if any(self._manifest.files.get(each.file) != each.sha256 for each in files):
+            return [f"the predictions of {name} do not match their hash"]
+        if score.metric.name not in RECOMPUTED:
+            return [f"{name} has no metric by which it can be recomputed"]
+        if self._unpaired(score, bounds):
+            return [
+                f"{name} takes off a score on other rows, or on rows in another order. Score both "
+                "on the same rows, or give the two sets different split names and no paired "
+                "interval"
+            ]
+        faults = list(self._interval_faults(name, score, bounds)) if bounds else []
+        if value is not None and not _agree(value, again := self._again(score)):
+            faults.append(f"{name} is {value}, and its stored predictions give {again:.9g}")
+        elif isinstance(value, float):
+            self.verdict.values.append(value)
+        return faults
+
+    def entry_faults(self, key: str, entry: Entry) -> Iterator[str]:
+        if not (score := entry.score):
+            yield f"{key} has no predictions from which it can be recomputed"
+        elif faults := self.faults(key, score, entry.value, entry.interval):
+            yield from faults
+        else:
+            sets = [self._rows(each.file) for each in (*score.ours, *score.minus)]
+            yield from naming_faults(key, score.metric.name, [rows.split for rows in sets])
+            if entry.n != (counted := len(entry.averaged or sets[0].true)):
+                yield f"{key} has n = {entry.n}, and its stored predictions have {counted}"
+            if entry.split != sets[0].split:
+                yield f"{key} is of '{entry.split}', and its predictions are of '{sets[0].split}'"
+
+
+def examine(results: Results, step: str) -> Verdict:
+    result = results.steps[step]
+    examiner = _Examiner(result, results.run.folder / step)
+    faults = examiner.verdict.faults
+    fix = f"Mend the cell if it is at fault, and use {results.run.command(f'run {step} --force')}."
+    for key, entry in results.ledger.items():
+        if entry.step == step and entry.metric:
+            faults += [
+                f"{result.place(key)}: {x}. {fix}" for x in examiner.entry_faults(key, entry)
+            ]
+    for cell in result.notebook.cells:
+        stored = (x for output in cell.outputs for x in output.get("metadata", {}).get(SCORES, ()))
+        for each in map(TableCell.model_validate, stored):
+            shown = (None, each.shown) if isinstance(each.shown, Bounds) else (each.shown, None)
+            found = examiner.faults(f"a table's {each.score.metric.name}", each.score, *shown)
+            faults += [f"{result.place_of_cell(cell.id)}: {x}. {fix}" for x in found]
+    return examiner.verdict

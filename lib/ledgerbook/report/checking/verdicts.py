@@ -1,0 +1,48 @@
+"""What recomputing each step's scores found. It is kept, so an edit to prose repeats none of it."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, Field, RootModel, ValidationError
+
+from ledgerbook.files import file_digest, json_digest, write_record
+from ledgerbook.report.rendered import output_folder
+from ledgerbook.runner.results import Results
+
+
+class Verdict(BaseModel):
+    """`values` and `intervals` are those that were recomputed, and agreed."""
+
+    faults: list[str] = Field(default_factory=list)
+    values: list[float] = Field(default_factory=list)
+    intervals: list[tuple[float, float]] = Field(default_factory=list)
+
+
+class _Kept(RootModel[dict[str, Verdict]]):
+    """By the digest of a step's files and of the code that examined them."""
+
+
+def _read(path: Path) -> dict[str, Verdict]:
+    try:
+        return _Kept.model_validate_json(path.read_bytes()).root
+    except (FileNotFoundError, ValidationError):
+        return {}
+
+
+def verdicts(results: Results, afresh: bool) -> list[Verdict]:
+    """One for each step. Reading `results` has already compared each file with its digest."""
+    path = output_folder(results.run) / "_checked.json"
+    kept = {} if afresh else _read(path)
+    code = [file_digest(file) for file in sorted(Path(__file__).parent.glob("*.py"))]
+    found = {}
+    for step, result in results.steps.items():
+        key = json_digest([step, result.manifest.files, code])
+        if key not in kept:
+            # Importing scikit-learn takes longer than all the rest of a check.
+            from ledgerbook.report.checking.scores import examine
+
+            kept[key] = examine(results, step)
+        found[key] = kept[key]
+    sound = {key: verdict for key, verdict in found.items() if not verdict.faults}
+    if path.parent.is_dir() and sound != _read(path):
+        write_record(path, _Kept(sound))
+    return list(found.values())

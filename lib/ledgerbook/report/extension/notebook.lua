@@ -1,0 +1,146 @@
+-- Runs before Quarto's own filters. It carries into both formats what a notebook shows in Jupyter.
+
+local typst = quarto.doc.is_format("typst")
+local place = -1
+
+-- The library reads this file, and names the cell that each place stands for.
+local function fault(text)
+  local file = assert(io.open("faults.jsonl", "a"))
+  file:write(quarto.json.encode({ place = place, text = text }), "\n")
+  file:close()
+end
+
+local function is_html(element)
+  return (element.t == "RawBlock" or element.t == "RawInline") and element.format == "html"
+end
+
+-- Pandoc would print the TeX of a formula that it cannot convert, and only warn.
+local function check_formula(formula)
+  local written = pandoc.write(pandoc.Pandoc({ pandoc.Plain(formula) }), "html", { html_math_method = "mathml" })
+  if not written:find("<math", 1, true) then
+    fault(("the formula `%s` cannot be typeset. Write it with the commands of amsmath."):format(formula.text))
+    return pandoc.Code(formula.text, { shortcodes = "false" })
+  end
+end
+
+-- The library has put this sign wherever Quarto would have read the code as its own syntax.
+local function literal(code)
+  if code.text:find("\u{e004}", 1, true) then
+    code.text = code.text:gsub("\u{e004}", "")
+    code.attributes.shortcodes = "false"
+    return code
+  end
+end
+
+-- Quarto drops HTML from a PDF. So Pandoc reads it, with a stand-in for all that lies between tags.
+local function read_html(elements, tag)
+  local pieces = {}
+  for at, element in ipairs(elements) do
+    pieces[at] = is_html(element) and element.text or ('<%s data-held="%d">x</%s>'):format(tag, at, tag)
+  end
+  local html = table.concat(pieces)
+    :gsub("<video", "<i>A video is in the HTML version.</i>%0")
+    :gsub("<audio", "<i>A sound is in the HTML version.</i>%0")
+    :gsub("<(/?)summary[^>]*>", "<%1div>")
+  local unused = {}
+  for at, element in ipairs(elements) do
+    unused[at] = not is_html(element) or nil
+  end
+  local function held(holder)
+    local at = tonumber(holder.attributes.held)
+    if at then
+      unused[at] = nil
+      return elements[at]
+    end
+  end
+  local blocks = pandoc.read(html, "html").blocks:walk({
+    Span = held,
+    Div = held,
+    Header = function(heading)
+      heading.classes:insert("unnumbered")
+      return heading
+    end,
+  })
+  -- Pandoc reads <pre> and <code> as mere text. Then the words count for more than their tags.
+  return next(unused) == nil and blocks or nil
+end
+
+local function is_for_quarto(block)
+  return block.t == "RawBlock" and block.text:find("<table.*</table>")
+end
+
+local html_for_typst = {
+  Inlines = function(inlines)
+    local blocks = inlines:find_if(is_html) and read_html(inlines, "span")
+    return blocks and pandoc.utils.blocks_to_inlines(blocks, { pandoc.LineBreak() }) or nil
+  end,
+  Blocks = function(blocks)
+    if blocks:find_if(is_html) and not blocks:find_if(is_for_quarto) then
+      return read_html(blocks, "div")
+    elseif blocks:find_if(is_html) then
+      return blocks:map(function(block)
+        local around = is_html(block) and block.text:gsub("<style.-</style>", ""):gsub("<table.*</table>", "")
+        local has_words = around and around:gsub("<[^>]*>", ""):find("%S")
+        return has_words and pandoc.Div(pandoc.read(block.text, "html").blocks) or block
+      end)
+    end
+  end,
+}
+
+local both = {
+  Math = check_formula,
+  Code = literal,
+  CodeBlock = literal,
+  Link = function(link)
+    return (link.target == "#" or link.target == "") and link.content or nil
+  end,
+  Image = function(image)
+    -- With both, a picture that is made narrower would lose its proportions.
+    if image.attributes.width then
+      image.attributes.height = nil
+    end
+    if not typst then
+      -- The library embeds it, which is quicker. By then, Quarto has cleared its own folder.
+      local moved = "_stitched/" .. pandoc.path.filename(image.src)
+      assert(image.src == moved or os.rename(image.src, moved))
+      image.src, image.attributes.external = moved, "1"
+    end
+    return image
+  end,
+}
+
+local anchors_for_typst = {
+  Span = function(span)
+    if span.classes:includes("left-out") then
+      return pandoc.Emph(span.content)
+    elseif span.identifier ~= "" and #span.content == 0 then
+      return pandoc.RawInline("typst", ('#metadata(none)#label("%s");'):format(span.identifier))
+    end
+  end,
+}
+
+function Pandoc(doc)
+  local done, pending = pandoc.Blocks({}), pandoc.Blocks({})
+  local function finish_place()
+    if typst then
+      pending = pending:walk(html_for_typst):walk(anchors_for_typst)
+    end
+    done:extend(pending:walk(both))
+    pending = pandoc.Blocks({})
+  end
+  for _, block in ipairs(doc.blocks) do
+    local number = is_html(block) and block.text:match("^<!%-%- place (%d+) %-%->$")
+    if number then
+      finish_place()
+      place = tonumber(number)
+      if typst then
+        done:insert(pandoc.RawBlock("typst", "// place " .. number))
+      end
+    else
+      pending:insert(block)
+    end
+  end
+  finish_place()
+  doc.blocks = done
+  return doc
+end

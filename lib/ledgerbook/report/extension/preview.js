@@ -1,0 +1,32 @@
+// Loads the page again when `ledgerbook preview` has a newer one, and leaves its folds as they were.
+(() => {
+  const version = document.currentScript.dataset.version;
+  // A fold is known by its first line, since an edit may add others above it.
+  const folds = () => {
+    const seen = {};
+    return [...document.querySelectorAll("details")].map((fold) => {
+      const line = fold.textContent.trim().split("\n", 3).join();
+      return [`${line} ${(seen[line] = (seen[line] ?? 0) + 1)}`, fold];
+    });
+  };
+  addEventListener("pagehide", () => {
+    sessionStorage.folds = JSON.stringify(folds().map(([name, fold]) => [name, fold.open]));
+  });
+  addEventListener("DOMContentLoaded", () => {
+    const before = JSON.parse(sessionStorage.folds ?? "[]");
+    const [byName, now] = [new Map(before), folds()];
+    now.forEach(([name, fold], at) => {
+      fold.open = byName.get(name) ?? (before.length === now.length ? before[at][1] : fold.open);
+    });
+  });
+
+  const gone = Object.assign(document.createElement("div"), { id: "preview-gone", role: "alert" });
+  gone.textContent = "The preview's server has stopped, so this page no longer follows your edits.";
+  gone.style = "position:fixed;inset:auto 0 0;z-index:2000;padding:1em;background:#fde8e4;color:#7a1c0b";
+  setInterval(async () => {
+    const latest = await fetch("/version").then((answer) => answer.text()).catch(() => null);
+    if (latest === null) return document.body.append(gone);
+    gone.remove();
+    if (latest !== version) location.reload();
+  }, 250);
+})();

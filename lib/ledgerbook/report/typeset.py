@@ -1,0 +1,141 @@
+"""Has Quarto make the files, and traces what goes wrong to the cell that it comes from."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ledgerbook.errors import LedgerbookError, listing
+from ledgerbook.files import read_text
+from ledgerbook.report.assets import complete
+from ledgerbook.report.parts import SOURCE, places
+from ledgerbook.report.quarto import Quarto
+from ledgerbook.report.quarto_project import lay_out
+from ledgerbook.report.rendered import FORMATS
+from ledgerbook.report.stitch import Stitched
+from ledgerbook.runner.processes import stop_group
+
+# Written by the extension's filter.
+_FAULTS = "faults.jsonl"
+# Quarto exits with 0 after a missing citation or a Lua error.
+_FAILURE = re.compile(r"^ERROR|Unable to resolve|citation .* not found", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Built:
+    """A file, and the faults that typesetting it brought to light."""
+
+    path: Path
+    faults: list[str]
+
+
+@contextmanager
+def _rendering(
+    quarto: Quarto, stitched: Stitched, suffix: str, folder: Path
+) -> Iterator[subprocess.Popen[bytes]]:
+    lay_out(stitched.results.run.project.root, folder, FORMATS[suffix])
+    (folder / SOURCE).write_bytes(stitched.sources[suffix])
+    (folder / _FAULTS).write_text("")
+    stitched.document.assets.write(folder, stitched.sources[suffix])
+    # Quarto writes its cache under the home folder, which may be read-only.
+    cache = {} if os.access(Path.home(), os.W_OK) else {"XDG_CACHE_HOME": str(folder / ".cache")}
+    with (folder / "log").open("wb") as log:
+        process = subprocess.Popen(
+            [quarto.path, "render", "--to", FORMATS[suffix]],
+            cwd=folder,
+            env=cache | dict(os.environ) | {"NO_COLOR": "1"},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+    try:
+        yield process
+    finally:
+        if process.poll() is None:
+            stop_group(process)
+
+
+def _errors(process: subprocess.Popen[bytes], folder: Path) -> list[str]:
+    status = process.wait()
+    log = read_text(folder / "log")
+    if not (status or _FAILURE.search(log)):
+        return []
+    start = re.search(r"\berror:|^error" if status else r"^(error|\[?warn)", log, re.I | re.M)
+    messages = re.split(r"Stack trace|stack traceback", log[start.start() if start else 0 :])[0]
+    return messages.strip().splitlines() or [f"It ended with the status {status}."]
+
+
+def _named_place(errors: list[str], stitched: Stitched, folder: Path) -> str | None:
+    """Typst names a line of its source, and Quarto the reference that it cannot resolve."""
+    text = "\n".join(errors)
+    if line := re.search(r"report\.typ:(\d+)", text):
+        before = read_text(folder / "report.typ").split("\n")[: int(line[1])]
+        if marks := re.findall(r"(?m)^// place (\d+)$", "\n".join(before)):
+            return places(stitched.parts)[int(marks[-1])]
+    names = re.findall(r"(?:crossref @|citation )(\S+)", text)
+    return next((where for name, where in stitched.document.references if name in names), None)
+
+
+def _bisected(
+    quarto: Quarto, stitched: Stitched, suffix: str, folder: Path, error: str
+) -> str | None:
+    """The first place with which the report fails in this way. None if it fails with none."""
+    order = places(stitched.parts)
+
+    def fails(n_places: int) -> bool:
+        kept = set(order[:n_places])
+        head = replace(stitched, parts=[part for part in stitched.parts if part.where in kept])
+        shutil.rmtree(folder)
+        with _rendering(quarto, head, suffix, folder) as process:
+            errors = _errors(process, folder)
+        return re.sub(r"\d", "", error) in [re.sub(r"\d", "", line) for line in errors]
+
+    if fails(0):
+        return None
+    sound, failing = 0, len(order)
+    while failing - sound > 1:
+        middle = (sound + failing) // 2
+        sound, failing = (sound, middle) if fails(middle) else (middle, failing)
+    return order[failing - 1]
+
+
+def _finish(
+    quarto: Quarto, stitched: Stitched, process: subprocess.Popen[bytes], folder: Path
+) -> Built:
+    suffix = folder.name
+    if errors := _errors(process, folder):
+        where = _named_place(errors, stitched, folder)
+        where = where or _bisected(quarto, stitched, suffix, folder, errors[0])
+        cause = f"Mend {where}" if where else "Mend _quarto.yml or a file that it names"
+        title = f"Quarto could not render the {suffix.upper()}. {cause}:"
+        raise LedgerbookError(listing(title, errors, 20))
+    path = folder / f"report.{suffix}"
+    if suffix == "html":
+        complete(path)
+    faults = map(json.loads, read_text(folder / _FAULTS).splitlines())
+    return Built(path, [f"{places(stitched.parts)[x['place']]}: {x['text']}" for x in faults])
+
+
+def typeset(
+    quarto: Quarto, stitched: Stitched, suffixes: Sequence[str], scratch: Path
+) -> Iterator[Built | LedgerbookError]:
+    """Side by side, each in a folder of its own under `scratch`. One may fail alone."""
+    with ExitStack() as stack:
+        processes = {}
+        for suffix in suffixes:
+            try:
+                started = _rendering(quarto, stitched, suffix, scratch / suffix)
+                processes[suffix] = stack.enter_context(started)
+            except LedgerbookError as error:
+                yield error
+        for suffix, process in processes.items():
+            try:
+                yield _finish(quarto, stitched, process, scratch / suffix)
+            except LedgerbookError as error:
+                yield error
