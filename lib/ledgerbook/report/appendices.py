@@ -1,15 +1,14 @@
 """The tables that the `ledger` and `environment` shortcodes stand for."""
 
-import html
 import json
-import re
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.project.ledger import Entry, format_value
 from ledgerbook.report.assets import Assets
-from ledgerbook.report.parts import Part, raw
+from ledgerbook.report.parts import Part
+from ledgerbook.report.plain_tables import PlainTable
 from ledgerbook.report.privacy import without_paths
 from ledgerbook.runner.results import Results
 from ledgerbook.store.progress import duration
@@ -43,41 +42,9 @@ def _markdown_table(entries: Mapping[str, Entry]) -> str:
     return pipe_table([_HEAD, *rows])
 
 
-def _html_table(entries: Mapping[str, Entry], sections: Mapping[str, str]) -> str:
-    columns = "".join(f'<col style="width: {width}%">' for width in _WIDTHS)
-    head = "".join(f"<th>{heading}</th>" for heading in _HEAD)
-    lines = [f'<table class="table"><colgroup>{columns}</colgroup><thead><tr>{head}</tr></thead>']
-    lines.append("<tbody>")
-    for key, entry in entries.items():
-        name = key
-        if key in sections:
-            name = f'<a href="#{sections[key]}" title="Go to its section">{key}</a>'
-        cells = [f'<span id="{anchor(key)}" class="ledger-key">{name}</span>']
-        cells += map(html.escape, _texts(entry))
-        lines.append(f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>")
-    return "\n".join([*lines, "</tbody></table>"])
-
-
-def _typst_text(text: str) -> str:
-    """With places at which a long word may break, since it would print over the next column."""
-    text = re.sub(r"\S{21,}", lambda x: re.sub(r"[_/]|[^\W_]{20}", "\\g<0>\u200b", x[0]), text)
-    return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("{{<", "{{\\u{3c}") + '"'
-
-
-def _typst_table(entries: Mapping[str, Entry]) -> str:
-    widths = ", ".join(f"{width}%" for width in _WIDTHS)
-    lines = [f"#table(columns: ({widths}), align: left,"]
-    lines.append(f"table.header({', '.join(map(_typst_text, _HEAD))}), table.hline(),")
-    for key, entry in entries.items():
-        cells = [f"[#{_typst_text(key)}<{anchor(key)}>]", *map(_typst_text, _texts(entry))]
-        lines.append(", ".join(cells) + ",")
-    return "\n".join([*lines, ")"])
-
-
 def ledger_parts(
     ledger: Mapping[str, Entry], sections: Mapping[str, str], assets: Assets, where: str
 ) -> Iterator[Part]:
-    """Written for each format here, since Quarto would take longer over it than over the rest."""
     yield Part(where, f':::: {{.ledger tbl-colwidths="{list(_WIDTHS)}"}}')
     for step, grouped in groupby(ledger.items(), key=lambda item: item[1].step):
         entries = dict(grouped)
@@ -86,8 +53,11 @@ def ledger_parts(
         if any(entry.source for entry in entries.values()):
             yield Part(where, _markdown_table(entries))  # Quarto sets the citations.
         else:
-            yield Part(where, assets.insert(_html_table(entries, sections)), only="html")
-            yield Part(where, raw(_typst_table(entries), "typst"), only="pdf")
+            rows = [_HEAD, *([key, *_texts(entry)] for key, entry in entries.items())]
+            ids = {key: anchor(key) for key in entries}
+            table = PlainTable(rows, ["left"] * len(_HEAD), _WIDTHS, ids, dict(sections))
+            yield Part(where, assets.insert(table.html()), only="html")
+            yield Part(where, table.typst(), only="pdf")
     yield Part(where, "::::")
 
 

@@ -13,6 +13,8 @@ from ledgerbook.report.parts import raw
 FOLDER = "_stitched"
 _PICTURES = {"PNG": ".png", "JPEG": ".jpg", "GIF": ".gif", "WEBP": ".webp"}
 _INSERT = re.compile(rf"<!-- insert ({FOLDER}/[\w-]+\.html) -->")
+# What the extension's filter leaves in place of a cell's code.
+_CODE = re.compile(r'<span id="[\w-]+"><a [^<>]*></a>(stitched_code_\w{40})</span>')
 _SOURCE = re.compile(rf' src="({FOLDER}/[\w.-]+)"')
 
 
@@ -73,6 +75,9 @@ def complete(page: Path) -> None:
         kind = mimetypes.guess_type(path)[0] or f"image/{path.suffix[1:]}"
         return f' src="data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"'
 
-    html = page.read_text(encoding="utf-8")
-    html = _INSERT.sub(lambda found: (page.parent / found[1]).read_text(encoding="utf-8"), html)
+    def content(name: str) -> str:
+        return (page.parent / name).read_text(encoding="utf-8")
+
+    html = _CODE.sub(lambda found: content(f"{FOLDER}/{found[1]}.html"), content(page.name))
+    html = _INSERT.sub(lambda found: content(found[1]), html)
     page.write_text(_SOURCE.sub(embedded, html), encoding="utf-8")

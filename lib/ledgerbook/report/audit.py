@@ -34,7 +34,10 @@ def _misquoted(key: str, text: str, stitched: Stitched) -> str:
 
 
 def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
-    page = _NOT_PROSE.sub(r"\1", path.read_text(encoding="utf-8", errors="replace"))
+    page = path.read_text(encoding="utf-8", errors="replace")
+    if re.search(r"stitched_code_\w{40}", page):
+        yield "a cell's code is missing, as a filter or a setting has changed its block"
+    page = _NOT_PROSE.sub(r"\1", page)
     ids: dict[str, int] = {}
     targets = []
     shown: Counter[tuple[str, str]] = Counter()

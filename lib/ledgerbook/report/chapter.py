@@ -59,11 +59,11 @@ class _Chapter:
         self, cell: Cell, options: Options, shown: list[Shown], where: str
     ) -> None:
         """A cell that records a value may well show it, so it must show the companion too."""
-        tables = " ".join(str(each.html) for each in shown if each.kind == "tbl")
+        tables = " ".join(each.table_text for each in shown).replace("\\", "")
         quoted = quoted_keys(" ".join(str(options.get(f"{x}-cap")) for x in ("fig", "tbl")))
         for key in (key for key, echo in self._result.echoes.items() if echo[0] == cell.id):
             other = self._document.results.ledger[key].companion
-            if other and other.key not in quoted and escape(other.text) not in tables:
+            if other and other.key not in quoted and other.text not in tables:
                 self._document.problem(
                     where,
                     f"this cell records {key}, which may not be shown without {other.key}. Quote "

@@ -25,6 +25,9 @@ _FAULTS = "faults.jsonl"
 # Quarto exits with 0 after a missing citation or a Lua error.
 _FAILURE = re.compile(r"^ERROR|Unable to resolve|citation .* not found", re.MULTILINE)
 
+# With this much memory for new objects, Pandoc collects its garbage far less often.
+_ROOMY_PANDOC = {"GHCRTS": "-A128m"}
+
 
 @dataclass(frozen=True)
 class Built:
@@ -48,7 +51,7 @@ def _rendering(
         process = subprocess.Popen(
             [quarto.path, "render", "--to", FORMATS[suffix]],
             cwd=folder,
-            env=cache | dict(os.environ) | {"NO_COLOR": "1"},
+            env=cache | _ROOMY_PANDOC | dict(os.environ) | {"NO_COLOR": "1"},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

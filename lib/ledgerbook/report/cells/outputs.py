@@ -14,6 +14,7 @@ from ledgerbook.report.cells.options import Options
 from ledgerbook.report.cells.printed import joined_streams, printed
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Output, raw, shielded
+from ledgerbook.report.plain_tables import PlainTable
 from ledgerbook.report.privacy import without_home, without_paths
 from ledgerbook.report.prose.pictures import Pictures, picture_in
 from ledgerbook.runner.results import Result
@@ -33,6 +34,7 @@ class Shown(NamedTuple):
     kind: str
     html: str | Output
     pdf: str | Output
+    table_text: str = ""
 
 
 def _left_out(words: str) -> str:
@@ -92,7 +94,14 @@ class Outputs:
         if is_table:
             self.document.tabulate_text(text)
         text = self.document.prose(text, self.where, written_by=self.cell.code)
-        return Shown("tbl" if is_table else "other", text, text)
+        return Shown("tbl" if is_table else "other", text, text, text)
+
+    def _own_table(self, text: str) -> Shown:
+        self.document.look_for_paths(text := _short_table(text), self.where)
+        if "tbl-colwidths" in self.options:
+            return Shown("tbl", text, text, text)
+        table = PlainTable.of_markdown(text)
+        return Shown("tbl", self.document.assets.insert(table.html()), table.typst(), text)
 
     def _picture(self, output: Output) -> str | Output | None:
         data = output["data"]
@@ -146,7 +155,7 @@ class Outputs:
             raise
         if found.is_table:
             self.document.tabulate_text(found.without_styles())
-            return Shown("tbl", _for_quarto(found.html), _for_quarto(found.html))
+            return Shown("tbl", _for_quarto(found.html), _for_quarto(found.html), found.html)
         block = f'<div class="cell-output cell-output-display">{found.html}</div>'
         html = self.document.assets.insert(f"<!-- output -->{block}<!-- end of output -->")
         text = "".join(data.get("text/plain", "")).strip()
@@ -170,9 +179,7 @@ class Outputs:
         others = data.keys() - {"text/plain"}
         if rows := output.get("metadata", {}).get(ROWS):
             self.document.tabulate(rows, self.options.get("label"))
-            table = _short_table("".join(data["text/markdown"]))
-            self.document.look_for_paths(table, self.where)
-            yield Shown("tbl", table, table)
+            yield self._own_table("".join(data["text/markdown"]))
         elif chart := charts.chart_in(data):
             yield self._chart(chart, picture)
         elif "text/html" in data:

@@ -87,10 +87,28 @@ local html_for_typst = {
   end,
 }
 
+-- Highlighted code is most of a page's elements, and Quarto's later stages would read each again.
+-- So it waits in a file, and the library puts it in at the end.
+local function set_aside(code)
+  local is_annotated = code.text:find("# <%d+>")
+  if typst or is_annotated or not code.classes:includes("cell-code") then
+    return code
+  end
+  local written = pandoc.write(pandoc.Pandoc({ pandoc.CodeBlock(code.text, { class = "python" }) }), "html")
+  local lines = written:match("<code[^>]*>(.*)</code>"):gsub('<span%s+id="cb[^>]*><a%s[^>]*>', "<span><a>")
+  code.text = "stitched_code_" .. pandoc.utils.sha1(lines)
+  local file = assert(io.open("_stitched/" .. code.text .. ".html", "w"))
+  file:write(lines)
+  file:close()
+  return code
+end
+
 local both = {
   Math = check_formula,
   Code = literal,
-  CodeBlock = literal,
+  CodeBlock = function(code)
+    return set_aside(literal(code) or code)
+  end,
   Link = function(link)
     return (link.target == "#" or link.target == "") and link.content or nil
   end,
