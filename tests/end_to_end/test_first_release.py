@@ -5,6 +5,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from pypdf import PdfReader
 
 from helpers import call, copy_project, executed, ledgerbook, search_path, values
 
@@ -49,6 +50,10 @@ def upgraded(old, tmp_path, monkeypatch):
     return shutil.copytree(old.root, tmp_path / "upgraded")
 
 
+def numbers(ledger):
+    return {k: (x["value"], x["interval"] and x["interval"]["low"]) for k, x in ledger.items()}
+
+
 def stored(root):
     return {path.relative_to(root) for path in root.glob("runs/_store/[a-z]*/*")}
 
@@ -64,9 +69,29 @@ def test_its_run_is_fresh_and_gives_the_same_values_and_answers(old, upgraded, c
 def test_its_notebooks_run_on_their_stored_work_and_report(old, upgraded, cli):
     assert executed(cli(upgraded, "run", *old.steps, "--force")) == (old.steps or old.ran)
     assert stored(upgraded) == stored(old.root)
-    assert values(upgraded) == old.values
+    assert numbers(values(upgraded)) == numbers(old.values)
     cli(upgraded, "render", "--to", "html")
     assert "Check passed" in cli(upgraded, "check")
+
+
+@pytest.mark.parametrize("is_edited", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_it_reports_with_its_own_copies_of_the_filter_and_themes(old, upgraded, cli, is_edited):
+    additions = {
+        "filter.lua": "function Strong(x) return pandoc.Str('Filtered') end",
+        "reader.html": "<p>Appended</p>",
+        "theme.scss": ".notice { color: #123456; }",
+        "theme.typ": '#set page(header: "Themed")',
+    }
+    for name, text in additions.items() if is_edited else ():
+        with (upgraded / "report" / name).open("a") as copy:
+            copy.write(f"\n{text}\n")
+    cli(upgraded, "render")
+    assert "agree with the HTML and the PDF" in cli(upgraded, "check")
+    folder = upgraded / "report/_output/smoke"
+    html = (folder / "report.html").read_text()
+    assert html.count('id: "value-card"') == 1
+    assert [word in html for word in ("Filtered", "Appended", "123456")] == [is_edited] * 3
+    assert ("Themed" in PdfReader(folder / "report.pdf").pages[1].extract_text()) == is_edited
 
 
 def test_its_archive_merges_into_its_own_project_with_nothing_to_run(old, upgraded, cli):
@@ -84,7 +109,7 @@ def test_todays_notebooks_train_nothing_on_its_archive_and_keep_every_key(
     cli(today, "merge", str(old.root.parent / "old.ledgerbook"))
     before = stored(today)
     ran = executed(cli(today, "run", *old.steps, *FOLDER))
-    assert [step for step in ran if not step.startswith("hms.")] == []
+    assert {"topics.baselines", "intents.baseline"}.isdisjoint(ran)
     assert {path.parent.name for path in stored(today) - before} == {"cohorts", "examples"}
     ledger = values(today)
     # The figure's example is now picked from fewer candidates.

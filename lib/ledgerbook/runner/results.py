@@ -7,7 +7,7 @@ from ledgerbook.errors import LedgerbookError
 from ledgerbook.files import read_record
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import is_generated
-from ledgerbook.project.ledger import Entry, Status, visibly
+from ledgerbook.project.ledger import Entry, Status, Value, visibly
 from ledgerbook.project.notebooks import Notebook, read_notebook
 from ledgerbook.project.records import NOTEBOOK, VALUES, Manifest, Values
 from ledgerbook.project.runs import Run
@@ -82,9 +82,15 @@ def _damage(run: Run, plan: Plan, recorded: Values | None) -> LedgerbookError:
 
 def _as_shown(entry: Entry, status: list[Status]) -> Entry:
     """With its status. The first release stored a small value's text as 0.000."""
-    shown = entry.model_copy(update={"status": status, "text": visibly(entry.text, entry.value)})
+
+    def mended(text: str, value: Value) -> str:
+        # Between equal scores, it left a difference that was only rounding.
+        is_rounding = entry.minus and abs(float(value)) < 1e-12
+        return text if is_rounding else visibly(text, value)
+
+    shown = entry.model_copy(update={"status": status, "text": mended(entry.text, entry.value)})
     if bounds := entry.interval:
-        ends = map(visibly, bounds.text.split(" to "), [bounds.low, bounds.high])
+        ends = map(mended, bounds.text.split(" to "), [bounds.low, bounds.high])
         shown.interval = bounds.model_copy(update={"text": " to ".join(ends)})
     return shown
 

@@ -58,6 +58,20 @@ def test_preview_shows_each_edit_and_each_fault_and_executes_nothing(root):
     assert folder_digests(root / "runs") == before
 
 
+def test_preview_keeps_folds_open_and_says_when_its_server_has_gone(root, browser):
+    page = browser.new_page()
+    with started(root, "preview", "toy.a") as command:
+        serving = next(line for line in command.stdout if line.startswith("Serving"))
+        page.goto(re.search(r"http://127.0.0.1:\d+/", serving)[0])
+        page.locator("details.code-fold summary").last.click()
+        edit_cell(root / "notebooks/a.ipynb", "md", "END", "Newly written.")
+        page.get_by_text("Newly written.").wait_for(timeout=120_000)
+        page.wait_for_load_state()
+        assert page.eval_on_selector_all("details", "x => x.map(y => y.open)") == [False, True]
+        assert page.locator("#preview-gone").count() == 0
+    assert "server has stopped" in page.inner_text("#preview-gone")
+
+
 def test_diff_lists_what_changed_and_what_it_does_to_the_text(root, cli):
     cli(root, "run", "--run", "higher", "--set", "level=0.7")
     output = cli(root, "diff", "laptop", "higher")

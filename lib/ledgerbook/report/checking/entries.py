@@ -35,7 +35,7 @@ def _damage(key: str, entry: Entry, results: Results) -> Iterator[str]:
         return
     result = results.steps.get(entry.step)
     echo = result.echoes.get(key, ("", ""))[1].removeprefix(f"{key} = ") if result else None
-    if echo is None or visibly(echo, entry.value) != entry.text:
+    if echo is None or entry.text not in (echo, visibly(echo, entry.value)):
         yield f"{key} is not what any cell of its step recorded"
     texts = [entry.text, *(bounds.text.split(" to ") if bounds else [])]
     for text, number in zip(texts, numbers, strict=False):

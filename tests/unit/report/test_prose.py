@@ -1,0 +1,132 @@
+"""The rules for Markdown, typed numbers and keys, each on small texts."""
+
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ledgerbook.errors import suggest
+from ledgerbook.markdown import escape, pipe_table
+from ledgerbook.report.cells.printed import printed
+from ledgerbook.report.checking.naming import naming_faults
+from ledgerbook.report.plain_tables import PlainTable
+from ledgerbook.report.prose.scope import Scope
+from ledgerbook.report.prose.typed import typed_numbers, without_computed_rows
+
+
+def for_pandoc(text):
+    return Scope("a", Path(), [text]).for_pandoc(text, pytest.fail)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["_0.81_", "__0.81__", "***0.81***", "~~0.81~~", "`0.81`", "$0.81$", "0.**81**"],
+        *["<b>0</b>.81", "0&#46;81", "0\\.81", "[0.81]{.mark}", "_about 0.81_", "p = 0.81"],
+        "p < 0.81",
+    ],
+)
+def test_a_typed_number_is_found_under_any_markup(text):
+    assert typed_numbers(f"It is {text} here.") == ["0.81"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["p < 0.05", "*p* < .01", "$p \\le 0.001$", "α = 0.05", "at the 5% level", "layer_128"],
+        *['<img src="a.png" width="200">', "[_0.5_]{.literal}", "## 2.1 Methods", "$2*64*3$"],
+    ],
+)
+def test_what_is_no_result_passes(text):
+    assert typed_numbers(text) == []
+
+
+def test_in_a_table_that_code_wrote_only_its_literals_are_typed():
+    table = "| a | b |\n|---|---|\n| 0.25 | 0.75 |"
+    assert typed_numbers(without_computed_rows(table, "f'| {x} | 0.75 |'")) == ["0.75"]
+
+
+@pytest.mark.parametrize(
+    ("written", "read"),
+    [
+        ("$ a $ and $b$", "$a$ and $b$"),
+        ("from $5 to $10", "from \\$5 to \\$10"),
+        ("5$ or so, and 6$ for $x$", "5\\$ or so, and 6\\$ for $x$"),
+        ("`$ a $`", "`$ a $`"),
+        ("$${\\bf w} \\over 2$$", "$$\\frac{{\\mathbf{w}} }{ 2}$$"),
+        ("$$a \\\\ b$$", "$$\\begin{gathered} a \\\\ b \\end{gathered}$$"),
+        ("a\n- b", "a\n\n- b"),
+        ("It was in\n1987. Then", "It was in\n1987. Then"),
+        ("<b>open", "<b>open\n</b>"),
+        ("stray</div>", "stray"),
+        ("see http://a.example/b_(c).", "see <http://a.example/b_(c)>."),
+    ],
+)
+def test_jupyters_markdown_becomes_pandocs(written, read):
+    assert for_pandoc(written) == read
+
+
+PIECES = [
+    "\n",
+    "\n\n",
+    " ",
+    "- ",
+    "> ",
+    "# ",
+    "---",
+    "$",
+    "$$",
+    "`",
+    "```",
+    "|",
+    "<b>",
+    "    ",
+    "[",
+]
+
+
+@given(st.lists(st.sampled_from([*PIECES, " word ", " word "]), max_size=30))
+def test_no_word_is_lost_on_the_way_to_pandoc(pieces):
+    # The first word after a fence names a language, and the rest of that line is not shown.
+    text = re.sub(r"```.*", "```", "".join(pieces))
+    assert for_pandoc(text).count("word") == text.count("word")
+
+
+@given(st.lists(st.text("a|\\ :-*", max_size=6), min_size=1, max_size=4))
+def test_our_own_tables_keep_every_cells_text(row):
+    markdown = pipe_table([list(map(escape, row))] * 2)
+    assert PlainTable.of_markdown(markdown).rows == [[" ".join(x.split()) for x in row]] * 2
+
+
+def test_printed_text_ends_as_a_terminal_leaves_it():
+    assert printed("10%\r\x1b[1m99%\x1b[0m\r\nab\bc") == "99%\nac"
+
+
+@pytest.mark.parametrize(
+    ("key", "metric", "split", "fits"),
+    [
+        ("s.test.f1", "macro_f1", "test", True),
+        ("s.loss", "cross_entropy", "validation", True),
+        ("s.top_5_accuracy", "top_k_accuracy", "test", True),
+        ("s.training_accuracy", "accuracy", "development", True),
+        ("s.test.accuracy", "accuracy", "holdout", True),
+        ("s.loss.weighted.gain", "accuracy", "test", True),
+        ("s.accuracy", "balanced_accuracy", "test", False),
+        ("s.macro_f1", "weighted_f1", "test", False),
+        ("s.best_f1", "accuracy", "test", False),
+        ("s.accuracy.test", "kappa", "test", False),
+        ("s.test.accuracy", "accuracy", "validation", False),
+        ("s.val_loss", "cross_entropy", "train", False),
+    ],
+)
+def test_a_keys_words_must_fit_what_was_scored(key, metric, split, fits):
+    assert (list(naming_faults(key, metric, [split])) == []) == fits
+
+
+def test_a_name_is_offered_only_if_it_is_near():
+    keys = ["topics.test.accuracy", "topics.test.kappa"]
+    assert suggest("topics.test.acuracy", keys) == f"The nearest valid name is '{keys[0]}'."
+    assert "nearest" not in suggest("topics.test.zebra", keys)
+    assert "nearest" not in suggest("someone", keys)
