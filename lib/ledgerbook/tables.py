@@ -49,8 +49,14 @@ def _exact_rows(frame: pd.DataFrame) -> list[tuple[object, ...]]:
     return list(zip(*columns, strict=True))
 
 
+def _has_labels(frame: pd.DataFrame) -> bool:
+    labels = list(map(str, frame.index))
+    is_repeated = any(list(map(str, column)) == labels for _, column in frame.items())
+    return not (pd.api.types.is_integer_dtype(frame.index) or is_repeated or frame.empty)
+
+
 def table(frame: pd.DataFrame, styles: Mapping[str, str] | None = None) -> None:
-    """Show the frame, with its index if that has a name.
+    """Show the frame, with its index unless that only numbers the rows or repeats a column.
 
     `styles` maps a column to a format specification. Pairs and intervals print as "low to high".
 
@@ -63,6 +69,8 @@ def table(frame: pd.DataFrame, styles: Mapping[str, str] | None = None) -> None:
             f"A table of {len(frame.columns)} columns does not fit a page. Show at most "
             f"{_MOST_COLUMNS}, or split it."
         )
+    if _has_labels(frame):
+        frame = frame.rename_axis([""] * frame.index.nlevels).reset_index(allow_duplicates=True)
     styles = styles or {}
     headings = [str(name) for name in frame.columns]
     if unknown := styles.keys() - set(headings):

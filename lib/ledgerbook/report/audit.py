@@ -86,7 +86,8 @@ def _audit_pdf(path: Path, stitched: Stitched) -> Iterator[str]:
         yield str(error)
         return
     readable = [(key, text) for key, text in stitched.quotes if not _UNREADABLE.search(text)]
-    excused = set("".join(text for _, text in set(stitched.quotes) - set(readable)))
+    unreadable = "".join(text for _, text in set(stitched.quotes) - set(readable))
+    excused = set(unicodedata.normalize("NFKC", unreadable))
     shown = Counter(_tokens(pdf.values))
     wanted = Counter(token for _, text in readable for token in _tokens(text))
     lacking = wanted - shown

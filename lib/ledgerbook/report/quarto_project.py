@@ -78,7 +78,8 @@ def _extended(root: Path, name: str) -> dict[str, Any]:
     else:
         themes = _layers(root, own.get("include-in-header"), "theme.typ")
         own |= {"include-in-header": [f"{_OURS}/fit.typ", *themes], "keep-typ": True}
-        filters.append({"at": "post-quarto", "path": f"{_OURS}/wide-tables.lua"})
+        for last in ("wide-tables.lua", "typst-text.lua"):
+            filters.append({"at": "post-quarto", "path": f"{_OURS}/{last}"})
     return (
         {"from": _READER}
         | settings

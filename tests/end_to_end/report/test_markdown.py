@@ -1,6 +1,7 @@
 """Markdown that JupyterLab shows in one way is not shown in another, or lost."""
 
 import json
+import re
 import shutil
 
 import nbformat
@@ -44,7 +45,8 @@ A path C:\\temp\\new and a token <unk>, in `{{< other >}}`.
 
 ```python title
 unclosed = True""",
-    "md-html": """An area in m<sup>2</sup>,<br><b>bold *and* {{< value toy.name >}}</b>, <kbd>Ctrl</kbd>.
+    "md-html": """An area in m<sup>2</sup>,<br><b>bold *and* {{< value toy.name >}}</b>,
+<kbd>Ctrl</kbd>.
 
 <table>
     <tr><th>Nut</th><th>Mass</th></tr>
@@ -63,23 +65,25 @@ Within the fold.
 
 [named]: misnamed.png""",
     "md-links": """Thanks to [@someone](https://example.org/s), [a friend][1] and
-https://example.org/@handle_x. A note.[^1] <a name="spot"></a>[Back](#spot), [on](b.ipynb#Results-&-Notes).
+https://example.org/@handle_x. A note.[^1] <a name="spot"></a>[Back](#spot),
+[on](b.ipynb#Results-&-Notes).
 
 [1]: https://example.org/first
 [2]: A. Writer, Some Book
 
 [^1]: The first footnote.""",
-    "md-end": "### Results & Notes\n\nAt {{< parameter level .0% >}}, by {{< parameter toy.a.seed >}}"
-    ", *p* < 0.05. END",
+    "md-end": "### Results & Notes\n\nAt {{< parameter level .0% >}}, "
+    "by {{< parameter toy.a.seed >}}, *p* < 0.05. END",
     "parameters": "level: Share = 0.5\nseed: Seed = 12345",
     "record": """import pandas as pd
 from ledgerbook.tables import table
 names = ["سلام 12", "שלום", "नमस्ते", "?@fig-none", "/usr/share/x", "(guo2017?)"]
+names += ["\ufb01nance", "m² ✓"]
 for number, name in enumerate(names):
     step.record(f"toy.name_{number}", name, name)
 step.record("toy.name", "plain", "A name")
 table(pd.DataFrame({"Class": names}))""",
-    "md-names": " and ".join(f"{{{{< value toy.name_{n} >}}}}" for n in range(6)),
+    "md-names": " and ".join(f"{{{{< value toy.name_{n} >}}}}" for n in range(8)),
 }
 SECOND = {
     "md": r"""## Second {#sec-second}
@@ -90,7 +94,32 @@ $$ \chi \label{eq:loss} $$
 ### Results & Notes
 
 [1]: https://example.org/second
-[^1]: The second footnote."""
+[^1]: The second footnote.""",
+    "md-signs": r"""| Arm | Change |
+|---|---|
+| + dropout | = same |
+| / none | - less |
+| 1. first | **init**.py |
+
+Pass --epochs to a 2$\times$3 grid, *f*(x), with $\|w\|$.
+$$\begin{array}{cc} left & right \end{array}$$""",
+    "md-titles": """### <center><font color="red">Centred title
+
+Its text.
+
+<h3 id="tagged">Tagged title</h3>
+
+### The `fit` method
+
+### Tagged title
+
+To [the tag](#tagged), [the method](#The-`fit`-method) and [the twin](#tagged-title-1).""",
+    "md-tables": """<table><caption>Captioned nuts</caption>
+<tr><th>Kind<th>Weight
+<tr><td>Almond<td>light
+</table>
+
+Drawn <svg width="20" height="10"><rect width="20" height="10" fill="teal"/></svg> inline.""",
 }
 
 
@@ -147,6 +176,10 @@ def write(root, prose):
         "/usr/share/x",
         "Raw words.",
         "\\vfill",
+        "+ dropout = same / none - less 1. first init.py",
+        "Pass --epochs to a 2",
+        "3 grid, f(x)",
+        "Captioned nuts Kind Weight Almond light",
     ],
 )
 def test_this_is_in_both_files(report, text):
@@ -155,8 +188,8 @@ def test_this_is_in_both_files(report, text):
 
 def test_every_formula_is_typeset(report):
     formulas = "".join(x.text for x in report.page.select("math mi"))
-    assert set("λμζηκρτΓΩνχℝ") <= set(formulas)  # noqa: RUF001
-    assert set("𝜆𝜇𝜁𝜂𝜅𝜌𝜏ΓΩ𝜈𝜒ℝ") <= set(report.pdf)  # noqa: RUF001
+    assert set("λμζηκρτΓΩνχℝ") <= set(formulas)
+    assert set("𝜆𝜇𝜁𝜂𝜅𝜌𝜏ΓΩ𝜈𝜒ℝ") <= set(report.pdf)
     assert report.page.select_one("mfrac").text == "totalΓn"
     assert report.shows("remark") == report.shows("Usurper") == (False, False)
 
@@ -169,6 +202,17 @@ def test_blocks_keep_their_kind(report):
     assert "Pecan" in [cell.text.strip() for cell in page.select("td")]
     assert not page.select(".alert #sec-second, font img")
     assert "•rinse" in report.pdf
+
+
+def test_a_heading_with_html_is_a_heading(report):
+    headings = {x.text.split(maxsplit=1)[-1]: x for x in reversed(report.page.select("main h3"))}
+    assert {"Centred title", "Tagged title"} <= headings.keys()
+    assert re.search(r"\d\.\d\.\dCentredtitleItstext", report.pdf)
+    assert not report.page.find(string=re.compile("Its text")).find_parent(["font", "h3"])
+    links = (report.page.find("a", string=f"the {x}")["href"] for x in ("tag", "method", "twin"))
+    tag, method, twin = (report.page.select_one(link).h3 for link in links)
+    assert (tag, method) == (headings["Tagged title"], headings["The fit method"])
+    assert twin is method.find_next("h3")
 
 
 def test_pictures_under_any_name_are_in_both_files(report):

@@ -48,6 +48,10 @@ print("muttered", file=sys.stderr)""",
 rows = Predictions("test", "abc", [0, 0, 1], [[1, 0]] * 3, "xy")
 step.score("toy.accuracy", rows, "accuracy", "the toy")""",
     "ratio": "rows.right.mean() / 2",
+    "two-tables": "HTML(f'{states.to_html()}<p>Amid tables</p>{states.to_html()}')",
+    "captioned": "states.style.set_caption('Styled caption').format(escape='html')",
+    "labelled": "from ledgerbook.tables import table\ntable(pd.DataFrame({'n': [3]}, ['cedar']))",
+    "sound": "from IPython.display import Audio\nAudio([0, 1, 0], rate=8000)",
 }
 PAIR = "for y in (1, 2):\n    plt.figure(figsize=(2, 1)).add_subplot().plot([0, y])\n    plt.show()"
 OPTIONS = {
@@ -72,6 +76,9 @@ OPTIONS = {
     "parts": "#| label: fig-parts\n#| fig-cap: Whole\n#| fig-subcap: [Lefthand, Righthand]\n"
     f"#| layout-ncol: 2\n{PAIR}",
     "last": "'final'.upper()",
+    "narrow": "#| out-width: 20%\n#| fig-align: right\n#| column: margin\n#| fig-cap: Narrow.\n"
+    "plt.figure(figsize=(6, 1.5)).add_subplot().plot([0, 1]);",
+    "between": f"#| label: fig-between\n#| fig-cap: Both.\n{PAIR}\n    print(f'after{{y}}')",
 }
 
 
@@ -124,6 +131,9 @@ def root(report, tmp_path):
         "Steep",
         "(a) Lefthand",
         "A listing",
+        "Amid tables",
+        "Styled caption",
+        "cedar 3",
     ],
 )
 def test_this_is_in_both_files(report, text):
@@ -156,7 +166,7 @@ def test_tables_and_formulas_are_set_as_such(report):
     assert report.page.find("td", string="SHUT")
     assert report.page.select("#tbl-styled table td")
     assert report.page.select_one("math mfrac").text == "ψω"
-    assert "𝜓" in report.pdf  # noqa: RUF001
+    assert "𝜓" in report.pdf
     assert report.pdf.count("north") > 2 * report.html.count("north")
     assert report.page.select_one("img[alt*='line']")["alt"] == 'A "line".'
 
@@ -166,6 +176,7 @@ def test_what_is_left_out_is_named_with_its_cell(report):
     assert "notebooks/a.ipynb, cell 22 (printed)" in line
     assert report.pdf.count("Thischartisinteractive") == 2
     assert "rainfall" in report.pdf
+    assert ("Asoundis" in report.pdf, "Yourbrowser" in report.pdf) == (True, False)
 
 
 def test_everything_in_the_pdf_is_on_its_page_and_in_proportion(report):
@@ -181,6 +192,23 @@ def test_everything_in_the_pdf_is_on_its_page_and_in_proportion(report):
                 ratios.append((width / height, right - left))
     assert min(ratios)[0] < 0.15 < 8 < max(ratios)[0]
     assert any(1.5 < ratio < 2.5 and width < 200 for ratio, width in ratios)
+
+
+def test_text_between_a_cells_figures_stays_between_them(report):
+    first, second = report.page.select("#fig-between img")
+    assert first.find_next("pre").text.strip() == second.find_previous("pre").text.strip()
+    assert report.pdf.index("after1") < report.pdf.index("Both.") < report.pdf.index("after2")
+
+
+def test_a_figure_has_the_width_and_the_side_that_its_options_give(report):
+    assert report.page.select_one(".column-margin img[style*='20']")
+    pictures = [
+        piece.get_bounds()
+        for page in pypdfium2.PdfDocument(report.folder / "report.pdf")
+        for piece in page.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_IMAGE])
+    ]
+    left, _, right, _ = max(pictures)
+    assert (right - left, right) == pytest.approx((93, 530), abs=6)
 
 
 def test_charts_are_interactive_with_no_network(report, browser):

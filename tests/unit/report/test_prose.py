@@ -25,7 +25,13 @@ def for_pandoc(text):
     [
         *["_0.81_", "__0.81__", "***0.81***", "~~0.81~~", "`0.81`", "$0.81$", "0.**81**"],
         *["<b>0</b>.81", "0&#46;81", "0\\.81", "[0.81]{.mark}", "_about 0.81_", "p = 0.81"],
-        "p < 0.81",
+        *[
+            "p < 0.81",
+            "准确率0.81",
+            "\uff10\uff0e\uff18\uff11",
+            "accuracy-0.81",
+            "\n## 0.81 Accuracy",
+        ],
     ],
 )
 def test_a_typed_number_is_found_under_any_markup(text):
@@ -37,6 +43,9 @@ def test_a_typed_number_is_found_under_any_markup(text):
     [
         *["p < 0.05", "*p* < .01", "$p \\le 0.001$", "α = 0.05", "at the 5% level", "layer_128"],
         *['<img src="a.png" width="200">', "[_0.5_]{.literal}", "## 2.1 Methods", "$2*64*3$"],
+        *["a 95% confidence level", "95 % CI", "95% paired cluster bootstrap interval", "GPT-3.5"],
+        *["the 0.05 level", "a p-value below 0.05", "[2.1 Data](#Data)", "Fig. 3.2", "Llama 3.1"],
+        "arXiv 1706.03762",
     ],
 )
 def test_what_is_no_result_passes(text):
@@ -46,6 +55,7 @@ def test_what_is_no_result_passes(text):
 def test_in_a_table_that_code_wrote_only_its_literals_are_typed():
     table = "| a | b |\n|---|---|\n| 0.25 | 0.75 |"
     assert typed_numbers(without_computed_rows(table, "f'| {x} | 0.75 |'")) == ["0.75"]
+    assert typed_numbers(without_computed_rows("<td>0.25</td> a | 0.5 | b", "x")) == ["0.5"]
 
 
 @pytest.mark.parametrize(
@@ -54,6 +64,11 @@ def test_in_a_table_that_code_wrote_only_its_literals_are_typed():
         ("$ a $ and $b$", "$a$ and $b$"),
         ("from $5 to $10", "from \\$5 to \\$10"),
         ("5$ or so, and 6$ for $x$", "5\\$ or so, and 6\\$ for $x$"),
+        ("2$\\times$3", "2$\\times$\u20603"),
+        ("$5-$10", "\\$5-\\$10"),
+        ("US$ 5 and US$6", "US\\$ 5 and US\\$6"),
+        ("$\\|w\\|$", "$\\lVert w\\rVert$"),
+        ("<tr><td>a<td>b<tr>", "<tr><td>a</td><td>b</td></tr><tr>\n</tr>"),
         ("`$ a $`", "`$ a $`"),
         ("$${\\bf w} \\over 2$$", "$$\\frac{{\\mathbf{w}} }{ 2}$$"),
         ("$$a \\\\ b$$", "$$\\begin{gathered} a \\\\ b \\end{gathered}$$"),
@@ -119,10 +134,34 @@ def test_printed_text_ends_as_a_terminal_leaves_it():
         ("s.accuracy.test", "kappa", "test", False),
         ("s.test.accuracy", "accuracy", "validation", False),
         ("s.val_loss", "cross_entropy", "train", False),
+        ("s.best_val_acc", "accuracy", "test", False),
+        ("s.test_set.accuracy", "accuracy", "validation", False),
+        ("s.bert_test_f1", "macro_f1", "validation", False),
+        ("s.top5_acc", "accuracy", "test", False),
+        ("s.top_3_accuracy", "top_k_accuracy", "test", False),
+        ("s.f1score", "accuracy", "test", False),
+        ("s.f1_macro", "weighted_f1", "test", False),
+        ("s.micro_f1", "macro_f1", "test", False),
+        ("s.accuracy.bert", "kappa", "test", False),
+        ("s.best_loss", "accuracy", "test", False),
+        ("s.micro_f1", "accuracy", "test", True),
+        ("s.balanced_acc", "balanced_accuracy", "test", True),
+        ("s.top_5_acc", "top_k_accuracy", "test", True),
+        ("s.mean_recall", "balanced_accuracy", "test", True),
+        ("s.focal_loss", "accuracy", "test", True),
+        ("s.mixed_precision", "accuracy", "test", True),
+        ("s.self_training", "accuracy", "test", True),
+        ("s.accuracy_on_full_train", "accuracy", "test", True),
+        ("s.train_size_100.accuracy", "accuracy", "test", True),
     ],
 )
 def test_a_keys_words_must_fit_what_was_scored(key, metric, split, fits):
-    assert (list(naming_faults(key, metric, [split])) == []) == fits
+    assert (list(naming_faults(key, metric, [split], k=5)) == []) == fits
+
+
+def test_a_mean_is_of_the_named_split_alone_and_a_gap_may_name_either():
+    assert list(naming_faults("s.test.accuracy", "accuracy", ["test", "validation"]))
+    assert not list(naming_faults("s.test.gap", "accuracy", ["validation"], ["test"]))
 
 
 def test_a_name_is_offered_only_if_it_is_near():

@@ -2,14 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ledgerbook.markdown import attribute
 from ledgerbook.report.cells.options import OF_FLOAT, OF_LAYOUT, OF_PICTURE, Options
 from ledgerbook.report.cells.outputs import Shown
 from ledgerbook.report.document import Document
-from ledgerbook.report.parts import Part
+from ledgerbook.report.parts import Output, Part, raw
+
+# A figure or a table, after whatever the cell showed between it and the one before.
+_Panel = list[Shown]
 
 
 def attributes(options: Options, names: Sequence[str]) -> list[str]:
@@ -28,6 +31,20 @@ def float_kind(options: Options) -> str | None:
 
 def _texts(value: object) -> list[str]:
     return [" ".join(str(x).split()) for x in (value if isinstance(value, list) else [value or ""])]
+
+
+def _panels(shown: list[Shown], names: dict[int, str]) -> dict[str, list[_Panel]]:
+    """By kind. `names` has the kind of float to which an output belongs, by the output's id."""
+    panels: dict[str, list[_Panel]] = {}
+    between: list[Shown] = []
+    for each in shown:
+        if name := names.get(id(each)):
+            panel = [*between, each] if name in panels else [each]
+            panels.setdefault(name, []).append(panel)
+            between = []
+        else:
+            between.append(each)
+    return panels
 
 
 @dataclass
@@ -50,17 +67,40 @@ class Floats:
         given = options | {"fig-alt": alt}
         return {name: attribute(str(value))[1:-1] for name, value in given.items() if value}
 
-    def _parts(self, shown: Shown, is_bare: bool) -> Iterator[Part]:
+    def _version(self, version: str | Output, options: Options, only: str | None) -> Part:
+        width = self.options.get("out-width")
+        if isinstance(version, str):
+            if version.startswith("![](") and width:
+                version += f"{{width={attribute(str(width))}}}"
+            return Part(self.where, version, only=only)
+        kind = next(iter(version.get("data", ())), "")
+        if kind.startswith("image/") and width:
+            version = version | {"metadata": {kind: {"width": width}}}
+        return Part(self.where, outputs=[version], options=options, only=only)
+
+    def _parts(self, shown: Shown, is_bare: bool) -> list[Part]:
         """A bare output has no block of its own around it."""
         options = self._picture_options() if shown.kind == "fig" else {}
         if is_bare and shown.kind in ("fig", "tbl"):
             options["output"] = "asis"
-        versions = {"html": shown.html, "pdf": shown.pdf}
-        for only, version in [(None, shown.html)] if shown.html == shown.pdf else versions.items():
-            if isinstance(version, str):
-                yield Part(self.where, version, only=only)
-            else:
-                yield Part(self.where, outputs=[version], options=options, only=only)
+        if shown.html == shown.pdf:
+            parts = [self._version(shown.html, options, None)]
+        else:
+            versions = {"html": shown.html, "pdf": shown.pdf}
+            parts = [self._version(version, options, only) for only, version in versions.items()]
+        side = options.get("fig-align")
+        if side not in ("left", "right") or attributes(self.options, OF_LAYOUT):
+            return parts
+        # Quarto aligns a picture in the HTML alone.
+        ends = (raw(x, "typst") for x in (f"#block(width: 100%, align({side})[", "])"))
+        first, last = (Part(self.where, end, only="pdf") for end in ends)
+        return [first, *parts, last]
+
+    def _panel(self, panel: _Panel) -> list[Part]:
+        parts = [part for shown in panel for part in self._parts(shown, True)]
+        if len(panel) == 1:
+            return parts
+        return [self._markdown("::: {.with-text}"), *parts, self._markdown(":::")]
 
     def _float(self, label: str, content: list[Part], caption: str, *more: str) -> list[Part]:
         self.document.label(label, self.where)
@@ -74,7 +114,7 @@ class Floats:
             return [self._markdown(f"::: {{{' '.join(layout)}}}"), *content, self._markdown(":::")]
         return content
 
-    def _several(self, label: str, members: list[Shown], captions: list[str]) -> list[Part]:
+    def _several(self, label: str, members: list[_Panel], captions: list[str]) -> list[Part]:
         if len(captions) != len(members):
             self.document.fault(
                 self.where,
@@ -84,12 +124,10 @@ class Floats:
         return [
             part
             for number, member in enumerate(members)
-            for part in self._float(
-                f"{label}-{number + 1}", list(self._parts(member, True)), captions[number]
-            )
+            for part in self._float(f"{label}-{number + 1}", self._panel(member), captions[number])
         ]
 
-    def _floats(self, kind: str, members: list[Shown]) -> list[Part]:
+    def _floats(self, kind: str, members: list[_Panel]) -> list[Part]:
         label = str(self.options.get("label"))
         if not label.startswith(f"{kind}-"):
             scope = re.sub(r"\W", "-", self.document.scope.name)
@@ -101,7 +139,7 @@ class Floats:
             texts = [""] * len(members) if subcaptions is True else _texts(subcaptions)
             content = self._several(label, members, texts)
         else:
-            content = [part for member in members for part in self._parts(member, True)]
+            content = [part for member in members for part in self._panel(member)]
         return self._float(label, content, captions[0], *attributes(self.options, OF_LAYOUT))
 
     def _arranged(self, shown: list[Shown]) -> list[Part]:
@@ -122,13 +160,15 @@ class Floats:
                 f"{self.options.get('label', 'its caption')} needs the output of {call}, or of "
                 "another call that displays one.",
             )
+        names = {id(each): name for name, members in groups.items() for each in members}
+        panels = _panels(shown, names)
+        placed = {id(each) for group in panels.values() for panel in group for each in panel}
         parts = []
         for each in shown:
-            name = next((k for k, x in groups.items() if any(each is y for y in x)), "")
-            if not name:
+            if id(each) not in placed:
                 parts += self._parts(each, False)
-            elif each is groups[name][0]:
-                parts += self._floats(name, groups[name])
+            elif (name := names.get(id(each), "")) and each is groups[name][0]:
+                parts += self._floats(name, panels[name])
         return parts
 
     def parts(self, shown: list[Shown]) -> list[Part]:
@@ -139,4 +179,6 @@ class Floats:
         if not (parts and classes):
             return parts
         given = " ".join(f".{name.lstrip('.')}" for name in classes)
-        return [self._markdown(f"::: {{{given}}}"), *parts, self._markdown(":::")]
+        # For one thing in its margin, Quarto would narrow every page of the PDF.
+        first, last = (Part(self.where, x, only="html") for x in (f"::: {{{given}}}", ":::"))
+        return [first, *parts, last]

@@ -20,14 +20,15 @@ class Fragment:
 
     @property
     def is_live(self) -> bool:
-        """Whether it needs a browser."""
-        return bool(re.search(r"(?i)<(script|iframe|audio|video|canvas|embed|object)\b", self.html))
+        """Whether it needs a browser. For a sound or a video, the filter writes its own note."""
+        return bool(re.search(r"(?i)<(script|iframe|canvas|embed|object)\b", self.html))
 
     @property
     def is_table(self) -> bool:
         """Whether it is tables, with at most a line or two around them."""
         around = re.sub(r"(?is)<table\b.*</table>|<[^>]*>", "", self.without_styles())
-        return "<table" in self.html.lower() and not self.is_live and len(around.split()) < 40
+        is_still = not (self.is_live or re.search(r"(?i)<(audio|video)\b", self.html))
+        return "<table" in self.html.lower() and is_still and len(around.split()) < 40
 
     def without_styles(self) -> str:
         return _UNSEEN.sub("", self.html)

@@ -13,7 +13,7 @@ Options = dict[str, Any]
 OF_LAYOUT = ("layout", "layout-ncol", "layout-nrow", "layout-align", "layout-valign")
 OF_FLOAT = ("cap-location", "fig-cap-location", "tbl-cap-location", "tbl-colwidths", "fig-align")
 OF_CODE = ("code-fold", "code-summary", "code-overflow", "code-line-numbers", "filename")
-OF_PICTURE = ("fig-alt", "fig-align", "fig-link", "out-width")
+OF_PICTURE = ("fig-alt", "fig-align", "fig-link")
 _SWITCHES = {
     "include": (),
     "output": ("asis",),
@@ -24,7 +24,7 @@ _SWITCHES = {
     "code-fold": ("show",),
 }
 _KNOWN = {*OF_LAYOUT, *OF_FLOAT, *OF_CODE, *OF_PICTURE, *_SWITCHES}
-_KNOWN |= {"when", "label", "tags", "classes", "column", "lst-label", "lst-cap"}
+_KNOWN |= {"when", "label", "tags", "classes", "column", "out-width", "lst-label", "lst-cap"}
 _KNOWN |= {f"{kind}-{what}" for kind in ("fig", "tbl") for what in ("cap", "subcap", "column")}
 _IN_THE_CODE = "Set that in the code that draws the figure."
 _CANNOT_WORK = {

@@ -9,32 +9,62 @@ _RESERVED = """cross_entropy accuracy error_rate kappa matthews macro_auc ece me
 macro_precision macro_recall weighted_precision weighted_recall coverage abstention declined
 selective_risk risk_at_coverage aurc auroc kl kl_by_group loss f1 auc risk""".split()  # noqa: SIM905
 _SCORE = re.compile(rf"{'|'.join(_RESERVED)}|\w+_(accuracy|f1)")
+_SPELLINGS = {
+    "acc": "accuracy",
+    "(f1|precision|recall|auc)_?score": r"\1",
+    "(f1|precision|recall|auc)_(macro|weighted|micro)": r"\2_\1",
+    "micro_(f1|precision|recall)": "accuracy",
+    r"top_?(\d+)(_accuracy)": r"top_\1\2",
+    r"accuracy_top_?(\d+)": r"top_\1_accuracy",
+}
 _RISKS = {"selective_risk", "risk_at_coverage", "error_rate"}
+_MEAN_RECALLS = {"macro_recall", "balanced_accuracy"}
 # The metrics that each name may stand for, beside the one that has that very name.
 _MEANINGS: dict[str, set[str]] = {name: set() for name in _RESERVED} | {
-    **{name: set() for name in ("macro_f1", "weighted_f1", "balanced_accuracy", "top_k_accuracy")},
-    **{name: {f"macro_{name}", f"weighted_{name}"} for name in ("precision", "recall", "f1")},
+    **{name: set() for name in ("macro_f1", "weighted_f1", "top_k_accuracy")},
+    **{name: {f"macro_{name}", f"weighted_{name}"} for name in ("precision", "f1")},
+    **dict.fromkeys(_MEAN_RECALLS, _MEAN_RECALLS),
     **{name: {"cross_entropy"} for name in ("log_loss", "nll")},
     **{name: {"macro_auc", "auroc"} for name in ("auc", "auroc", "roc_auc")},
     **{name: {"abstention", "declined"} for name in ("abstention", "declined")},
-    "acc": {"accuracy"},
     "calibration_error": {"ece"},
     "error": _RISKS,
     "error_rate": _RISKS,
     "loss": {"cross_entropy", "kl", "kl_by_group"},
     "mcc": {"matthews"},
+    "recall": {*_MEAN_RECALLS, "weighted_recall"},
     "risk": {*_RISKS, "aurc"},
 }
+# These may be part of a method's name, as in "focal_loss" or "mixed_precision".
+_AMBIGUOUS = {"loss", "precision", "error", "risk", "coverage", "cross_entropy", "abstention"}
 _SPLITS = [
     {"test"},
     {"validation", "val", "valid", "dev", "development", "fold"},
     {"train", "training", "development"},
 ]
 _SPLIT_WORDS = set().union(*_SPLITS) - {"fold"}
+# Words that leave the meaning of their neighbours as it is.
+_NEUTRAL = _SPLIT_WORDS | {"best", "final", "last", "mean", "min", "max", "set", "split", "score"}
+# A split's word that does not say which rows were scored.
+_OTHER_SENSE = r"((on|by|full|all|vs|t|ab|self|pre)_)+[a-z]+|training|[a-z]+_(size|share|time)"
 
 
 def is_named_as_score(key: str) -> bool:
     return bool(_SCORE.fullmatch(key.rpartition(".")[2]))
+
+
+def _replaced(words: str, new: str, part: str) -> str:
+    return re.sub(f"(?<![^_])(?:{words})(?![^_])", new, part)
+
+
+def _spelled_out(part: str) -> str:
+    for words, new in _SPELLINGS.items():
+        part = _replaced(words, new, part)
+    return part
+
+
+def _other_words(part: str, name: str) -> set[str]:
+    return set(part.split("_")) - set(name.split("_"))
 
 
 def _named_metrics(part: str) -> list[str]:
@@ -45,22 +75,49 @@ def _named_metrics(part: str) -> list[str]:
 def _fits(name: str, part: str, metric: str) -> bool:
     if metric in {name, f"expected_{name}", *_MEANINGS[name]}:
         return True
-    # Other words may say which kind is meant, as in "top_5_accuracy" or "kl_per_recording".
-    others = set(part.split("_")) - set(name.split("_")) - _SPLIT_WORDS
+    # Other words may say which kind is meant, as in "kl_per_recording".
+    others = _other_words(part, name) - _NEUTRAL
     return bool(others) and set(name.split("_")) <= set(metric.split("_"))
 
 
-def naming_faults(key: str, metric: str, splits: Sequence[str]) -> Iterator[str]:
-    """`splits` are those of all the predictions behind the score."""
-    parts = key.split(".")[1:]
-    part = next((x for x in reversed(parts) if x not in _SPLIT_WORDS), "")
+def _misnamed_metric(parts: Sequence[str], metric: str, k: object) -> str | None:
+    part = next((x for x in reversed(parts) if _other_words(x, "") - _NEUTRAL), "")
+    if top := re.search(r"(?<![^_])top_(\d+)_accuracy", part):
+        scored = {"accuracy": 1, "top_k_accuracy": k}.get(metric)
+        return None if int(top[1]) == scored else top[0]
     names = _named_metrics(part)
-    if names and not any(_fits(name, part, metric) for name in names):
-        yield f"{key} names the metric {names[0]}, and {metric} was scored"
+    if any(_fits(name, part, metric) for name in names):
+        return None
+    if names:
+        sure = (x for x in names if x not in _AMBIGUOUS or _other_words(part, x) <= _NEUTRAL)
+        return next(sure, None)
+    earlier = [x for x in parts if x in _MEANINGS.keys() - _AMBIGUOUS]
+    is_right = any(_fits(name, f"{name}_{part}", metric) for name in earlier)
+    return None if is_right else next(iter(earlier), None)
 
-    words = parts[-1].split("_")
-    named = _SPLIT_WORDS & {*parts, words[0], words[-1]}
-    scored = set(re.findall("[a-z]+", " ".join(splits).lower()))
-    kinds = [kind for kind in _SPLITS if kind & scored]
-    if named and kinds and not any(kind & named for kind in kinds):
-        yield f"{key} names the split {min(named)}, and its predictions are of '{splits[0]}'"
+
+def _named_splits(part: str) -> set[str]:
+    metrics = "_".join(_named_metrics(part))
+    if _other_words(part, metrics) <= _NEUTRAL:
+        return _SPLIT_WORDS & set(part.split("_"))
+    return _SPLIT_WORDS & set(_replaced(_OTHER_SENSE, "", part).split("_")) if metrics else set()
+
+
+def _is_another(split: str, named: set[str]) -> bool:
+    kinds = [kind for kind in _SPLITS if kind & set(re.findall("[a-z]+", split.lower()))]
+    return bool(named and kinds) and not any(kind & named for kind in kinds)
+
+
+def naming_faults(
+    key: str, metric: str, splits: Sequence[str], minus: Sequence[str] = (), k: object = None
+) -> Iterator[str]:
+    """`splits` and `minus` are those of the score's predictions, and `k` is top-k accuracy's."""
+    parts = [_spelled_out(part) for part in key.split(".")[1:]]
+    if name := _misnamed_metric(parts, metric, k):
+        scored = metric.replace("_k_", f"_{k}_")
+        yield f"{key} names the metric {name}, and {scored} was scored"
+
+    named = set().union(*map(_named_splits, parts))
+    others = [split for split in splits if _is_another(split, named)]
+    if others and all(_is_another(split, named) for split in minus):
+        yield f"{key} names the split {min(named)}, and its predictions are of '{others[0]}'"

@@ -133,7 +133,10 @@ class _Examiner:
             yield from faults
         else:
             sets = [self._rows(each.file) for each in (*score.ours, *score.minus)]
-            yield from naming_faults(key, score.metric.name, [rows.split for rows in sets])
+            splits = [rows.split for rows in sets]
+            ours, minus = splits[: len(score.ours)], splits[len(score.ours) :]
+            k = score.metric.arguments.get("k")
+            yield from naming_faults(key, score.metric.name, ours, minus, k)
             if entry.n != (counted := len(entry.averaged or sets[0].true)):
                 yield f"{key} has n = {entry.n}, and its stored predictions have {counted}"
             if entry.split != sets[0].split:

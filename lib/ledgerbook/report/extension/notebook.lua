@@ -32,6 +32,11 @@ local function literal(code)
   end
 end
 
+-- A browser needs none within a page, and Typst does.
+local function with_namespace(svg)
+  return not svg:find("xmlns=") and '<svg xmlns="http://www.w3.org/2000/svg"' .. svg:sub(5) or nil
+end
+
 -- Quarto drops HTML from a PDF. So Pandoc reads it, with a stand-in for all that lies between tags.
 local function read_html(elements, tag)
   local pieces = {}
@@ -41,6 +46,8 @@ local function read_html(elements, tag)
   local html = table.concat(pieces)
     :gsub("<video", "<i>A video is in the HTML version.</i>%0")
     :gsub("<audio", "<i>A sound is in the HTML version.</i>%0")
+    :gsub("Your browser does not support the %S+ element%.", "")
+    :gsub("<svg[^>]*>", with_namespace)
     :gsub("<(/?)summary[^>]*>", "<%1div>")
   local unused = {}
   for at, element in ipairs(elements) do
@@ -57,7 +64,7 @@ local function read_html(elements, tag)
     Span = held,
     Div = held,
     Header = function(heading)
-      heading.classes:insert("unnumbered")
+      heading.classes:extend({ "unnumbered", "unlisted" })
       return heading
     end,
   })
@@ -79,7 +86,7 @@ local html_for_typst = {
       return read_html(blocks, "div")
     elseif blocks:find_if(is_html) then
       return blocks:map(function(block)
-        local around = is_html(block) and block.text:gsub("<style.-</style>", ""):gsub("<table.*</table>", "")
+        local around = is_html(block) and block.text:gsub("<style.-</style>", ""):gsub("<table.-</table>", "")
         local has_words = around and around:gsub("<[^>]*>", ""):find("%S")
         return has_words and pandoc.Div(pandoc.read(block.text, "html").blocks) or block
       end)

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,6 +49,7 @@ class Anchors:
 
     _ids: dict[str, dict[str, str]] = field(default_factory=dict)
     _taken: set[str] = field(default_factory=lambda: {"footnotes", "abstract-text", "TOC"})
+    _titles: Counter[tuple[str, str]] = field(default_factory=Counter)
     _links: list[_Link] = field(default_factory=list)
 
     def _add(self, scope: str, name: str, given: str | None = None) -> str:
@@ -81,6 +83,10 @@ class Anchors:
             slug = "-".join(re.findall(r"\w+", title.lower()))
             is_reserved = _IS_NUMBERED.match(slug) or slug == "refs" or not slug[:1].isalpha()
             given = self._add(scope, f"section-{slug}" if is_reserved else slug)
+        # GitHub counts a notebook's headings of one name in this way.
+        if repeats := self._titles[scope, _lenient(title)]:
+            aliases.append(f"{title}-{repeats}")
+        self._titles[scope, _lenient(title)] += 1
         for name in (title, *aliases):
             self._add(scope, name, given)
         attributes = f"#{given} {_OWN_ID.sub('', attributes).strip()}".strip()
@@ -102,7 +108,8 @@ class Anchors:
 
         def pending(found: re.Match[str]) -> str:
             file = (folder / unquote(found["file"])).resolve() if found["file"] else None
-            self._links.append(_Link(where, scope, file, unquote(found["name"]), found[0]))
+            name, written = masked.restored(found["name"]), masked.restored(found[0])
+            self._links.append(_Link(where, scope, file, unquote(name), written))
             return f"\ue002{len(self._links) - 1}\ue003"
 
         text = _HEADING.sub(lambda found: self._heading(scope, masked, found), masked.text)

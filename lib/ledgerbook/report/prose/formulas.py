@@ -16,7 +16,7 @@ _FORMULA = re.compile(
     | \\\\\((?P<bracketed_inline>(?:(?!\n\n).)+?)\\\\\)
     | (?P<environment>\\begin\{{(?P<name>[a-zA-Z]+\*?)\}}.*?\\end\{{(?P=name)\}})
     | \\(?:eq)?ref\{{[^{{}}]*\}} | \\.
-    | \$(?P<inline>{_WITHIN_PARAGRAPH}+)\$(?!\d)
+    | \$(?P<inline>{_WITHIN_PARAGRAPH}+)\$
     | \$""",
     CODE.flags | re.VERBOSE,
 )
@@ -38,7 +38,11 @@ _SYNONYMS = {
     r"\\hbox\b": r"\\text",
     r"\\(?:cr|newline)\b": r"\\\\",
     r"\\space\b": r"\\ ",
+    # Typst would space each bar as a relation.
+    r"(?<!\\left)(?<!\\)\\\|((?:[^\\&]|\\[^|\\])+?)(?<!\\right)\\\|": r"\\lVert \1\\rVert ",
 }
+# Without brackets around it, Typst sets an array's columns with no space between them.
+_BARE_ARRAY = re.compile(r"(?P<bracket>\\left\s*\S+?\s*)?\\begin\{array\}.*?\\end\{array\}")
 
 
 def _without_switches(tex: str) -> str:
@@ -59,8 +63,14 @@ def _without_switches(tex: str) -> str:
     return re.sub(r"\0(\d+)\0", lambda found: inner[int(found[1])], tex)
 
 
-def _is_money(tex: str) -> bool:
+def _with_columns_apart(array: re.Match[str]) -> str:
+    return array[0] if array["bracket"] else re.sub(r"(?<!\\)&", r"&\\quad ", array[0])
+
+
+def _is_money(tex: str, after: str) -> bool:
     """Whether what stands between two dollar signs is only the words between two prices."""
+    if after.isdigit():
+        return not re.match(r"\s*\\[a-zA-Z]|[-+=<>~]\Z|[^\d\s.].*[\\^_=]|\S+[\\^_]\S+\Z", tex)
     if tex == tex.strip():
         return False
     is_prose = re.search(r"[^\W\d]{2,}\s|\s[^\W\d]{2,}", tex) and not re.search(r"[\\^_={]", tex)
@@ -96,6 +106,7 @@ class Formulas:
         if "\\\\" in tex and "\\begin" not in tex and "\\substack" not in tex:
             kind = "aligned" if "&" in tex else "gathered"
             tex = f"\\begin{{{kind}}} {tex} \\end{{{kind}}}"
+        tex = _BARE_ARRAY.sub(_with_columns_apart, tex)
         used: dict[str, str] = {}
         pending = re.findall(r"\\[a-zA-Z]+", tex)
         while pending:
@@ -139,10 +150,13 @@ class Formulas:
         done = 0
         while found := _FORMULA.search(text, done):
             pieces.append(text[done : found.start()])
-            if found["inline"] and found["inline"].strip() and _is_money(found["inline"]):
+            after = text[found.end() : found.end() + 1]
+            if (inline := found["inline"]) and inline.strip() and _is_money(inline, after):
                 pieces.append("\\$")
                 done = found.start() + 1
             else:
-                pieces.append(self._rewritten(found))
+                # Pandoc ends no formula just before a digit.
+                joiner = "\u2060" if inline and after.isdigit() else ""
+                pieces.append(self._rewritten(found) + joiner)
                 done = found.end()
         return "".join([*pieces, text[done:]])

@@ -8,7 +8,10 @@ from ledgerbook.report.prose.blocks import set_apart, with_code_fenced
 from ledgerbook.report.prose.formulas import Formulas
 from ledgerbook.report.prose.links import Links
 from ledgerbook.report.prose.markup import Masked, without_comments
-from ledgerbook.report.prose.tags import balanced
+from ledgerbook.report.prose.tags import TAG, mended
+
+# Pandoc would make a dash of the hyphens in --epochs.
+_FLAG = re.compile(rf"""{TAG.pattern}|(?<![^\s("'*])--(?=[a-zA-Z])""")
 
 
 class Scope:
@@ -28,4 +31,5 @@ class Scope:
         while self._formulas.unknown_references:
             reference = self._formulas.unknown_references.pop()
             fault(f"{reference} names no \\label of this notebook. For another's, use @eq-NAME.")
-        return masked.restored(self._links.rewrite(balanced(masked.text)))
+        text = _FLAG.sub(lambda found: "\\-\\-" if found[0] == "--" else found[0], masked.text)
+        return masked.restored(self._links.rewrite(mended(text)))

@@ -4,25 +4,32 @@ import html
 import re
 from collections.abc import Iterator, Mapping
 
+import regex
+
 from ledgerbook.project.ledger import Entry
 from ledgerbook.report.prose.markup import SHORTCODE, VERBATIM, Masked, rewrite
 from ledgerbook.report.prose.tags import TAG
 
 _NOT_PROSE = re.compile(
     r"""\{[.#](?:[^{}"]|"[^"]*")*\} | \{[\w-]+=[^{}]*\}   # attributes
-    | \]\([^)]*\) | <?\b(?:https?://|doi:|arXiv:)[^\s>]+  # addresses
+    | \]\([^)]*\) | <?\b(?:https?://|doi:|arXiv:?\ ?)[^\s>]+  # addresses
     | @[\w:.-]+ | \b(?:pp?|[Cc]hap|[Vv]ol)\.\ ?[\d–-]+    # citations, and their pages
     | \\qquad\\text\{\(.*?\)\} | \\[hv]space\{.*?\} | \\\\\[.*?\]  # an equation's tag and spaces
-    | \[\^[^\]]*\] | ^\#+\ +\d+(?:\.\d+)+\.?(?=\ +[A-Z])  # a footnote's or a heading's number""",
+    | \[\^[^\]]*\]                                        # a footnote's number
+    # A heading's number, there or in a link to it.
+    | (?: ^\#+\ + | \[(?=[^\]]*\]\(\#) )
+      (?!0\.\d\d) [12]?\d(?:\.\d\d?)+ (?:\.|(?=\ +[^a-z%]))(?=\ )""",
     re.VERBOSE | re.MULTILINE,
 )
 _NO_RESULT = re.compile(
     r"""\b\d{4}-\d\d-\d\d\b | \b\d+(?:\.\d+){2,}
-    | \b95%\s(?:(?!of\b)[\w-]+\s){0,2}(?:intervals?|CIs?)\b
+    | \b95\s?%\s(?:(?!(?:of|with|and|on|in)\b)[\w-]+\s){0,3}(?:intervals?|CIs?)\b
+    | \b95\s?%\sconfidence\slevel\b
     # The customary levels of significance.
-    | (?: \b[pP]\$?(?:[-\s]values?)?\s*(?:[<>≤≥]=?|\\[lg](?:eq?|t)\b) | (?:α|\\alpha)\$?\s*= )
+    | (?: \b[pP]\$?(?:[-\s]values?)?\s*(?:[<>≤≥]=?|\\[lg](?:eq?|t)\b|below|under|above)
+      | (?:α|\\alpha)\$?\s*= )
       [\s$]*0?\.(?:0{0,3}1|0{1,2}5|10)(?!\d)
-    | \b(?:1|5|10)%\s(?:significance\s)?level\b""",
+    | \b(?:(?:1|5|10)\s?%|0\.0?0[15])\s(?:significance\s)?level\b""",
     re.VERBOSE,
 )
 _EMPHASIS = re.compile(
@@ -30,7 +37,8 @@ _EMPHASIS = re.compile(
 )
 _INLINE_TAGS = {"a", "b", "code", "del", "em", "font", "i", "mark", "s", "span", "strong", "u"}
 _NUMBER = re.compile(
-    r"(?<![\w.])(?<![^\W\d]-)(?P<digits>(?:\d+(?:,\d+)*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)"
+    r"(?<![\w.])(?:(?<![^\W\d]-)|(?=0\.\d\d))"  # Not that of a name, as in GPT-3.5.
+    r"(?P<digits>(?:\d+(?:,\d+)*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)"
     r"(?P<percent>[ \xa0]?(?:\\?%|per ?cent))?"
 )
 # Not any name: "Accuracy 0.8" and "KL 1.2" look just like "Python 3.12".
@@ -38,8 +46,13 @@ _VERSIONED = re.compile(
     r"(?i)\b(?:version|release|distribution|v\.?|BY(?:-\w+)*(?-i:(?<=[A-Z]))|GPL|Apache|Python"
     r"|Keras|TensorFlow|(?:Py)?Torch|Transformers(?-i:(?<=Transformers))|timm|NumPy|SciPy|pandas"
     r"|scikit-learn|Matplotlib|Quarto|Typst|Pandoc|papermill|JupyterLab|Dask|CUDA|Ubuntu|macOS"
-    r"|ledgerbook|Section|Chapter|Figure|Table|Equation|Theorem|ISO|RFC|IEEE) $"
+    r"|Llama|Qwen|Gemma|Gemini|Claude|GPT|ledgerbook|Section|Chapter|Figure|Table|Equation|Theorem"
+    r"|Sec\.|Fig\.|Eq\.|Lemma|Exercise|ISO|RFC|IEEE) $"
 )
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+# No space parts a word of these from a number.
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー]")
+_TABLE_TEXT = re.compile(r"(?m)^.*\|.*\n[ |:]*-[ |:-]*(?:\n.*\|.*)*|<t[dh]\b.*?</t[dh]>")
 _BEFORE_A_YEAR = re.compile(r"(?i)(?:\b(?:in|from|since|until|by|of|al\.)|[,(]) ?$")
 
 
@@ -67,6 +80,7 @@ def _as_read(text: str) -> str:
         text = plainer
     text = _NOT_PROSE.sub(" ", masked.restored(text))
     text = re.sub(r"\\(?=[^\w\s])|[\u200b-\u200d\u2060\xad]", "", html.unescape(text))
+    text = _UNSPACED.sub(" ", text.translate(_FULL_WIDTH))
     return _NO_RESULT.sub(" ", re.sub(r"(?<=\d)\{([.,])\}", r"\1", text))
 
 
@@ -76,7 +90,7 @@ def without_computed_rows(text: str, code: str) -> str:
     def if_typed(number: re.Match[str]) -> str:
         return number[0] if re.search(rf"(?<![\w.]){re.escape(number[0])}(?!\d)", code) else ""
 
-    return re.sub(r"(?m)^.*\|.*\|.*$", lambda row: _NUMBER.sub(if_typed, row[0]), text)
+    return _TABLE_TEXT.sub(lambda table: _NUMBER.sub(if_typed, table[0]), text)
 
 
 def _typed(text: str, ledger: Mapping[str, Entry]) -> Iterator[tuple[re.Match[str], list[str]]]:
