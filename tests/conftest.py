@@ -9,7 +9,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from helpers import REPOSITORY, copy_project, ledgerbook, search_path
+from helpers import REPOSITORY, check_out_first_release, copy_project, ledgerbook, search_path
 from ledgerbook.hms.generator import generate
 from ledgerbook.inputs import datasets
 from ledgerbook.project.suite import Project
@@ -86,13 +86,10 @@ def eeg_sample():
 @pytest.fixture(scope="session")
 def first_release(tmp_path_factory):
     """A checkout of the first release, from git's history."""
-    archive = subprocess.run(["git", "archive", "b36d64a"], cwd=REPOSITORY, capture_output=True)
-    if archive.returncode:
+    try:
+        return check_out_first_release(tmp_path_factory.mktemp("release"))
+    except subprocess.CalledProcessError:
         pytest.skip("needs git's whole history: run `git fetch --unshallow`")
-    folder = tmp_path_factory.mktemp("release")
-    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
-    compileall.compile_dir(folder / "lib", quiet=1)
-    return folder
 
 
 @pytest.fixture(scope="session")

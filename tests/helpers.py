@@ -1,5 +1,6 @@
 """Projects to test on, and ways to drive them as a user would."""
 
+import compileall
 import json
 import os
 import re
@@ -34,6 +35,14 @@ def copy_project(target):
         shutil.copytree(REPOSITORY / name, target / name, ignore=ignored)
     shutil.copy(REPOSITORY / "_quarto.yml", target)
     return target
+
+
+def check_out_first_release(folder):
+    command = ["git", "archive", "b36d64a"]
+    archive = subprocess.run(command, cwd=REPOSITORY, capture_output=True, check=True)
+    subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
+    compileall.compile_dir(folder / "lib", quiet=1)
+    return folder
 
 
 def scratch_step(root, name, profile="smoke"):

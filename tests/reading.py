@@ -13,9 +13,9 @@ def squeezed(text):
 class Report:
     """`html` is the page's text without its code. Neither that nor `pdf` has any spaces."""
 
-    def __init__(self, root, said=""):
+    def __init__(self, root, said="", run="laptop"):
         self.root, self.said = root, said
-        self.folder = root / "report/_output/laptop"
+        self.folder = root / "report/_output" / run
 
     @cached_property
     def page(self):

@@ -16,9 +16,10 @@ from ledgerbook.errors import InputError, LedgerbookError, suggest
 from ledgerbook.files import write_atomically
 from ledgerbook.project.notebooks import read_notebook, without_outputs
 from ledgerbook.project.runs import Run, open_run
-from ledgerbook.project.suite import Project
+from ledgerbook.project.suite import OnKaggle, Project
 from ledgerbook.runner.budget import parse_budget, time_limit
 from ledgerbook.runner.execute import dry_run, run_steps
+from ledgerbook.runner.preflight import warn_of_unused
 from ledgerbook.runner.results import read_results
 from ledgerbook.staging import clear_leftovers
 
@@ -43,7 +44,7 @@ Assignments = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a parameter; the run remembers it."),
 ]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Fits at once. By default, one per core.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Steps and fits at once; one a core.")]
 TimeBudget = Annotated[
     str | None,
     typer.Option("--time-budget", metavar="11h", help="Stop before then, with exit status 75."),
@@ -93,7 +94,8 @@ def _execute(
         # This refuses a bad parameter before any folder is made or any lock is waited for.
         run = choice.open()
         steps = run.project.with_needs(choice.targets)
-        named = [x for x in steps if not choice.targets or {x.name, x.study} & {*choice.targets}]
+        named = [x for x in steps if not choice.targets or any(map(x.is_named, choice.targets))]
+        warn_of_unused(run, steps)
         forced = {step.name for step in named} if force else set()
         if dry:
             with run.commit_lock():
@@ -128,6 +130,9 @@ def init(
     out_of_scope: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Texts that no class covers.")
     ] = None,
+    blank: Annotated[
+        bool, typer.Option("--blank", help="For a paper of your own: only one small example.")
+    ] = False,
 ) -> None:
     """Write a project that you can edit. Nothing is overwritten."""
     from ledgerbook.own.init import OwnData, init
@@ -135,7 +140,26 @@ def init(
     options = text, label, test, split, group, out_of_scope
     if any(options) and not data:
         raise InputError("These options describe your data. Name its file with --data.")
-    init(folder, OwnData(data, *options) if data else None)
+    if blank and data:
+        raise InputError("--data sets up the two text studies, which --blank leaves out. Give one.")
+    init(folder, OwnData(data, *options) if data else None, blank)
+
+
+@app.command()
+def add(
+    notebook: Annotated[Path, typer.Argument(help="As Colab, Kaggle or Jupyter saves it.")],
+    name: Annotated[str, typer.Option("--as", metavar="STUDY.STEP", help="The step to make.")],
+    needs: Annotated[
+        list[str] | None, typer.Option(metavar="STEP", help="A step whose results it reads.")
+    ] = None,
+    executed: Annotated[
+        bool, typer.Option("--executed", help="Show its stored outputs, and never run it.")
+    ] = False,
+) -> None:
+    """Copy a notebook into the project, and make it a step."""
+    from ledgerbook.own.adding import add
+
+    add(Project(), notebook, name, needs or [], executed)
 
 
 @app.command()
@@ -263,11 +287,13 @@ def strip(
         bool, typer.Option("--check", help="Change nothing; fail if any has.")
     ] = False,
 ) -> None:
-    """Remove the outputs from the project's notebooks."""
-    root = Project().root
+    """Remove the outputs from the project's notebooks, but for those added as executed."""
+    project = Project()
+    root = project.root
+    spared = {step.path for step in project.steps.values() if step.executed}
     found = []
     for path in sorted(root.glob("notebooks/**/*.ipynb")):
-        if ".ipynb_checkpoints" not in path.parts:
+        if ".ipynb_checkpoints" not in path.parts and path not in spared:
             text = read_notebook(path).text
             if json.loads(clean := without_outputs(text)) != json.loads(text):
                 found.append(path.relative_to(root).as_posix())
@@ -383,6 +409,12 @@ def kaggle(
     model: Annotated[
         list[str] | None, typer.Option(metavar="OWNER/…/VERSION", help="Attach a Kaggle model.")
     ] = None,
+    pip: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Install a package there.")
+    ] = None,
+    competition: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Attach a competition's data.")
+    ] = None,
 ) -> None:
     """Write a folder for `kaggle kernels push`, with today's notebooks, params and library."""
     from ledgerbook.transfer.kaggle import Push, without_parts, write_kernel
@@ -390,10 +422,11 @@ def kaggle(
     remembered = open_run(Project(), profile or (None if name else "full"), name)
     run = without_parts(remembered).with_assignments(assignments or ())
     run = run.with_parts(run.project.with_needs(targets or ()), folds)
-    sources = {"datasets": dataset or [], "models": model or []}
-    write_kernel(
-        run, Push(kernel, targets or [], resume or [], sources, budget, gpu, trial), output
+    warn_of_unused(run, run.project.with_needs(targets or ()))
+    given = OnKaggle(
+        competitions=competition or [], datasets=dataset or [], models=model or [], pip=pip or []
     )
+    write_kernel(run, Push(kernel, targets or [], resume or [], given, budget, gpu, trial), output)
 
 
 @app.command()

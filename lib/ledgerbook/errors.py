@@ -42,7 +42,8 @@ def suggest(name: str, valid: Iterable[str]) -> str:
         heads = (candidate[: found.end()] for found in re.finditer(r"^|[.-]", candidate))
         head = max(filter(name.lower().startswith, heads), key=len)
         ends = name.lower().removeprefix(head), candidate.removeprefix(head)
-        if difflib.SequenceMatcher(None, *ends).ratio() >= 0.6 or ends[0] in ends[1]:
+        is_alike = difflib.SequenceMatcher(None, *ends).ratio() >= 0.6
+        if is_alike or ends[0] in ends[1] or sorted(ends[0]) == sorted(ends[1]):
             return f"The nearest valid name is '{by_lower_case[candidate]}'."
     return f"Valid names are {first_few(by_lower_case.values(), 6)}."
 

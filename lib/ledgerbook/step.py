@@ -11,17 +11,18 @@ from IPython.core.getipython import get_ipython
 
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.evaluation import derivations
+from ledgerbook.evaluation.functions import OwnMetrics
 from ledgerbook.files import read_json, write_json, write_record
 from ledgerbook.inputs import datasets, pretrained
 from ledgerbook.inputs.pretrained import Pretrained
-from ledgerbook.inputs.requirements import FoundData, find_data, find_inputs, find_model
+from ledgerbook.inputs.requirements import FoundData, file_path, find_data, find_inputs, find_model
+from ledgerbook.project.helpers import make_importable
 from ledgerbook.project.ledger import (
     KEY,
     Bounds,
     Companion,
     Entry,
     Evidence,
-    Metric,
     format_interval,
     format_value,
     plain_value,
@@ -31,20 +32,25 @@ from ledgerbook.project.observing import ABSENT, absolute, watch_imports
 from ledgerbook.project.parameters import validate_all
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Recipe, Values
 from ledgerbook.project.runs import Run, open_run
-from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.project.suite import Project, StepSpec, find_root
 from ledgerbook.runner import session
 from ledgerbook.runner.cache import Cache, Options
 from ledgerbook.store.progress import Progress, aside
 
 if TYPE_CHECKING:
+    import pandas as pd
+
+    from ledgerbook.evaluation.estimates import Scored
     from ledgerbook.evaluation.intervals import Interval
-    from ledgerbook.evaluation.predictions import Predictions
+    from ledgerbook.evaluation.metrics import Named
 
 __all__ = ["Step", "start"]
 
 # In JupyterLab a module may be edited after its import, and a key must cover the code that runs.
 if get_ipython():
     watch_imports()
+    if _root := find_root(Path.cwd()):
+        make_importable(_root)
 
 
 class Step:
@@ -80,6 +86,7 @@ class Step:
             scope = session.project_scope(run.project.root)
             self._cache = Cache(run, spec.name, None, scope, self._missing_requirement)
             self._folder = run.project.root / "runs" / "_scratch" / run.name / spec.name
+        derivations.find_metrics_with(OwnMetrics(run, spec, is_checked=bool(running)))
         self._trace = self._cache.trace
         self._folder.mkdir(parents=True, exist_ok=True)
 
@@ -167,7 +174,7 @@ class Step:
         """
         if self._request:
             self._require_listed(name, self._request.inputs.files, "files")
-        return self._run.project.root / Path(name).expanduser()
+        return file_path(self._run.project.root, name)
 
     def _require_listed(self, name: str, listed: Mapping[str, object], field: str) -> None:
         if name not in listed:
@@ -390,13 +397,13 @@ class Step:
     def score(
         self,
         key: str,
-        predictions: "Predictions | Sequence[Predictions]",
-        metric: str,
+        predictions: "Scored | Sequence[Scored]",
+        metric: "Named",
         of: str,
         *,
         style: str | None = None,
         interval: "Interval | None" = None,
-        minus: "Predictions | Sequence[Predictions]" = (),
+        minus: "Scored | Sequence[Scored]" = (),
         companion: str | None = None,
         **arguments: Any,
     ) -> float:
@@ -405,7 +412,7 @@ class Step:
         Args:
             key: As for `record`, like `style`, `interval` and `companion`.
             predictions: The scored rows. Given a list, as over seeds, the score is their mean.
-            metric: The metric's name. `arguments` are passed to it.
+            metric: A name, or a function `metric(true, predicted)`. `arguments` are passed to it.
             of: Ends the description, as in "Accuracy of the linear model".
             minus: Predictions whose score is taken off.
 
@@ -418,6 +425,7 @@ class Step:
 
         ours, theirs = (x if isinstance(x, Sequence) else [x] for x in (predictions, minus))
         value = metrics.compute(metric, ours, minus=theirs, **arguments)
+        recorded = derivations.recorded_metric(metric, arguments, ours[0])
         is_mean = isinstance(predictions, Sequence)
         description = f"{metrics.title(metric, **arguments)} of {of}"
         if is_mean:
@@ -433,7 +441,7 @@ class Step:
             companion=companion,
         )
         entry = self._entries[key]
-        entry.metric = Metric(name=metric, arguments=arguments)
+        entry.metric = recorded
         if is_mean:
             entry.averaged = list(map(self._evidence, ours))
         else:
@@ -444,7 +452,47 @@ class Step:
         self._write_scratch()
         return value
 
-    def _evidence(self, predictions: "Predictions") -> Evidence:
+    def arms(self, sweep: str | Sequence[str]) -> "pd.DataFrame":
+        """Return a row for each arm of a sweep, or for each of several steps, by its name.
+
+        The columns are the arms' parameters, and the values that they recorded. A key that begins
+        with the arm's name loses that beginning.
+
+        >>> step.arms("digits.network").pivot(index="rate", columns="width", values="accuracy")
+        """
+        from ledgerbook.evaluation.sweeps import arms_frame
+
+        return arms_frame(self, sweep)
+
+    def compare(
+        self,
+        sweep: str | Sequence[str],
+        score: str,
+        *,
+        baseline: str | None = None,
+        n_resamples: int = 2000,
+        seed: int = 0,
+        style: str | None = None,
+    ) -> "pd.DataFrame":
+        """Return the table of the arms' scores, and of each one's difference from a baseline.
+
+        The intervals come from one set of resamples, by group if the predictions have groups. Each
+        score is recorded as STEP.ARM.SCORE, with `.difference` and `.verdict` under it.
+
+        Args:
+            sweep: A sweep, or several steps.
+            score: What each arm scored, under a key of its own name and this.
+            baseline: The name of an arm. By default, the first.
+            n_resamples: Of the bootstrap, whose draws `seed` decides.
+            style: As for `record`.
+
+        >>> table(step.compare("digits.network", "accuracy"))
+        """
+        from ledgerbook.evaluation.sweeps import comparison_frame
+
+        return comparison_frame(self, sweep, score, baseline, n_resamples, seed, style)
+
+    def _evidence(self, predictions: "Scored") -> Evidence:
         return derivations.evidence(predictions, self.output)
 
     def mark_partial(self) -> None:
@@ -466,22 +514,26 @@ def _injected_names(history: list[str]) -> set[str]:
 def start(name: str) -> Step:
     """Check the notebook's parameters, and return its step. Call it after the parameters cell.
 
+    Given the name of a sweep, it returns the arm that has these parameters.
+
     >>> step = start("digits.baseline")
     """
     running = session.current
     project = running.run.project if running else Project()
-    if name not in project.steps:
+    specs = [step for step in project.steps.values() if name in (step.name, step.sweep)]
+    if not specs:
         raise InputError(f"params/suite.yml has no step '{name}'. {suggest(name, project.steps)}")
-    spec = project.steps[name]
     if running:
-        if (expected := running.request.step) != name:
+        if running.spec not in specs:
+            expected = running.spec.sweep or running.spec.name
             raise InputError(f'This notebook is step {expected}. Call start("{expected}").')
-        return Step(running.run, spec, running.request.recipe.parameters, running)
+        return Step(running.run, running.spec, running.request.recipe.parameters, running)
+    make_importable(project.root)
+    declared = specs[0].parameters
     parameters = {}
     if shell := get_ipython():
         namespace = shell.user_ns
-        names = (spec.parameters.keys() | _injected_names(namespace["In"])) & namespace.keys()
-        parameters = validate_all(
-            spec.parameters, {key: namespace[key] for key in names}, spec.file
-        )
-    return Step(open_run(project), spec, parameters)
+        names = (declared.keys() | _injected_names(namespace["In"])) & namespace.keys()
+        parameters = validate_all(declared, {key: namespace[key] for key in names}, specs[0].file)
+    alike = (x for x in specs if all(parameters.get(key) == x.arm[key] for key in x.arm))
+    return Step(open_run(project), next(alike, specs[0]), parameters)

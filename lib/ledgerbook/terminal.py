@@ -7,8 +7,11 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
 
-from rich.console import Console
+from rich.console import Console, Group
+from rich.live import Live
+from rich.spinner import Spinner
 from rich.text import Text
 
 from ledgerbook.errors import LedgerbookError
@@ -56,38 +59,74 @@ def guarded(action: Callable[[], object]) -> None:
         sys.exit(1)
 
 
-@contextmanager
-def following(title: str, log: Path | None = None) -> Iterator[None]:
-    """Show a spinner with the title while the block runs, and the lines that are added to `log`.
+class Board:
+    """Shows a spinner for each thing that is going on, with the lines that are added to its log.
 
     They replace each other on a terminal, and follow one another elsewhere.
     """
-    done = threading.Event()
-    status = _out.status(Text(title)) if sys.stdout.isatty() else None
 
-    def follow(log: Path) -> None:
-        shown = 0
-        last = False
-        while not last:
-            last = done.wait(0.2)
-            lines = log.read_text(encoding="utf-8").split("\n")[:-1]
-            for line in lines[shown:]:
-                if status:
-                    status.update(Text(f"{title} · {line}"))
-                else:
-                    say(f"    {title} · {line}")
-            shown = len(lines)
+    def __init__(self) -> None:
+        self._spinners: dict[str, Spinner] = {}
+        # By title, the log and the number of its lines that were shown.
+        self._logs: dict[str, tuple[Path, int]] = {}
+        self._lock = threading.Lock()
+        self._done = threading.Event()
+        self._follower = threading.Thread(target=self._follow, daemon=True)
+        self._live = Live(console=_out, transient=True) if sys.stdout.isatty() else None
 
-    follower = threading.Thread(target=follow, args=[log], daemon=True) if log else None
-    if status:
-        status.start()
-    if follower:
-        follower.start()
-    try:
+    def __enter__(self) -> Self:
+        self._follower.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._follower.join()
+        for title in list(self._spinners):
+            self.remove(title)
+
+    def _redraw(self) -> None:
+        if self._live:
+            self._live.update(Group(*self._spinners.values()))
+            if self._spinners:
+                self._live.start()
+            else:
+                self._live.stop()
+
+    def _show_new_lines(self, title: str) -> None:
+        log, shown = self._logs[title]
+        lines = log.read_text(encoding="utf-8").split("\n")[:-1]
+        self._logs[title] = log, len(lines)
+        for line in lines[shown:]:
+            if self._live:
+                self._spinners[title].update(text=Text(f"{title} · {line}"))
+            else:
+                say(f"    {title} · {line}")
+
+    def _follow(self) -> None:
+        while not self._done.wait(0.2):
+            with self._lock:
+                for title in self._logs:
+                    self._show_new_lines(title)
+
+    def add(self, title: str, log: Path | None = None) -> None:
+        with self._lock:
+            self._spinners[title] = Spinner("dots", Text(title), style="status.spinner")
+            if log:
+                self._logs[title] = log, 0
+            self._redraw()
+
+    def remove(self, title: str) -> None:
+        with self._lock:
+            if title in self._logs:
+                self._show_new_lines(title)
+                del self._logs[title]
+            del self._spinners[title]
+            self._redraw()
+
+
+@contextmanager
+def following(title: str, log: Path | None = None) -> Iterator[None]:
+    """Show a spinner with the title while the block runs, and the lines that are added to `log`."""
+    with Board() as board:
+        board.add(title, log)
         yield
-    finally:
-        done.set()
-        if follower:
-            follower.join()
-        if status:
-            status.stop()

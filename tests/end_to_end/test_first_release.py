@@ -78,7 +78,7 @@ def test_its_notebooks_run_on_their_stored_work_and_report(old, upgraded, cli):
 def test_it_reports_with_its_own_copies_of_the_filter_and_themes(old, upgraded, cli, is_edited):
     additions = {
         "filter.lua": "function Strong(x) return pandoc.Str('Filtered') end",
-        "reader.html": "<p>Appended</p>",
+        "reader.html": "<p>Postscripted</p>",
         "theme.scss": ".notice { color: #123456; }",
         "theme.typ": '#set page(header: "Themed")',
     }
@@ -90,7 +90,7 @@ def test_it_reports_with_its_own_copies_of_the_filter_and_themes(old, upgraded, 
     folder = upgraded / "report/_output/smoke"
     html = (folder / "report.html").read_text()
     assert html.count('id: "value-card"') == 1
-    assert [word in html for word in ("Filtered", "Appended", "123456")] == [is_edited] * 3
+    assert [word in html for word in ("Filtered", "Postscripted", "123456")] == [is_edited] * 3
     assert ("Themed" in PdfReader(folder / "report.pdf").pages[1].extract_text()) == is_edited
 
 

@@ -14,15 +14,15 @@ def interface(root):
     return json.loads(call(script, root, PYTHONPATH=str(root / "lib")))
 
 
+def is_kept(before, today):
+    """New arguments must have defaults, and come last or be given only by keyword."""
+    new = [x for x in today if x not in before]
+    by_place = [x for x in today if x in before or x[1] != "KEYWORD_ONLY"]
+    return by_place[: len(before)] == before and all(default is not None for *_, default in new)
+
+
 def breaks(released, today):
-    """New arguments must come last and have defaults."""
-    return [
-        name
-        for name, before in released.items()
-        if name not in today
-        or today[name][: len(before)] != before
-        or any(default is None for _, _, default in today[name][len(before) :])
-    ]
+    return [name for name, x in released.items() if not (name in today and is_kept(x, today[name]))]
 
 
 def test_every_name_argument_command_and_flag_still_works(first_release):

@@ -29,6 +29,7 @@ LEVELS = [
 MODULES = [
     ".".join(path.relative_to(REPOSITORY / "lib").with_suffix("").parts)
     for path in sorted((REPOSITORY / "lib").rglob("[a-z]*.py"))
+    if "_blank" not in path.parts
 ]
 
 

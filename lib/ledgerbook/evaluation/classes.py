@@ -18,19 +18,26 @@ def _matrix(predictions: Predictions) -> Integers:
     )
 
 
-def class_scores(predictions: Predictions, n_resamples: int, seed: int) -> pd.DataFrame:
+def class_scores(
+    predictions: Predictions, n_resamples: int, seed: int, groups: Integers | None = None
+) -> pd.DataFrame:
     """Support, precision, recall and F1 by class name, largest class first.
 
-    Recall has a Wilson interval, since the bootstrap's collapses for a tiny class.
+    Recall has a Wilson interval, since the bootstrap's collapses for a tiny class. Given the group
+    of each row, both intervals come from resampling whole groups.
     """
     counts = predictions.counts
-    resampled = bootstrap(predictions, n_resamples, seed, stratified=True).f1()
+    resampled = bootstrap(predictions, n_resamples, seed, stratified=True, groups=groups)
+    recall = resampled.recall()
+    f1 = resampled.f1()
     rows = []
     for label, support in enumerate(counts.support):
         of_recall = of_f1 = None
         if support:
             of_recall = wilson_interval(counts.right[label], support)
-            of_f1 = percentile_interval(resampled[:, label], "stratified bootstrap")
+            if groups is not None:
+                of_recall = percentile_interval(recall[:, label])
+            of_f1 = percentile_interval(f1[:, label], "stratified bootstrap")
         rows.append(
             {
                 "Support": support,

@@ -5,27 +5,31 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ledgerbook.errors import InputError
 from ledgerbook.files import file_digest
 from ledgerbook.project.ledger import Bounds, Draws, Evidence, Metric, Score, TableCell
 
 if TYPE_CHECKING:
+    from ledgerbook.evaluation.estimates import Scored
+    from ledgerbook.evaluation.functions import OwnMetrics
     from ledgerbook.evaluation.intervals import Interval
-    from ledgerbook.evaluation.predictions import Predictions
+    from ledgerbook.evaluation.metrics import Named
 
 # A loop may score every epoch. Beyond this many bytes of predictions, the oldest are forgotten.
 _MOST_BYTES = 2**29
 # The running step's `output`. Without a step nothing is remembered.
 _output: Callable[[str], Path] | None = None
+_own_metrics: "OwnMetrics | None" = None
 
 
 @dataclass(frozen=True)
 class Derivation:
     """The metric's mean over `ours`, less that over `theirs`; or its standard deviation."""
 
-    metric: str
+    metric: "Named"
     arguments: dict[str, Any]
-    ours: "Sequence[Predictions]"
-    theirs: "Sequence[Predictions]" = ()
+    ours: "Sequence[Scored]"
+    theirs: "Sequence[Scored]" = ()
     is_deviation: bool = False
 
 
@@ -41,13 +45,18 @@ def remember_for(output: Callable[[str], Path] | None) -> None:
     _held.clear()
 
 
+def find_metrics_with(own_metrics: "OwnMetrics") -> None:
+    global _own_metrics
+    _own_metrics = own_metrics
+
+
 def _key(shown: object) -> object:
     return tuple(shown[:2]) if isinstance(shown, tuple) else shown
 
 
 def _hold(derivation: Derivation, change: int) -> None:
     for each in (*derivation.ours, *derivation.theirs):
-        size, uses = _held.pop(id(each), (each.probabilities.nbytes, 0))
+        size, uses = _held.pop(id(each), (8 * len(each) * getattr(each, "n_classes", 2), 0))
         if uses + change:
             _held[id(each)] = max(size, 2**18), uses + change
 
@@ -63,7 +72,7 @@ def remember(shown: "float | Interval", derivation: Derivation) -> None:
         _hold(_remembered.pop(next(iter(_remembered))), -1)
 
 
-def evidence(predictions: "Predictions", output: Callable[[str], Path]) -> Evidence:
+def evidence(predictions: "Scored", output: Callable[[str], Path]) -> Evidence:
     """Save the predictions among a step's files, unless they are there."""
     file = f"predictions/{predictions.digest[:16]}.parquet"
     if not output(file).exists():
@@ -89,18 +98,36 @@ def draws_of(interval: "Interval", output: Callable[[str], Path]) -> Draws | Non
     return draws
 
 
+def own_metric(name: str) -> Callable[..., Any]:
+    """The function that an earlier step recorded under this name."""
+    if _own_metrics is None:
+        raise InputError(f"The metric {name} is known only within a step. Give the function.")
+    return _own_metrics.load(name)
+
+
+def recorded_metric(metric: "Named", arguments: dict[str, Any], sample: "Scored") -> Metric:
+    """As the ledger names it. A function is first tried in the way that `check` will call it."""
+    plain = {k: x.tolist() if hasattr(x, "tolist") else x for k, x in arguments.items()}
+    if isinstance(metric, str):
+        return Metric(name=metric, arguments=plain)
+    assert _own_metrics
+    return Metric(name=_own_metrics.name(metric, plain, sample), arguments=plain)
+
+
 def table_cells(shown: Iterable[Any]) -> list[dict[str, Any]]:
     """For each of a table's values that is a remembered score or interval, how to redo it."""
     cells = []
     numbers = {_key(x): x for x in shown if isinstance(x, float) or hasattr(x, "method")}
     for key, value in numbers.items():
         if _output and (derivation := _remembered.get(key)):
-            arguments = {
-                k: x.tolist() if hasattr(x, "tolist") else x
-                for k, x in derivation.arguments.items()
-            }
+            try:
+                metric = recorded_metric(
+                    derivation.metric, derivation.arguments, derivation.ours[0]
+                )
+            except InputError:
+                continue  # `check` counts it among the cells that it could not recompute.
             score = Score(
-                metric=Metric(name=derivation.metric, arguments=arguments),
+                metric=metric,
                 ours=[evidence(each, _output) for each in derivation.ours],
                 minus=[evidence(each, _output) for each in derivation.theirs],
                 is_deviation=derivation.is_deviation,

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse, special
 
-from ledgerbook.arrays import Integers
+from ledgerbook.arrays import Floats, Integers
+from ledgerbook.errors import InputError
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.evaluation.resamples import Drawn, marked
+from ledgerbook.evaluation.resamples import Drawn, by_group, marked, row_draws
 
 __all__ = [
     "Interval",
@@ -58,27 +59,32 @@ def _draws(labels: Integers, n_resamples: int, seed: int, stratified: bool) -> I
 
 
 def bootstrap(
-    predictions: Predictions, n_resamples: int, seed: int, stratified: bool = False
+    predictions: Predictions,
+    n_resamples: int,
+    seed: int,
+    stratified: bool = False,
+    groups: ArrayLike | None = None,
 ) -> Counts:
     """The confusion counts of each resample. A stratified one keeps every class's size.
 
-    The draws depend on the labels and the seed alone, so two models' resamples are paired.
+    The draws depend on the labels and the seed alone, so two models' resamples are paired. Given
+    the group of each row, whole groups are drawn, which cannot be stratified.
     """
+    drawn = by_group(groups, n_resamples, seed)._replace(stratified=stratified and groups is None)
+    if groups is None:
+        blocks = _draws(predictions.labels, n_resamples, seed, stratified)
+        resamples: Iterator[Integers] = (rows for block in blocks for rows in block)
+    else:
+        resamples = row_draws(len(predictions), drawn)
     k = predictions.n_classes
     cells, cell_of = np.unique(predictions.labels * k + predictions.predicted, return_inverse=True)
     true, predicted = np.divmod(cells, k)
-    tallies = np.array(
-        [
-            np.bincount(drawn, minlength=len(cells))
-            for rows in _draws(predictions.labels, n_resamples, seed, stratified)
-            for drawn in cell_of[rows]
-        ]
-    )
+    tallies = np.array([np.bincount(cell_of[rows], minlength=len(cells)) for rows in resamples])
 
     def by_class(classes: Integers, counted: ArrayLike) -> Integers:
         weights = np.broadcast_to(counted, len(cells)).astype(np.int64)
         spread = sparse.csr_array((weights, (np.arange(len(cells)), classes)), (len(cells), k))
-        counts: Integers = marked(tallies @ spread, Drawn(n_resamples, seed, stratified))
+        counts: Integers = marked(tallies @ spread, drawn)
         return counts
 
     return Counts(by_class(true, true == predicted), by_class(true, 1), by_class(predicted, 1))
@@ -93,11 +99,27 @@ def percentile_interval(resampled: ArrayLike, method: str = "bootstrap") -> Inte
     ends = np.percentile(values, [2.5, 97.5])
     # Between equal scores, a difference may be left that is only rounding.
     low, high = np.where(abs(ends) < 1e-12 * np.ptp(values), 0, ends)
-    interval = Interval(float(low), float(high), f"95% {method}")
     drawn = getattr(resampled, "drawn", None)
+    if drawn and drawn.is_by_group:
+        method = method.replace("stratified ", "").replace("bootstrap", "bootstrap by group")
+    interval = Interval(float(low), float(high), f"95% {method}")
     if drawn and isinstance(drawn.seed, Integral) and np.shape(resampled) == (drawn.n_resamples,):
         interval = _BootstrapInterval(*interval)
         interval.drawn = drawn
+    return interval
+
+
+def drawn_interval(values: Floats, drawn: Drawn, method: str) -> Interval:
+    """From a score's value in each resample, which is NaN where it is undefined."""
+    defined = values[~np.isnan(values)]
+    if not len(defined):
+        raise InputError("The metric is undefined in every resample. Score more rows or groups.")
+    if drawn.is_by_group:
+        method += " by group"
+    if len(defined) < len(values):
+        method += f" (undefined in {len(values) - len(defined):,} of {len(values):,} resamples)"
+    interval = _BootstrapInterval(*percentile_interval(defined, method))
+    interval.drawn = drawn
     return interval
 
 

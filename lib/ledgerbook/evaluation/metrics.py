@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,9 +12,11 @@ from ledgerbook.errors import InputError, suggest
 from ledgerbook.evaluation.abstention import area_under_risk, risk_at_coverage, selective_risk
 from ledgerbook.evaluation.calibration import calibration_error
 from ledgerbook.evaluation.confusion import Counts
-from ledgerbook.evaluation.derivations import Derivation, remember
+from ledgerbook.evaluation.derivations import Derivation, own_metric, remember
+from ledgerbook.evaluation.estimates import Estimates, Scored, model_output, true_values
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.evaluation.shares import divergence, group_weights
+from ledgerbook.project.own_metrics import is_own
 
 if TYPE_CHECKING:
     from ledgerbook.evaluation.intervals import Interval
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
 __all__ = ["compute", "standard_deviation", "title"]
 
 _Metric = Callable[..., Any]
+# A metric's name, or a function of the true values and the model's output.
+Named = str | Callable[..., Any]
 
 
 def _averaged(by_class: Callable[[Counts], Any], weighted: bool) -> _Metric:
@@ -57,6 +62,31 @@ def _binary_auc(p: Predictions) -> Any:
     if p.n_classes != 2 or not p.counts.support.all():
         raise InputError("auroc needs rows of exactly two classes. For more, use macro_auc.")
     return _scikit_learn().roc_auc_score(p.labels, p.probabilities[:, 1])
+
+
+def _brier(p: Predictions) -> Any:
+    squares = np.square(p.probabilities - np.eye(p.n_classes)[p.labels]).sum(axis=1)
+    return squares.mean() / (2 if p.n_classes == 2 else 1)
+
+
+def _average_precision(p: Predictions, label: int | None = None) -> Any:
+    if label is None and p.n_classes != 2:
+        raise InputError(
+            "For more than two classes, give average_precision a label, or use "
+            "macro_average_precision."
+        )
+    label = 1 if label is None else label
+    scores = p.probabilities[:, label]
+    if not len(positives := np.sort(scores[p.labels == label])):
+        raise InputError(f"Average precision needs a row of class '{p.label_names[label]}'.")
+    n_right = len(positives) - np.searchsorted(positives, positives)
+    return np.mean(n_right / (len(scores) - np.searchsorted(np.sort(scores), positives)))
+
+
+def _r2(estimates: Estimates) -> Any:
+    if np.ptp(estimates.true) == 0:
+        raise InputError("R² needs true values that differ.")
+    return 1 - np.square(estimates.errors).mean() / estimates.true.var()
 
 
 def _expected(p: Predictions) -> Counts:
@@ -106,33 +136,76 @@ _METRICS: dict[str, tuple[str, _Metric]] = {
     "risk_at_coverage": ("Risk at {coverage:.0%} coverage", risk_at_coverage),
     "aurc": ("Area under the risk-coverage curve", area_under_risk),
     "auroc": ("Area under the ROC curve", _binary_auc),
+    "brier": ("Brier score", _brier),
+    "average_precision": ("Average precision", _average_precision),
+    "macro_average_precision": (
+        "Macro average precision",
+        lambda p: np.mean([_average_precision(p, label) for label in np.unique(p.labels)]),
+    ),
     "kl": ("KL divergence", lambda p: divergence(p).mean()),
     "kl_by_group": (
         "KL divergence by group",
         lambda p: np.average(divergence(p), weights=group_weights(p)),
     ),
 }
+_REGRESSION: dict[str, tuple[str, _Metric]] = {
+    "mse": ("Mean squared error", lambda x: np.square(x.errors).mean()),
+    "rmse": ("RMSE", lambda x: np.sqrt(np.square(x.errors).mean())),
+    "mae": ("MAE", lambda x: np.abs(x.errors).mean()),
+    "r2": ("R²", _r2),
+}
 
 
 def _find(metric: str) -> tuple[str, _Metric]:
-    if metric not in _METRICS:
-        raise InputError(f"There is no metric '{metric}'. {suggest(metric, _METRICS)}")
-    return _METRICS[metric]
+    known = _METRICS | _REGRESSION
+    if metric not in known:
+        raise InputError(
+            f"There is no metric '{metric}'. {suggest(metric, known)} For one of your own, give "
+            "the function."
+        )
+    return known[metric]
 
 
-def _as_list(predictions: Predictions | Iterable[Predictions]) -> list[Predictions]:
-    return [predictions] if isinstance(predictions, Predictions) else list(predictions)
+def _of_function(function: _Metric, arguments: dict[str, Any], scored: Scored) -> float:
+    # Copies, since the function might sort or clip its arguments in place.
+    value = function(true_values(scored).copy(), model_output(scored).copy(), **arguments)
+    if np.ndim(value) or value is None:
+        raise InputError(f"The metric {function.__name__} must return one number.")
+    return float(value)
 
 
-def _each(metric: str, sets: list[Predictions], arguments: dict[str, Any]) -> list[float]:
-    return [float(_find(metric)[1](predictions, **arguments)) for predictions in sets]
+def _of_name(metric: str, arguments: dict[str, Any], scored: Scored) -> float:
+    function = _find(metric)[1]
+    kind = Estimates if metric in _REGRESSION else Predictions
+    if not isinstance(scored, kind):
+        raise InputError(
+            f"{metric} is a metric of {kind.__name__}, and was given {type(scored).__name__}. "
+            "Predictions hold class probabilities, and Estimates a regression's numbers."
+        )
+    return float(function(scored, **arguments))
+
+
+def scorer(metric: Named, arguments: dict[str, Any]) -> Callable[[Scored], float]:
+    if not isinstance(metric, str):
+        return partial(_of_function, metric, arguments)
+    if is_own(metric):
+        return partial(_of_function, own_metric(metric), arguments)
+    return partial(_of_name, metric, arguments)
+
+
+def as_list(predictions: Scored | Iterable[Scored]) -> list[Scored]:
+    return [predictions] if isinstance(predictions, Scored) else list(predictions)
+
+
+def _each(metric: Named, sets: list[Scored], arguments: dict[str, Any]) -> list[float]:
+    return list(map(scorer(metric, arguments), sets))
 
 
 def compute(
-    metric: str,
-    predictions: Predictions | Iterable[Predictions],
+    metric: Named,
+    predictions: Scored | Iterable[Scored],
     *,
-    minus: Predictions | Iterable[Predictions] = (),
+    minus: Scored | Iterable[Scored] = (),
     interval: "Interval | None" = None,
     **arguments: Any,
 ) -> float:
@@ -141,15 +214,16 @@ def compute(
     Macro precision, recall and F1 average over all the label names.
 
     Args:
-        metric: The metric's name. `arguments` are passed to it.
+        metric: The metric's name, or a function `metric(true, predicted)`, which for a classifier
+            gets the labels and the probabilities. `arguments` are passed to it.
         predictions: The scored rows. Given several sets, the score is their mean.
         minus: Predictions whose score is taken off.
         interval: The score's interval, if the table will show that too.
 
     >>> compute("macro_f1", new, minus=old)
     """
-    ours = _as_list(predictions)
-    theirs = _as_list(minus)
+    ours = as_list(predictions)
+    theirs = as_list(minus)
     value = sum(_each(metric, ours, arguments)) / len(ours)
     if theirs:
         other = sum(_each(metric, theirs, arguments)) / len(theirs)
@@ -160,7 +234,7 @@ def compute(
     return value
 
 
-def standard_deviation(metric: str, predictions: Iterable[Predictions], **arguments: Any) -> float:
+def standard_deviation(metric: Named, predictions: Iterable[Scored], **arguments: Any) -> float:
     """Return the sample standard deviation of the metric over several sets of predictions.
 
     >>> standard_deviation("macro_f1", [fit.validation for fit in fits])
@@ -171,6 +245,9 @@ def standard_deviation(metric: str, predictions: Iterable[Predictions], **argume
     return value
 
 
-def title(metric: str, **arguments: Any) -> str:
+def title(metric: Named, **arguments: Any) -> str:
     """The metric's name for a reader."""
+    if not isinstance(metric, str) or is_own(metric):
+        name = metric.rpartition(":")[2] if isinstance(metric, str) else metric.__name__
+        return name.replace("_", " ").strip().capitalize()
     return _find(metric)[0].format(**arguments)

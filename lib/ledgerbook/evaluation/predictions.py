@@ -17,6 +17,20 @@ from ledgerbook.parquet import read_table, write_table
 __all__ = ["Predictions"]
 
 
+def group_numbers(groups: Any, n_rows: int) -> Any:
+    """As an array. Names become numbers, unless they are in an array of text."""
+    if groups is None:
+        return None
+    array = np.asarray(groups)
+    if array.shape != (n_rows,):
+        raise ValueError(f"{n_rows} row ids do not fit groups of shape {array.shape}.")
+    if array.dtype.kind == "O" or (array.dtype.kind == "U" and array is not groups):
+        # Unlike a rank, this number does not depend on which other rows there are.
+        names, at = np.unique(array.astype(str), return_inverse=True)
+        return np.array([int(json_digest(str(name))[:15], 16) for name in names])[at]
+    return array
+
+
 @dataclass(frozen=True, eq=False)
 class Predictions:
     """One row of `probabilities` for each row id, one column for each label name.
@@ -55,6 +69,9 @@ class Predictions:
             probabilities = probabilities / totals
         object.__setattr__(self, "probabilities", probabilities.astype(np.float64))
         object.__setattr__(self, "labels", labels.astype(np.int64))
+        object.__setattr__(self, "groups", group_numbers(self.groups, len(self)))
+        if not isinstance(self.row_ids, list | tuple):  # A range, an array or a frame's index.
+            object.__setattr__(self, "row_ids", list(map(str, self.row_ids)))
 
     def __len__(self) -> int:
         return len(self.row_ids)

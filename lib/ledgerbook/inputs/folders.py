@@ -7,6 +7,7 @@ from ledgerbook.errors import InputError
 from ledgerbook.files import json_digest, with_retries
 from ledgerbook.inputs.datasets import user_folder
 from ledgerbook.inputs.digests import Digests
+from ledgerbook.inputs.kaggle import mounts_of
 from ledgerbook.project.suite import Folder, Project
 
 
@@ -19,7 +20,7 @@ def find(name: str, spec: Folder, given: Path | None) -> Path | None:
         return own
     if own and own.is_dir() and any(own.iterdir()):
         raise InputError(f"{own} lacks {spec.files[0]}. {how_to_get(name, spec)}")
-    mounts = [] if given else [Path(mount) for mount in spec.mounts]
+    mounts = [] if given else [Path(mount) for mount in mounts_of(spec)]
     return next((folder for folder in mounts if (folder / spec.files[0]).is_file()), None)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ledgerbook.files import GENERATED_MARK, file_digest
-from ledgerbook.inputs import datasets, folders, pretrained
+from ledgerbook.inputs import datasets, folders, kaggle, pretrained
 from ledgerbook.inputs.pretrained import UNTRAINED, Pretrained
 from ledgerbook.project.observing import ABSENT
 from ledgerbook.project.records import GENERATED, Recipe
@@ -132,12 +132,25 @@ class Inputs:
     looked_at: int = field(default_factory=time.time_ns)
 
 
+def file_path(root: Path, name: str) -> Path:
+    return kaggle.locate(name) if kaggle.is_attached(name) else root / Path(name).expanduser()
+
+
+def _merged_file(run: Run, before: Recipe | None, key: str, name: str) -> str:
+    """A file that only Kaggle has keeps the fingerprint that it had there."""
+    if not kaggle.is_attached(name):
+        return ABSENT
+    if before and before.parameters.get(key) == name and key in before.files:
+        return before.files[key]
+    return run.record.merged.get(name, ABSENT)
+
+
 def find_inputs(
     run: Run, step: StepSpec, before: Recipe | None, look: Look = "content"
 ) -> tuple[Recipe, Inputs]:
     """The step's recipe today, but for its status, and the inputs that it describes."""
     parameters = run.parameters(step)
-    recipe = Recipe(code=step.code(), displays=step.notebook.displays(), parameters=parameters)
+    recipe = Recipe(code=step.code(), displays=step.displays(), parameters=parameters)
     inputs = Inputs()
     lacking = []
     for name in step.data:
@@ -151,14 +164,13 @@ def find_inputs(
         recipe.models[key] = model.digest
         lacking.append(missing)
     for key in filter(parameters.get, step.files):
-        path = step.root / Path(parameters[key]).expanduser()
-        inputs.files[parameters[key]] = path
+        inputs.files[parameters[key]] = path = file_path(step.root, parameters[key])
         if look == "nothing" and before and key in before.files:
             recipe.files[key] = before.files[key]
         elif path.is_file():
             recipe.files[key] = file_digest(path)
         else:
-            recipe.files[key] = ABSENT
+            recipe.files[key] = _merged_file(run, before, key, parameters[key])
             lacking.append(f"the file {path}. Restore it, or change {key}.")
     needs = (f"{step.name} needs {missing}" for missing in lacking if missing)
     inputs.missing_requirement = next(needs, None) or missing_extra(step)

@@ -10,7 +10,7 @@ from ledgerbook import terminal
 from ledgerbook.errors import InputError, first_few
 from ledgerbook.own.dividing import FATES, divide
 from ledgerbook.own.reading import find_columns, read_labelled, read_unlabelled
-from ledgerbook.own.template import ROWS, project_files
+from ledgerbook.own.template import ROWS, blank_files, project_files
 from ledgerbook.project.notebooks import parse_notebook
 from ledgerbook.project.parameters import declared_parameters
 
@@ -68,8 +68,12 @@ def _set_up(data: OwnData) -> tuple[dict[str, str], dict[str, Path]]:
     return files, copies
 
 
-def init(folder: Path, data: OwnData | None) -> None:
-    files, copies = _set_up(data) if data else (project_files(None), {})
+def init(folder: Path, data: OwnData | None, blank: bool = False) -> None:
+    if data:
+        files, copies = _set_up(data)
+    else:
+        files = blank_files() if blank else project_files(None)
+        copies = {}
     if not (folder / ".gitignore").exists():
         files[".gitignore"] = "".join(f"{line}\n" for line in _IGNORED.split())
     copies = {name: x for name, x in copies.items() if (folder / name).resolve() != x.resolve()}

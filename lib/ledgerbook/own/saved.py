@@ -1,15 +1,32 @@
 """What the step that reads the user's labelled texts hands on to the studies."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from ledgerbook.arrays import Integers
 from ledgerbook.project.suite import OWN_DATA
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
 
-__all__ = ["load_own"]
+__all__ = ["given_groups", "load_own"]
 
 
 def load_own(step: "Step", name: str) -> Any:
     """Return "source", "train", "test" or "out_of_scope"; None in a project without own data."""
     return step.load(OWN_DATA, name) if OWN_DATA in step.needs else None
+
+
+def given_groups(step: "Step", row_ids: Sequence[str]) -> Integers | None:
+    """Return the group of each row, or None unless the user's file has a column of groups.
+
+    Groups that share a text count as one, as they do in a split.
+    """
+    if not (load_own(step, "source") or {}).get("has_groups"):
+        return None
+    groups: dict[str, str] = {}
+    for rows in (load_own(step, part) for part in ("train", "test")):
+        groups |= dict(zip(rows["row_ids"], rows["groups"], strict=True))
+    return np.array([int(groups[row]) for row in row_ids])

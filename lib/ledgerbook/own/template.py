@@ -1,8 +1,9 @@
-"""The files of a new project: the published studies, or both text studies on the user's file."""
+"""The files of a new project: a blank one, the published studies, or two on the user's file."""
 
 import json
 import re
 from collections.abc import Mapping
+from datetime import date
 from importlib import resources
 from pathlib import Path
 
@@ -18,6 +19,16 @@ _PUBLISHED_FILE = re.compile(r"hms|unsupported\.jsonl")
 _PUBLISHED_PROSE = re.compile(r"\bhms\b|== '(Reuters|BANKING77|CLINC150|generated)'")
 # In a profile, what suits the generated sample alone.
 _PUBLISHED_SETTING = re.compile(r"hms|generated_|n_words|small_vocabulary|batch_size|n_largest")
+_SHARED = [
+    f"report/{name}"
+    for name in ("hook.py", "ledger.md", "references.md", "theme.scss", "theme.typ")
+]
+_BLANK_HEAD = """title: "The title of your paper"
+author:
+  - name: Your name
+    affiliation: Your institution
+date: {today}
+"""
 _SMOKE = "# A quick trial: every notebook with its settings cut, and with untrained encoders.\n"
 
 
@@ -31,6 +42,17 @@ def _template() -> dict[str, str]:
         for path in sorted(found)
         if not any(part[0] in "_." for part in path.parts[1:])
     }
+
+
+def blank_files() -> dict[str, str]:
+    """By path, those of a project that has only a small example."""
+    root = Path(__file__).with_name("_blank")
+    paths = (x for x in root.rglob("*") if x.is_file() and "__pycache__" not in x.parts)
+    files = {x.relative_to(root).as_posix(): x.read_text(encoding="utf-8") for x in sorted(paths)}
+    template = _template()
+    head = _BLANK_HEAD.format(today=date.today())
+    files["_quarto.yml"] = re.sub(r"(?m)^title: .*\nsubtitle: .*\n", head, template["_quarto.yml"])
+    return {name: template[name] for name in _SHARED} | files
 
 
 def _own_prose(text: str) -> str:

@@ -6,6 +6,7 @@ module, which writes that file anew.
 
 import functools
 import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Self
@@ -40,7 +41,7 @@ def module_file(module: str) -> Path | None:
 def all_modules() -> list[str]:
     stems = (path.relative_to(LIBRARY.parent).with_suffix("") for path in LIBRARY.rglob("*.py"))
     names = (".".join(stem.parts).removesuffix(".__init__") for stem in stems)
-    return sorted(name for name in names if "._template" not in name)
+    return sorted(name for name in names if not re.search(r"\._(template|blank)\.", name))
 
 
 def with_imports(modules: Iterable[str]) -> set[str]:

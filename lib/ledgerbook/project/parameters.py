@@ -84,7 +84,7 @@ class Parameter:
         return bool(value < self.default)
 
 
-def _declare(statement: ast.stmt) -> Parameter:
+def declare(statement: ast.stmt) -> Parameter:
     match statement:
         case ast.AnnAssign(target=ast.Name(id=name), annotation=kind, value=ast.expr() as value):
             annotation = _annotation(kind)
@@ -108,21 +108,28 @@ def _declare(statement: ast.stmt) -> Parameter:
 
 def declared_parameters(notebook: Notebook, where: str) -> dict[str, Parameter]:
     cells = [cell for cell in notebook.cells if "parameters" in cell.tags]
-    if len(cells) != 1:
-        raise InputError(f"{where} has {len(cells)} cells tagged 'parameters'. Tag exactly one.")
+    if not cells:
+        return {}
+    if len(cells) > 1:
+        raise InputError(f"{where} has {len(cells)} cells tagged 'parameters'. Tag only one.")
     where = f"{where}, {cells[0].place}"
     try:
         statements = ast.parse(cells[0].source).body
     except SyntaxError as error:
         raise InputError(f"{where}, line {error.lineno}: {error.msg}.") from None
     declared = {}
+    problems = []
     for statement in statements:
         try:
-            parameter = _declare(statement)
+            parameter = declare(statement)
+            parameter.validate(parameter.default, where)
+            declared[parameter.name] = parameter
+        except InputError as error:
+            problems.append(str(error))
         except (ValueError, TypeError) as error:
-            raise InputError(f"{where}: `{ast.unparse(statement)}`: {error}") from None
-        parameter.validate(parameter.default, where)
-        declared[parameter.name] = parameter
+            problems.append(f"{where}: `{ast.unparse(statement)}`: {error}")
+    if problems:
+        raise InputError("\n".join(problems))
     return declared
 
 

@@ -52,10 +52,12 @@ def expand(
     targets: dict[str, list[tuple[str, str]]] = {}
     for step in project.steps.values():
         for name in step.parameters:
-            for key in (name, f"{step.study}.{name}", f"{step.name}.{name}"):
+            owners = {step.study, step.sweep or step.name, step.name}
+            for key in (name, *(f"{owner}.{name}" for owner in owners)):
                 targets.setdefault(key, []).append((step.name, name))
     values = {}
-    for key in sorted(overrides, key=lambda key: key.count(".")):
+    # The narrower key wins: a study's comes before a sweep's, and that before one arm's.
+    for key in sorted(overrides, key=lambda key: (key.count("."), -len(targets.get(key, ())))):
         if key not in targets:
             raise InputError(f"{where}: there is no parameter '{key}'. {suggest(key, targets)}")
         for owner, name in targets[key]:

@@ -97,7 +97,7 @@ class Run:
         return {
             name: self.overrides.get(f"{step.name}.{name}", default)
             for name, default in step.defaults().items()
-        } | step.arm
+        } | step.arm_values()
 
     def given_path(self, key: str) -> Path | None:
         """The path in the parameter `study.step.name`, from the project's root."""

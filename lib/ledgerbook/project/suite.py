@@ -1,16 +1,18 @@
 """A project on disk: its root, and the steps that params/suite.yml declares."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from ledgerbook.errors import InputError, suggest
+from ledgerbook.files import json_digest
+from ledgerbook.project.arms import filled_in, grid_arms
 from ledgerbook.project.fingerprints import code_digest, quoted_words
 from ledgerbook.project.notebooks import Notebook, read_notebook
 from ledgerbook.project.parameters import Parameter, declared_parameters, validate_all
@@ -36,30 +38,43 @@ class Folder(Strict):
     source: str
     files: list[str]
     parameter: str
-    mounts: list[str]
+    mounts: list[str] = Field(default_factory=list)
+
+
+class OnKaggle(Strict):
+    """What a study's notebook on Kaggle attaches and installs."""
+
+    competitions: list[str] = Field(default_factory=list)
+    datasets: list[str] = Field(default_factory=list)
+    models: list[str] = Field(default_factory=list)
+    pip: list[str] = Field(default_factory=list)
 
 
 class _StepEntry(Strict):
     notebook: str
-    arm: dict[str, str] = Field(default_factory=dict)
+    arm: dict[str, JsonValue] = Field(default_factory=dict)
+    grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(default_factory=dict)
     needs: list[str] = Field(default_factory=list)
     data: list[str] = Field(default_factory=list)
     models: list[str] = Field(default_factory=list)
     files: list[str] = Field(default_factory=list)
     imports: dict[str, str] = Field(default_factory=dict)
     from_store: bool = False
+    alone: bool | None = None
+    executed: bool = False
 
 
 class _Study(Strict):
     title: str
     predictor: str | None = None
+    kaggle: OnKaggle = OnKaggle()
     steps: dict[_Name, _StepEntry] = Field(min_length=1)
 
 
 class _Outline(Strict):
-    abstract: str
-    before: list[str]
-    after: list[str]
+    abstract: str | None = None
+    before: list[str] = Field(default_factory=list)
+    after: list[str] = Field(default_factory=list)
 
 
 class _Suite(Strict):
@@ -71,18 +86,27 @@ class _Suite(Strict):
 
 @dataclass(frozen=True)
 class StepSpec:
-    """A step as declared. Its notebook is read once, so a command sees one version of it."""
+    """A step as declared. Its notebook is read once, so a command sees one version of it.
+
+    `sweep` is the name of the entry whose grid made it.
+    """
 
     name: str
     root: Path
     file: str
-    arm: dict[str, str]
+    arm: dict[str, Any]
     needs: list[str]
     data: list[str]
     models: list[str]
     files: list[str]
     imports: dict[str, str]
     from_store: bool
+    alone: bool
+    executed: bool
+    sweep: str | None
+
+    def is_named(self, name: str) -> bool:
+        return name in (self.name, self.sweep, self.study)
 
     @property
     def study(self) -> str:
@@ -96,12 +120,11 @@ class StepSpec:
     def notebook(self) -> Notebook:
         """In an arm's prose and `#|` lines, %NAME% stands for the value of that parameter."""
         notebook = read_notebook(self.path)
+        if not self.arm:
+            return notebook
 
-        def fill_in(prose: re.Match[str]) -> str:
-            text = prose[0]
-            for name, value in self.arm.items():
-                text = text.replace(f"%{name}%", value)
-            return text
+        def fill_in(line: re.Match[str]) -> str:
+            return filled_in(line[0], self.name, self.arm)
 
         cells = []
         for cell in notebook.cells:
@@ -109,9 +132,20 @@ class StepSpec:
             cells.append(replace(cell, source=re.sub(prose, fill_in, cell.source)))
         return replace(notebook, cells=cells)
 
+    @property
+    def needs_kernel(self) -> bool:
+        return not self.executed and any(cell.runs for cell in self.notebook.cells)
+
+    def displays(self) -> dict[str, str]:
+        """By cell id. The outputs of an `executed` notebook are its result."""
+        if not self.executed:
+            return self.notebook.displays()
+        cells = (cell for cell in self.notebook.cells if cell.kind == "code")
+        return {cell.id: json_digest(cell.outputs) for cell in cells}
+
     @cached_property
     def parameters(self) -> dict[str, Parameter]:
-        declared = declared_parameters(self.notebook, self.file)
+        declared = {} if self.executed else declared_parameters(self.notebook, self.file)
         texts = [name for name, x in declared.items() if x.annotation in (str, str | None)]
         if others := {*self.models, *self.files} - set(texts):
             name = min(others)
@@ -121,6 +155,10 @@ class StepSpec:
             )
         validate_all(declared, self.arm, f"params/suite.yml: the arm {self.name}")
         return declared
+
+    def arm_values(self) -> dict[str, Any]:
+        """As the notebook gets them, so that 1 is a float where one is declared."""
+        return {name: self.parameters[name].validate(x, self.name) for name, x in self.arm.items()}
 
     def defaults(self) -> dict[str, Any]:
         return {name: parameter.default for name, parameter in self.parameters.items()}
@@ -141,12 +179,60 @@ class StepSpec:
         return [name for name, parameter in self.parameters.items() if parameter.is_part]
 
 
+def _steps_of(root: Path, name: str, entry: _StepEntry) -> Iterator[StepSpec]:
+    """Those of one entry of the suite: one, or an arm for each combination of its grid."""
+    if shared := entry.arm.keys() & entry.grid.keys():
+        raise InputError(
+            f"params/suite.yml: {name} has {min(shared)} in both its arm and its grid."
+        )
+    study = name.partition(".")[0]
+    for step, arm in grid_arms(name, entry.grid).items():
+        yield StepSpec(
+            name=step,
+            root=root,
+            file=f"notebooks/{entry.notebook}",
+            arm=entry.arm | arm,
+            needs=[need if "." in need else f"{study}.{need}" for need in entry.needs],
+            data=entry.data,
+            models=entry.models,
+            files=entry.files,
+            imports=entry.imports,
+            from_store=entry.from_store,
+            # torch takes every core.
+            alone="torch" in entry.imports if entry.alone is None else entry.alone,
+            executed=entry.executed,
+            sweep=name if entry.grid else None,
+        )
+
+
+def _steps(root: Path, suite: _Suite) -> dict[str, StepSpec]:
+    """To need a sweep is to need each of its arms."""
+    steps: dict[str, StepSpec] = {}
+    for study, content in suite.studies.items():
+        for name, entry in content.steps.items():
+            for step in _steps_of(root, f"{study}.{name}", entry):
+                if steps.setdefault(step.name, step) is not step:
+                    raise InputError(f"params/suite.yml: two steps are {step.name}. Rename one.")
+
+    def arms_of(need: str) -> list[str]:
+        return [step.name for step in steps.values() if step.sweep == need] or [need]
+
+    return {
+        name: replace(step, needs=[arm for need in step.needs for arm in arms_of(need)])
+        for name, step in steps.items()
+    }
+
+
+def find_root(start: Path) -> Path | None:
+    return next((up for up in (start, *start.parents) if (up / "_quarto.yml").is_file()), None)
+
+
 class Project:
     """The project that holds the folder `start`, as one command sees it."""
 
     def __init__(self, start: Path | None = None) -> None:
         start = (start or Path.cwd()).absolute()
-        root = next((up for up in (start, *start.parents) if (up / "_quarto.yml").is_file()), None)
+        root = find_root(start)
         if root is None:
             raise InputError(
                 f"No _quarto.yml in {start} or above it. Change to a ledgerbook project's folder."
@@ -154,22 +240,7 @@ class Project:
         self.root = root
         self.store = Store(root / "runs" / "_store")
         self.suite = read_settings(root / "params" / "suite.yml", _Suite)
-        self.steps = {
-            f"{study}.{name}": StepSpec(
-                f"{study}.{name}",
-                root,
-                f"notebooks/{entry.notebook}",
-                entry.arm,
-                [need if "." in need else f"{study}.{need}" for need in entry.needs],
-                entry.data,
-                entry.models,
-                entry.files,
-                entry.imports,
-                entry.from_store,
-            )
-            for study, content in self.suite.studies.items()
-            for name, entry in content.steps.items()
-        }
+        self.steps = _steps(root, self.suite)
         # The fingerprint of each supplied folder, and when it was taken. A command looks once.
         self.folders_seen: dict[Path, tuple[str, int]] = {}
         self._check_links()
@@ -203,7 +274,7 @@ class Project:
             ordered.setdefault(step.name, step)
 
         for target in list(targets) or self.steps:
-            matches = [step for step in self.steps.values() if target in (step.name, step.study)]
+            matches = [step for step in self.steps.values() if step.is_named(target)]
             if not matches:
                 known = [*self.suite.studies, *self.steps]
                 raise InputError(f"There is no study or step '{target}'. {suggest(target, known)}")

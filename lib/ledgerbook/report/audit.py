@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from ledgerbook.project.ledger import Entry
 from ledgerbook.report.appendices import anchor
 from ledgerbook.report.stitch import Stitched
 
@@ -33,6 +34,10 @@ def _misquoted(key: str, text: str, stitched: Stitched) -> str:
     return f"a quotation of {key} does not read '{text}' (it is quoted in {' and '.join(places)})"
 
 
+def _listed(stitched: Stitched) -> dict[str, Entry]:
+    return stitched.results.ledger if stitched.document.has_ledger else {}
+
+
 def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
     page = path.read_text(encoding="utf-8", errors="replace")
     if re.search(r"stitched_code_\w{40}", page):
@@ -50,6 +55,8 @@ def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
             if "ledger-value" in classes:
                 key = target.removeprefix(f"#{anchor('')}")
                 shown[key, _text_until("</a>", page, element.end())] += 1
+        if "ledger-value" in classes and (place := given.get("data-unlisted")):
+            shown[place.removeprefix(anchor("")), _text_until("</span>", page, element.end())] += 1
         for name in given.get("data-cites", "").split():
             targets.append(
                 (f"ref-{name}", f"the citation of {name} has no entry in the references")
@@ -64,7 +71,7 @@ def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
         yield _misquoted(key, text, stitched)
     for key, text in sorted(shown.keys() - set(stitched.quotes)):
         yield f"{key} is shown as '{text}', which is not what the ledger has"
-    for key, entry in stitched.results.ledger.items():
+    for key, entry in _listed(stitched).items():
         next_cell = page.find("<td", ids.get(anchor(key), len(page)))
         if next_cell < 0 or _text_until("</td>", page, next_cell) != entry.text:
             yield f"the ledger row of {key} is missing or does not read '{entry.text}'"
@@ -98,7 +105,7 @@ def _audit_pdf(path: Path, stitched: Stitched) -> Iterator[str]:
         if not (excused and set(re.findall(r"[a-zA-Z0-9]", token)) <= excused):
             yield f"it shows '{token}' as a value, which is not what the ledger has"
     flat = "".join(_tokens(pdf.text))
-    for key, entry in stitched.results.ledger.items():
+    for key, entry in _listed(stitched).items():
         row = key + entry.text + entry.description[:1]
         if _UNREADABLE.search(entry.text + entry.description):
             row = key + entry.text * (not _UNREADABLE.search(entry.text))

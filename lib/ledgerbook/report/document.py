@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from ledgerbook.errors import LedgerbookError, first_few, suggest
+from ledgerbook.errors import first_few, suggest
 from ledgerbook.markdown import attribute, escape
 from ledgerbook.report.appendices import anchor
 from ledgerbook.report.assets import Assets
@@ -66,6 +66,7 @@ class Document:
     """
 
     results: Results
+    has_ledger: bool = True
     scope: Scope = field(init=False)
     parts: list[Part] = field(default_factory=list)
     chapters: dict[str, slice] = field(default_factory=dict)
@@ -168,7 +169,8 @@ class Document:
                 return escape(shown) if linked else shown
             self.quotes.append((key, shown))
             meaning = attribute(self.results.ledger[key].description)
-            return f'[{escape(shown)}]{{.ledger-value row="{anchor(key)}" title={meaning}}}'
+            place = "row" if self.has_ledger else "unlisted"
+            return f'[{escape(shown)}]{{.ledger-value {place}="{anchor(key)}" title={meaning}}}'
 
         return SHORTCODE.sub(expand, text)
 
@@ -245,15 +247,19 @@ class Document:
         where: str,
         attachments: Mapping[str, Any] | None = None,
         written_by: str | None = None,
+        is_stored: bool = False,
     ) -> str:
         """Check Markdown, and return it for Quarto, with its conditions and values resolved.
 
-        `written_by` is the code that wrote it, if no author did.
+        `written_by` is the code that wrote it, if no author did. What `is_stored` came with a
+        notebook that is not run here, so nobody could mend a number in it.
         """
         try:
             text = self.for_pandoc(text, where)
             # In every branch, so that a typed number does not wait for the run that shows it.
-            self.find_typed(without_computed_rows(text, written_by) if written_by else text, where)
+            if not is_stored:
+                typed = without_computed_rows(text, written_by) if written_by else text
+                self.find_typed(typed, where)
             text = rewrite(rewrite(text, "when", self._when), "claim", partial(self._claim, where))
             if found := re.search(r"\{[^{}]*(?<![\w-])\.(when|claim)\b", VERBATIM.sub("", text)):
                 raise ValueError(f'a condition is malformed. Write [words]{{.{found[1]} if="…"}}.')
@@ -281,7 +287,7 @@ class Document:
         scopes = {
             x.path.resolve(): x.name for x in reversed(self.results.run.project.steps.values())
         }
-        known = {*self.labels, *map(anchor, self.results.ledger)}
+        known = {*self.labels, *map(anchor, self.results.ledger if self.has_ledger else ())}
         known |= {f"ref-{name}" for name, _ in self.references}
         for where, fault in self._anchors.dead_links(scopes, known):
             self.fault(where, fault)
@@ -290,7 +296,8 @@ class Document:
             for part in self.parts
         ]
 
-    def verify(self, citations: set[str]) -> None:
+    def problems(self, citations: set[str]) -> list[str]:
+        """All of them, once every part is there."""
         known = citations | self.labels.keys()
         for key, entry in self.results.ledger.items():
             if entry.source and entry.source not in citations:
@@ -305,6 +312,4 @@ class Document:
                     f"@{name} is no label or citation. {suggest(name, known)} For the sign "
                     "itself, write \\@.",
                 )
-        if self._problems:
-            listed = "\n  ".join(dict.fromkeys(self._problems))
-            raise LedgerbookError(f"The report cannot be built:\n  {listed}")
+        return list(dict.fromkeys(self._problems))

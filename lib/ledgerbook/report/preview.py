@@ -77,7 +77,7 @@ class _Page:
         """Verifying the stored files is slow, and after an edit to prose it is not repeated."""
         run = open_run(Project(self._run.project.root), name=self._run.name)
         steps = run.project.steps
-        state = [(x.code(), x.notebook.displays(), x.defaults()) for x in steps.values()]
+        state = [(x.code(), x.displays(), x.defaults()) for x in steps.values()]
         if not self._results or self._results[0] != state:
             self._results = state, read_results(run)
         kept = self._results[1]

@@ -11,6 +11,10 @@ _MARKS = {
     "reduced": ("Reduced", "A setting is cut below the study's protocol."),
     "partial": ("Partial", "The numbers cover only some of the folds."),
     "untrained": ("Untrained model", "A small one stands in for a pretrained one."),
+    "executed": (
+        "Not reproduced",
+        "Outputs that came with a notebook are shown as it stored them.",
+    ),
     "stale": ("Stale", "Some results are older than their code, settings or inputs."),
 }
 
@@ -20,7 +24,13 @@ def notice(text: str) -> str:
 
 
 def _marks(steps: Iterable[Result]) -> list[str]:
-    found = {mark for x in steps for mark in (*x.status, *["untrained"] * x.untrained)}
+    found: set[str] = set()
+    for result in steps:
+        found.update(result.status)
+        if result.untrained:
+            found.add("untrained")
+        if result.plan.step.executed:
+            found.add("executed")
     return [mark for mark in _MARKS if mark in found]
 
 

@@ -2,11 +2,13 @@
 
 import hashlib
 import re
+import string
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.files import file_digest, folder_digests, json_digest, read_text
 from ledgerbook.markdown import escape
 from ledgerbook.report import appendices
@@ -16,12 +18,14 @@ from ledgerbook.report.document import Document
 from ledgerbook.report.exports import exports
 from ledgerbook.report.parts import Part, notebook, places
 from ledgerbook.report.prose.descriptions import description_faults
-from ledgerbook.report.prose.markup import front_matter
+from ledgerbook.report.prose.markup import CODE, front_matter, without_comments
 from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.quarto_project import EXTENSION, read_settings, support_files
 from ledgerbook.report.rendered import FORMATS
 from ledgerbook.report.status import head_notices
 from ledgerbook.runner.results import Results
+
+_APPENDIX = re.compile(rf"(?P<code>{CODE.pattern})|^# Appendix(?: [A-Z])?(?=[:.])", CODE.flags)
 
 
 @dataclass(frozen=True)
@@ -77,9 +81,10 @@ def _with_tables(document: Document, part: Part) -> Iterator[Part]:
             yield Part(part.where, tables)
 
 
-def _add_file(document: Document, name: str) -> None:
+def _add_file(document: Document, name: str, letters: Iterator[str]) -> None:
     folder = document.results.run.project.root / "report"
     _, text = front_matter(read_text(folder / name))
+    text = _APPENDIX.sub(lambda found: found["code"] or f"# Appendix {next(letters, '')}", text)
     document.scope = Scope(f"report/{name}", folder, [text])
     document.add_prose(text, f"report/{name}")
     document.parts += _with_tables(document, document.parts.pop())
@@ -90,15 +95,22 @@ def compose(results: Results) -> Document:
     project = results.run.project
     document = Document(results)
     outline = project.suite.report
+    files = filter(None, [outline.abstract, *outline.before, *outline.after])
+    texts = (without_comments(read_text(project.root / "report" / name)) for name in files)
+    document.has_ledger = any(re.search(r"(?<!\{)\{\{<\s*ledger\s*>\}\}", text) for text in texts)
+    letters = iter(string.ascii_uppercase)
     defaults = defaults_in(read_settings(project.root), partial(document.fault, "_quarto.yml"))
 
     # In metadata, Quarto expands even an escaped shortcode. So filter.lua moves the abstract there.
-    abstract = f"report/{outline.abstract}"
-    document.parts.append(Part(abstract, ":::::: {#abstract-text}"))
-    _add_file(document, outline.abstract)
-    document.parts.append(Part(abstract, "\n\n".join([*head_notices(results), "::::::"])))
+    if outline.abstract:
+        abstract = f"report/{outline.abstract}"
+        document.parts.append(Part(abstract, ":::::: {#abstract-text}"))
+        _add_file(document, outline.abstract, letters)
+        document.parts.append(Part(abstract, "\n\n".join([*head_notices(results), "::::::"])))
+    else:
+        document.parts += [Part("params/suite.yml", text) for text in head_notices(results)]
     for name in outline.before:
-        _add_file(document, name)
+        _add_file(document, name, letters)
     for study in results.studies():
         document.scope = Scope(study, project.root / "report")
         heading = f"# {escape(project.suite.studies[study].title)} {{#sec-{study}}}"
@@ -109,7 +121,7 @@ def compose(results: Results) -> Document:
             elif step.study == study:
                 add_placeholder(document, step)
     for name in outline.after:
-        _add_file(document, name)
+        _add_file(document, name, letters)
     document.resolve_links()
     return document
 
@@ -118,15 +130,22 @@ def script_parts(document: Document) -> list[Part]:
     return [Part(where, text, only="html") for text, where in document.scripts.items()]
 
 
+def citation_keys(root: Path) -> set[str]:
+    bibliography = "\n".join(read_text(path) for path in root.glob("report/*.bib"))
+    return set(re.findall(r"@\w+\s*\{\s*([^,\s]+)\s*,", bibliography))
+
+
 def stitch(results: Results) -> Stitched:
     document = compose(results)
     root = results.run.project.root
     settings = read_settings(root)
     # Without a title here, Quarto would take the first heading for one.
-    front: dict[str, object] = {"title": "", "abstract": "To be replaced"}
+    front: dict[str, object] = {"title": ""}
+    if results.run.project.suite.report.abstract:
+        front["abstract"] = "To be replaced"
     for field in {"title", "subtitle"} & settings.keys():
         front[field] = document.plain(str(settings[field]), f"_quarto.yml, {field}")
-    bibliography = "\n".join(read_text(path) for path in root.glob("report/*.bib"))
-    document.verify(set(re.findall(r"@\w+\s*\{\s*([^,\s]+)\s*,", bibliography)))
+    if problems := document.problems(citation_keys(root)):
+        raise LedgerbookError(listing("The report cannot be built:", problems, 200))
     document.faults += description_faults(results)
     return Stitched(document, front, [*document.parts, *script_parts(document)])

@@ -1,5 +1,6 @@
 """How a running step gets its stored work: from the store, or made here, by workers or by Dask."""
 
+import contextlib
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
@@ -223,11 +224,17 @@ class Cache:
         request = self._request
         if request and request.scheduler and (options.parallel or options.gpu):
             tasks = {key: replace(task, one_thread=True) for key, task in tasks.items()}
-            return make_on_cluster(request.scheduler, self.store, options.kind, tasks)
+            yield from make_on_cluster(request.scheduler, self.store, options.kind, tasks)
+            return
         gpus = working_gpus() if options.gpu else []
-        if not options.parallel and len(gpus) < 2:
-            return (self.store.make(options.kind, key, task) for key, task in tasks.items())
-        return make_all(self.store, options.kind, tasks, request.jobs if request else None, gpus)
+        if request and not gpus:
+            tasks = {key: replace(task, slots=request.slots) for key, task in tasks.items()}
+        with request.slots.gpus() if request and gpus else contextlib.nullcontext():
+            if not options.parallel and len(gpus) < 2:
+                yield from (self.store.make(options.kind, *item) for item in tasks.items())
+            else:
+                jobs = request.jobs if request else None
+                yield from make_all(self.store, options.kind, tasks, jobs, gpus)
 
     def _note_use(self, kind: str, job: KeyedJob) -> None:
         entry = read_entry(self.store.folder(kind, job.key))

@@ -1,17 +1,19 @@
-"""The `run` command: executes what is stale, in order, and says why."""
+"""The `run` command: executes what is stale, and says why."""
 
 from collections import Counter
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from ledgerbook import terminal
-from ledgerbook.errors import UnavailableError, first_few
+from ledgerbook.errors import first_few
 from ledgerbook.inputs import datasets
 from ledgerbook.project.records import GENERATED, Manifest
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.downloads import prepare, wanted_data, wanted_models
 from ledgerbook.runner.plan import Plan, lost_work, plan_step
+from ledgerbook.runner.preflight import require_runnable
+from ledgerbook.runner.schedule import Schedule
 from ledgerbook.store.progress import duration
 
 
@@ -80,6 +82,11 @@ def dry_run(run: Run, steps: Sequence[StepSpec], forced: Set[str]) -> None:
         terminal.say("Stored work is made again only where its own code or inputs have changed.")
 
 
+def _has_new_code(run: Run, step: StepSpec) -> bool:
+    manifest = run.manifest(step.name)
+    return manifest is None or manifest.recipe.code != step.code()
+
+
 def run_steps(
     run: Run,
     steps: Sequence[StepSpec],
@@ -98,39 +105,16 @@ def run_steps(
         terminal.say(
             "This profile uses generated data: its numbers only show the pipeline working."
         )
-    executed = 0
-    kept = 0
-    for number, step in enumerate(steps, start=1):
-        # Judged only now, since a step that ran again often hands on the same files as before.
-        plan = plan_step(run, step) if executed or step.name not in planned else planned[step.name]
-        plan = _for_running(run, plan, forced)
-        if not plan.reasons:
-            continue
-        try:
-            if not plan.can_run:
-                raise UnavailableError(plan.missing_requirement)
-            from ledgerbook.runner.kernel import execute  # slow to import, and seldom needed
+    due = [x for x in steps if x.name in forced or _has_new_code(run, x)]
+    require_runnable([x for x in due if x.name not in planned or planned[x.name].can_run])
 
-            terminal.say(f"[{number}/{len(steps)}] {step.name}: {'; '.join(plan.reasons)}", "bold")
-            with run.staging_folder() as folder:
-                manifest = execute(run, plan, jobs, scheduler, folder)
-        except UnavailableError as error:
-            if not plan.manifest or plan.reasons == ["forced"]:
-                raise
-            terminal.warn(f"{step.name} keeps its old results, marked stale. {error}")
-            kept += 1
-            continue
-        except KeyboardInterrupt:
-            terminal.warn(
-                f"Stopped in {step.name}. Finished steps and fits are kept for next time."
-            )
-            raise
-        terminal.say(f"    done in {duration(manifest.seconds)}")
-        executed += 1
-        # This notes the digests of the new files, which keeps the next command quick.
-        lost_work(run, step.name)
-        plan_step(run, step, "nothing")
-    stale = f", {kept} stale" if kept else ""
-    terminal.say(
-        f"Run '{run.name}': {executed} executed, {len(steps) - executed - kept} fresh{stale}."
-    )
+    def judge(step: StepSpec) -> Plan:
+        is_known = step.name in planned and not schedule.executed
+        return _for_running(run, planned[step.name] if is_known else plan_step(run, step), forced)
+
+    with run.staging_folder() as folder, terminal.Board() as board:
+        schedule = Schedule(run, steps, judge, jobs, scheduler, folder, board)
+        schedule.carry_out()
+    fresh = len(steps) - schedule.executed - schedule.kept
+    stale = f", {schedule.kept} stale" if schedule.kept else ""
+    terminal.say(f"Run '{run.name}': {schedule.executed} executed, {fresh} fresh{stale}.")

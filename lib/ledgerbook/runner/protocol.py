@@ -6,13 +6,22 @@ from pydantic import BaseModel
 
 from ledgerbook.inputs.requirements import Inputs
 from ledgerbook.project.records import Recipe, Trace, Values
+from ledgerbook.store.slots import Slots
 
-REQUEST_VARIABLE = "_LEDGERBOOK_REQUEST"
+NOTICE_VARIABLE = "_LEDGERBOOK_NOTICE"
 RESULT_FILE = "_result.json"
 
 
+class Notice(BaseModel):
+    """Given to a new kernel in an environment variable. `request` appears when the step is due."""
+
+    root: Path
+    notebook: Path
+    request: Path
+
+
 class Request(BaseModel):
-    """Given to the kernel in an environment variable. A notebook run by hand has none."""
+    """What the step is to do. A notebook run by hand has none."""
 
     root: Path
     run: str
@@ -23,6 +32,7 @@ class Request(BaseModel):
     progress: Path
     recipe: Recipe
     inputs: Inputs
+    slots: Slots
 
 
 class Result(BaseModel):

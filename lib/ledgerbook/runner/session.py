@@ -2,33 +2,36 @@
 
 import os
 import sys
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ledgerbook.errors import InputError
 from ledgerbook.files import write_record
 from ledgerbook.inputs.datasets import cache_folder
+from ledgerbook.project.helpers import make_importable
 from ledgerbook.project.ledger import Entry
 from ledgerbook.project.library import LibraryCode, module_file
+from ledgerbook.project.notebooks import read_notebook
 from ledgerbook.project.observing import Observer, Scope, absolute, unobserved
 from ledgerbook.project.records import Values
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.runner.cache import Cache, add_versions
-from ledgerbook.runner.protocol import REQUEST_VARIABLE, RESULT_FILE, Request, Result
+from ledgerbook.runner.protocol import NOTICE_VARIABLE, RESULT_FILE, Notice, Request, Result
+from ledgerbook.runner.warm_up import warm_up
 from ledgerbook.store.environment import environment, other_packages
 
 
 @dataclass
 class Session:
-    """`entries` are the step's ledger entries, once the notebook has called `start`."""
+    """`entries` are the step's ledger entries."""
 
     request: Request
     run: Run
     spec: StepSpec
     cache: Cache
     observer: Observer
-    entries: dict[str, Entry] | None = None
+    entries: dict[str, Entry] = field(default_factory=dict)
 
 
 current: Session | None = None
@@ -58,7 +61,15 @@ def declared_inputs(request: Request) -> dict[Path, str]:
 
 def begin() -> None:
     global current
-    request = Request.model_validate_json(os.environ.pop(REQUEST_VARIABLE))
+    notice = Notice.model_validate_json(os.environ.pop(NOTICE_VARIABLE))
+    make_importable(notice.root)
+    notebook = read_notebook(notice.notebook)
+    early = Observer(project_scope(notice.root))
+    with early:
+        warm_up(notebook, notice.request.exists)
+    while not notice.request.exists():
+        time.sleep(0.01)
+    request = Request.model_validate_json(notice.request.read_bytes())
     run = open_run(Project(request.root), name=request.run)
     spec = run.project.steps[request.step]
     spec.defaults()  # Reads the notebook now, which is no input of its own.
@@ -67,7 +78,7 @@ def begin() -> None:
     scope.declared = dict.fromkeys(known, request.inputs.looked_at)
     cache = Cache(run, spec.name, request, scope, lambda: request.inputs.missing_requirement)
     cache.known = known
-    observer = Observer(scope)
+    observer = Observer(scope, early.files)
     observer.start()
     for path in known:
         observer.expect(path)
@@ -75,8 +86,7 @@ def begin() -> None:
 
 
 def finish() -> None:
-    if current is None or current.entries is None:
-        raise InputError('The notebook never called start(). Add `step = start("STUDY.STEP")`.')
+    assert current
     request = current.request
     cache = current.cache
     observer = current.observer

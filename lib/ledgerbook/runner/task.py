@@ -21,6 +21,7 @@ from ledgerbook.project.library import LibraryCode
 from ledgerbook.project.observing import Observer, Scope, module_source
 from ledgerbook.store.entries import CHECKPOINT, Provenance
 from ledgerbook.store.progress import Progress
+from ledgerbook.store.slots import Slots
 from ledgerbook.store.work import Work
 
 # Beside a checkpoint: the project files that were read on the way to it.
@@ -68,6 +69,7 @@ class Task:
     wants_gpu: bool
     one_thread: bool
     progress: Progress
+    slots: Slots | None = None
     search_path: list[str] = field(default_factory=lambda: list(map(os.path.abspath, sys.path)))
     working_folder: Path = field(default_factory=Path.cwd)
 
@@ -98,6 +100,10 @@ class Task:
         return earlier.reads
 
     def __call__(self, folder: Path) -> Provenance:
+        with self.slots.one() if self.slots else contextlib.nullcontext():
+            return self._fill(folder)
+
+    def _fill(self, folder: Path) -> Provenance:
         began = time.monotonic()
         function, arguments = self._load()
         self.code.require_unchanged()

@@ -81,8 +81,9 @@ def _joint_parts(run: Run, archives: Sequence[Archive]) -> dict[str, list[int] |
 def _joint_inputs(run: Run, archives: Sequence[Archive]) -> dict[str, str]:
     merged = dict(run.record.merged)
     for recipe in (packed.recipe for x in archives for packed in x.index.steps.values()):
-        models = {str(recipe.parameters.get(key)): x for key, x in recipe.models.items()}
-        for source, digest in (recipe.data | models).items():
+        named = (recipe.models | recipe.files).items()
+        paths = {str(recipe.parameters.get(key)): digest for key, digest in named}
+        for source, digest in (recipe.data | paths).items():
             if digest not in (GENERATED, UNTRAINED, ABSENT):
                 merged.setdefault(source, digest)
     return merged

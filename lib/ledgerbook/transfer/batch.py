@@ -11,6 +11,7 @@ from pathlib import Path, PurePosixPath
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, OutOfTimeError
 from ledgerbook.files import write_atomically, write_record
+from ledgerbook.inputs import kaggle
 from ledgerbook.inputs.kaggle import MOUNT, MOUNT_VARIABLE
 from ledgerbook.project.records import NOTEBOOK
 from ledgerbook.project.runs import Run, open_run
@@ -31,7 +32,7 @@ _ARCHIVES = (f"*/*{SUFFIX}", f"notebooks/*/*/*{SUFFIX}", f"datasets/*/*/*{SUFFIX
 
 
 def _count_gpus(run: Run, steps: Sequence[StepSpec]) -> int:
-    if not any("torch" in step.imports for step in steps):
+    if not any("torch" in step.imports or "gpu=True" in step.notebook.text for step in steps):
         return 0
     count, described = probe_gpus()
     if count == 0 and any(run.parameters(step).get("device") == "gpu" for step in steps):
@@ -48,7 +49,13 @@ def _mounted(run: Run, steps: Sequence[StepSpec], inputs: Path) -> Iterator[str]
     for name, spec in run.project.suite.folders.items():
         if run.profile.data == "generated" or not any(name in step.data for step in steps):
             continue
-        mounts = [PurePosixPath(mount) for mount in spec.mounts if mount.startswith(MOUNT)]
+        if (
+            given := run.given_path(spec.parameter)
+        ) and given.is_dir():  # It came with the project.
+            continue
+        mounts = [
+            PurePosixPath(mount) for mount in kaggle.mounts_of(spec) if mount.startswith(MOUNT)
+        ]
         places = [inputs / mount.relative_to(MOUNT) for mount in mounts]
         if found := [place for place in places if (place / spec.files[0]).is_file()]:
             yield f"{spec.parameter}={found[0]}"
@@ -56,6 +63,18 @@ def _mounted(run: Run, steps: Sequence[StepSpec], inputs: Path) -> Iterator[str]
             raise InputError(
                 f"The {name} data is not among the inputs in {inputs}. Accept the rules at "
                 f"{spec.source}, and push again."
+            )
+
+
+def _require_attached(run: Run, names: Sequence[str]) -> None:
+    """Kaggle starts a notebook even without a source that it could not attach."""
+    folders = (kaggle.source_at(spec.source) for spec in run.project.suite.folders.values())
+    looked_for = {source[1] for source in folders if source}
+    for name in (name for name in names if name not in looked_for):
+        if not kaggle.locate(f"{MOUNT}/{kaggle.slug_of(name).lower()}").exists():
+            raise InputError(
+                f"{name} is not among the notebook's inputs. Check its name, and that your account "
+                "may read it. Then push again."
             )
 
 
@@ -80,6 +99,7 @@ def _run_job(project: Project, job: Job, inputs: Path) -> int:
     """In one process, so that the data is looked at once. Returns the number of GPUs."""
     run = open_run(project, name=job.run)
     steps = project.with_needs(job.targets)
+    _require_attached(run, job.attached)
     n_gpus = _count_gpus(run, steps)
     run = run.with_assignments(list(_mounted(run, steps, inputs)))
     run.remember()

@@ -19,6 +19,8 @@ class Job(BaseModel):
         kernel: The notebook, as USER/NAME. Its NAME is the `slug`.
         settings: Given only after the merge of the `earlier` outputs, which widens the run's parts.
         requirements: Packages that must be new enough. The `frameworks` need only be there.
+        attached: The names of the competitions, data sets and models that must be mounted.
+        files: The name of an attached tar file, with what did not fit the launcher.
         trial: By step, the size of the work that this run is a trial for.
     """
 
@@ -30,4 +32,6 @@ class Job(BaseModel):
     earlier: list[str]
     requirements: list[str]
     frameworks: list[str]
+    attached: list[str] = Field(default_factory=list)
+    files: str | None = None
     trial: dict[str, WholeSize] = Field(default_factory=dict)

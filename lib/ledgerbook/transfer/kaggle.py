@@ -2,22 +2,24 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from importlib import metadata
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import nbformat
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError
 from ledgerbook.files import write_atomically
-from ledgerbook.inputs import kaggle
 from ledgerbook.project.runs import SETTINGS, Run
-from ledgerbook.project.suite import StepSpec
+from ledgerbook.project.suite import OnKaggle, StepSpec
 from ledgerbook.runner.budget import parse_budget
 from ledgerbook.transfer import payload
+from ledgerbook.transfer.dataset import Dataset, write_dataset
 from ledgerbook.transfer.job import JOB, Job, WholeSize
+from ledgerbook.transfer.payload import Content
+from ledgerbook.transfer.sources import carried_folder, sources
 from ledgerbook.transfer.trial import as_trial
 
 _LONGEST_BUDGET = 11.5 * 3600
@@ -32,10 +34,8 @@ _ONLY_TO_RENDER = (
     "pypdfium2",
     "watchfiles",
 )
-_SOURCES = {
-    "datasets": ("--dataset", "OWNER/NAME"),
-    "models": ("--model", "OWNER/MODEL/FRAMEWORK/VARIATION/VERSION"),
-}
+# Beyond this size, a file is the first to travel apart.
+_SMALL_BYTES = 20_000
 _INTRODUCTION = """# {slug}
 
 Written by `ledgerbook kaggle`, to run {targets}. Its output is `{slug}.ledgerbook`, for
@@ -59,12 +59,12 @@ launch(root, inputs, outputs, time_budget, began)"""
 
 @dataclass(frozen=True)
 class Push:
-    """The options of the `kaggle` command. `sources` has the attached ones by their kind."""
+    """The options of the `kaggle` command. `given` is what its flags attach and install."""
 
     kernel: str
     targets: Sequence[str]
     earlier: Sequence[str]
-    sources: dict[str, list[str]]
+    given: OnKaggle
     budget: str
     gpu: bool
     trial: bool
@@ -101,31 +101,6 @@ def _check(push: Push) -> None:
         raise InputError("A trial times its folds from their start. Leave --resume out.")
     if parse_budget(push.budget) > _LONGEST_BUDGET:
         raise InputError("Kaggle ends a run at 12 h, and packing comes last. Give at most 11h30m.")
-    for kind, names in push.sources.items():
-        flag, form = _SOURCES[kind]
-        for name in names:
-            if not re.fullmatch("/".join([r"[\w.-]+"] * kaggle.NAME_PARTS[kind]), name):
-                raise InputError(f"{flag} {name}: write it as {form}.")
-
-
-def _sources(run: Run, steps: Sequence[StepSpec], push: Push) -> dict[str, list[str]]:
-    """Those that were asked for, and those in which a step's model lies."""
-    sources = {kind: set(names) for kind, names in push.sources.items()}
-    given = {name.split("/")[1] for names in sources.values() for name in names}
-    for step in steps:
-        for key in step.models:
-            path = run.parameters(step)[key]
-            if not (path and kaggle.is_attached(path)):
-                continue
-            if source := kaggle.source_of(path):
-                sources[source[0]].add(source[1])
-            elif not given.intersection(PurePosixPath(path).relative_to(kaggle.MOUNT).parts[:1]):
-                flags = " or ".join(" ".join(each) for each in _SOURCES.values())
-                raise InputError(
-                    f"{step.name} takes its {key} from {path}, and that does not say whose it is. "
-                    f"Attach it with {flags}."
-                )
-    return {kind: sorted(names) for kind, names in sources.items()}
 
 
 def _packages(steps: Sequence[StepSpec]) -> tuple[list[str], list[str]]:
@@ -142,7 +117,9 @@ def _packages(steps: Sequence[StepSpec]) -> tuple[list[str], list[str]]:
     return requirements, frameworks
 
 
-def _job(run: Run, steps: Sequence[StepSpec], push: Push, trial: dict[str, WholeSize]) -> Job:
+def _job(
+    run: Run, steps: Sequence[StepSpec], push: Push, needed: OnKaggle, trial: dict[str, WholeSize]
+) -> Job:
     requirements, frameworks = _packages(steps)
     settings = [
         f"{step.name}.{name}={json.dumps(run.parameters(step)[name])}"
@@ -156,20 +133,26 @@ def _job(run: Run, steps: Sequence[StepSpec], push: Push, trial: dict[str, Whole
         targets=list(push.targets),
         settings=settings,
         earlier=[name.partition("/")[2] for name in push.earlier],
-        requirements=requirements,
+        requirements=[*requirements, *needed.pip],
         frameworks=frameworks,
+        attached=[*needed.competitions, *needed.datasets, *needed.models],
         trial=trial,
     )
 
 
 def _portable_settings(run: Run) -> bytes:
     """A device is a choice that holds on Kaggle too. A folder of this machine is not there."""
-    paths = {spec.parameter for spec in run.project.suite.folders.values()}
-    overrides = {key: x for key, x in run.record.overrides.items() if key not in paths}
+    overrides = dict(run.record.overrides)
+    for name, spec in run.project.suite.folders.items():
+        overrides.pop(spec.parameter, None)
+        if folder := carried_folder(run, name):
+            overrides[spec.parameter] = (
+                folder.resolve().relative_to(run.project.root.resolve()).as_posix()
+            )
     return run.with_record(overrides=overrides, merged={}).record.model_dump_json().encode()
 
 
-def _launcher(push: Push, files: dict[str, bytes]) -> str:
+def _launcher(push: Push, files: dict[str, Content]) -> str:
     new = nbformat.v4
     introduction = _INTRODUCTION.format(slug=push.slug, targets=push.named)
     parameters = _PARAMETERS.format(budget=push.budget)
@@ -182,21 +165,35 @@ def _launcher(push: Push, files: dict[str, bytes]) -> str:
         new.new_code_cell(_LAUNCH, id="launch"),
     ]
     spec = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    text = str(nbformat.writes(new.new_notebook(cells=cells, metadata={"kernelspec": spec})))
-    if len(text) >= payload.MOST_BYTES:
-        largest = max(files, key=lambda name: len(files[name]))
-        raise InputError(
-            f"The launcher would be {len(text) / 1e6:.1f} MB, and Kaggle takes under 1 MB. The "
-            f"largest file in it is {largest}. Shrink that, or run this study on another machine."
-        )
-    return text
+    return str(nbformat.writes(new.new_notebook(cells=cells, metadata={"kernelspec": spec})))
 
 
-def _metadata(run: Run, steps: Sequence[StepSpec], push: Push) -> str:
-    folders = run.project.suite.folders
-    addresses = [folders[name].source for step in steps for name in step.data if name in folders]
-    competitions = re.findall(r"kaggle\.com/(?:competitions|c)/([\w-]+)", " ".join(addresses))
-    sources = _sources(run, steps, push)
+def _fitted(
+    run: Run, push: Push, job: Job, files: dict[str, Content], parent: Path
+) -> tuple[str, Dataset | None]:
+    """The launcher, and a data set with what it has no room for: the large data, or else all."""
+    own = {**dict(payload.library()), f"runs/{run.name}/{SETTINGS}": _portable_settings(run)}
+    data = [name for name in files if not name.endswith((".py", ".ipynb", ".yml"))]
+    large = {name for name in data if payload.size_of(files[name]) > _SMALL_BYTES}
+
+    def launcher(apart: Collection[str], dataset: Dataset | None = None) -> str:
+        kept = {name: content for name, content in files.items() if name not in apart}
+        described = job.model_copy(update={"files": dataset.file if dataset else None})
+        return _launcher(push, {**own, **kept, JOB: described.model_dump_json().encode()})
+
+    def fits(apart: Collection[str]) -> bool:
+        size = sum(payload.size_of(x) for name, x in files.items() if name not in apart)
+        return size < 10 * payload.MOST_BYTES and len(launcher(apart)) < payload.MOST_BYTES - 1000
+
+    apart = next(filter(fits, [set(), large, set(data)]), set(files))
+    if not apart:
+        return launcher(apart), None
+    owner = push.kernel.partition("/")[0]
+    dataset = write_dataset({name: files[name] for name in sorted(apart)}, owner, parent)
+    return launcher(apart, dataset), dataset
+
+
+def _metadata(push: Push, needed: OnKaggle, dataset: Dataset | None) -> str:
     about = {
         "id": push.kernel,
         "title": push.slug.replace("-", " "),
@@ -207,10 +204,10 @@ def _metadata(run: Run, steps: Sequence[StepSpec], push: Push) -> str:
         "enable_gpu": push.gpu,
         "machine_shape": "NvidiaTeslaT4" if push.gpu else "",
         "enable_internet": True,
-        "competition_sources": sorted(set(competitions)),
+        "competition_sources": needed.competitions,
         "kernel_sources": list(push.earlier),
-        "dataset_sources": sources["datasets"],
-        "model_sources": sources["models"],
+        "dataset_sources": [*needed.datasets, *([dataset.name] if dataset else [])],
+        "model_sources": needed.models,
     }
     return json.dumps(about, indent=2) + "\n"
 
@@ -222,17 +219,20 @@ def write_kernel(run: Run, push: Push, folder: Path | None) -> None:
     trial: dict[str, WholeSize] = {}
     if push.trial:
         run, trial = as_trial(run, steps)
-    about = _metadata(run, steps, push)
-    files = payload.carried_files(run, steps)
-    files[f"runs/{run.name}/{SETTINGS}"] = _portable_settings(run)
-    files[JOB] = _job(run, steps, push, trial).model_dump_json().encode()
-
-    folder = folder or run.project.root / "runs" / "_kaggle" / push.slug
-    write_atomically(folder / _LAUNCHER, _launcher(push, files))
-    write_atomically(folder / _METADATA, about)
+    needed = sources(run, steps, push.given, push.earlier)
+    job = _job(run, steps, push, needed, trial)
+    parent = folder.absolute().parent if folder else run.project.root / "runs" / "_kaggle"
+    folder = folder or parent / push.slug
+    launcher, dataset = _fitted(run, push, job, payload.carried_files(run, steps), parent)
+    write_atomically(folder / _LAUNCHER, launcher)
+    write_atomically(folder / _METADATA, _metadata(push, needed, dataset))
     what = f"a trial of {push.named}" if push.trial else push.named
     profile = Path(run.record.profile).stem
     terminal.say(f"Wrote {folder}, to run {what} with the profile {profile}.", "green")
+    if dataset:
+        terminal.say("Some files are too large for a notebook, and travel as a private data set.")
+        terminal.say(f"Upload it: kaggle datasets create -p '{dataset.folder}'")
+        terminal.say(f"           kaggle datasets status {dataset.name}    # until it is ready")
     terminal.say(f"Start it:  kaggle kernels push -p '{folder}'")
     terminal.say(f"Then:      kaggle kernels output {push.kernel} -p outputs")
     if push.trial:

@@ -10,6 +10,7 @@ import os
 import signal
 import subprocess
 import sys
+import tarfile
 import threading
 import zipfile
 from collections import deque
@@ -43,7 +44,11 @@ def pip_arguments(requirements: Sequence[str], frameworks: Sequence[str], pins: 
     wanted = [line for line in frameworks if not _version(Requirement(line).name)]
     for requirement in map(Requirement, requirements):
         found = _version(requirement.name)
-        if not (found and requirement.specifier.contains(found, prereleases=True)):
+        if (
+            requirement.url
+            or requirement.extras
+            or not (found and requirement.specifier.contains(found, prereleases=True))
+        ):
             wanted.append(str(requirement))
     present = [f"{name}=={version}\n" for name in _UNTOUCHED if (version := _version(name))]
     pins.write_text("".join(present), encoding="utf-8")
@@ -79,6 +84,24 @@ def _call(root: Path, arguments: Sequence[str], seconds: float) -> str | None:
     elif process.returncode < 0:
         last_lines.append(f"The process ended on {signal.Signals(-process.returncode).name}.")
     return "".join(last_lines).strip() if process.returncode else None
+
+
+def _unpack(root: Path, inputs: Path, name: str | None) -> str | None:
+    """Put the files that travelled as a data set into the project. Returns why it cannot."""
+    if name is None:
+        return None
+    slug = Path(name).stem
+    for path in [*inputs.glob(f"{slug}/{name}"), *inputs.glob(f"datasets/*/{slug}/{name}")]:
+        try:
+            with tarfile.open(path) as files:
+                files.extractall(root, filter="data")
+        except (tarfile.TarError, OSError) as error:
+            return f"The data set {slug} could not be unpacked: {error}"
+        return None
+    return (
+        f"The data set {slug} is not among the inputs. Upload it with the `kaggle datasets create` "
+        "that `ledgerbook kaggle` printed, and wait until it is ready."
+    )
 
 
 def _install(root: Path, job: dict[str, Any]) -> str | None:
@@ -119,7 +142,7 @@ def launch(project: str, inputs: str, outputs: str, budget: str, began: float) -
     job = json.loads((root / "job.json").read_bytes())
     archive = Path(outputs, f"{job['slug']}.ledgerbook")
     archive.parent.mkdir(parents=True, exist_ok=True)
-    install_problem = _install(root, job)
+    install_problem = _unpack(root, Path(inputs), job["files"]) or _install(root, job)
     work = [_BATCH, "work", inputs, budget, str(began)]
     problem = install_problem or _call(root, work, _LONGEST_SECONDS)
     if not (root / VERDICT).exists():

@@ -4,8 +4,7 @@ import base64
 import io
 import os
 import tarfile
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
@@ -18,15 +17,21 @@ from ledgerbook.project.records import MANIFEST, Manifest
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.session import project_scope
+from ledgerbook.transfer.sources import carried_folder, folders_of
 
 # Kaggle refuses a larger notebook, and a push uploads no other file.
 MOST_BYTES = 1_000_000
+# A file's bytes, or its place.
+Content = bytes | Path
 _NO_HELPERS = {"runs", "report", "tests", "node_modules", "build", "site-packages"}
 
 
-def _library() -> Iterator[tuple[str, bytes]]:
+def library() -> Iterator[tuple[str, bytes]]:
     for path in sorted([*LIBRARY.rglob("*.py"), *LIBRARY.glob("project/*.json")]):
-        yield f"lib/ledgerbook/{path.relative_to(LIBRARY).as_posix()}", path.read_bytes()
+        if not (name := path.relative_to(LIBRARY).as_posix()).startswith(
+            ("_template", "own/_blank")
+        ):
+            yield f"lib/ledgerbook/{name}", path.read_bytes()
     about = f"Metadata-Version: 2.1\nName: ledgerbook\nVersion: {metadata.version('ledgerbook')}\n"
     yield "lib/ledgerbook-0.dist-info/METADATA", about.encode()
 
@@ -49,14 +54,15 @@ def _declared(run: Run, step: StepSpec) -> Iterator[Path]:
     root = run.project.root
     values = run.parameters(step)
     models = [key for key in step.models if values[key] and pretrained.is_local(values[key], root)]
-    carried = [key for key in models if not kaggle.is_attached(values[key])]
-    for key in filter(values.get, [*step.files, *carried]):
+    for key in filter(values.get, [*step.files, *models]):
+        if kaggle.is_attached(values[key]):
+            continue
         path = (root / Path(values[key]).expanduser()).resolve()
         if not (path.is_relative_to(root.resolve()) and path.exists()):
             raise InputError(
                 f"{step.name} takes its {key} from {path}, which is not in the project, so "
-                "Kaggle would lack it. Move it into the project. For a model, you may also give "
-                f"its hub name, or its path under {kaggle.MOUNT}."
+                "Kaggle would lack it. Move it into the project, or give its path under "
+                f"{kaggle.MOUNT}. For a model, you may also give its hub name."
             )
         yield root / values[key]
         yield from (root / values[key]).rglob("*")
@@ -71,33 +77,45 @@ def _read_or_named(run: Run, step: StepSpec) -> Iterator[Path]:
     texts = [value for value in run.parameters(step).values() if isinstance(value, str)]
     words = [x for x in (*step.quoted_words(), *texts) if len(x) < 250 and x.isprintable()]
     scope = project_scope(root)
-    yield from filter(scope.name_of, (absolute(step.path.parent / word) for word in sorted(words)))
+    for path in filter(scope.name_of, (absolute(step.path.parent / x) for x in sorted(words))):
+        yield path
+        if path.is_dir() and not step.path.is_relative_to(path):
+            yield from filter(scope.name_of, sorted(path.rglob("*")))
 
 
-def carried_files(run: Run, steps: Sequence[StepSpec]) -> dict[str, bytes]:
-    """By their paths in the project that is unpacked on Kaggle."""
+def carried_files(run: Run, steps: Sequence[StepSpec]) -> dict[str, Content]:
+    """The project's, by their paths in the copy that is unpacked on Kaggle."""
     root = run.project.root
-    files = dict(_library())
+    files: dict[str, Content] = {}
     for step in run.project.steps.values():
-        files[step.file] = without_outputs(step.notebook.text).encode()
+        text = step.notebook.text
+        files[step.file] = (text if step.executed else without_outputs(text)).encode()
     paths = [root / "_quarto.yml", *root.glob("params/*.yml"), *_python_files(root)]
     for step in steps:
         paths += [*_declared(run, step), *_read_or_named(run, step)]
+    for folder in filter(None, (carried_folder(run, name) for name in folders_of(run, steps))):
+        paths += sorted(folder.rglob("*"))
     for path in filter(Path.is_file, paths):
-        if path.stat().st_size > 20 * MOST_BYTES:
-            raise InputError(
-                f"{path} is too large for a Kaggle notebook, which must be under 1 MB."
-            )
-        files.setdefault(path.relative_to(root).as_posix(), path.read_bytes())
+        files.setdefault(absolute(path).relative_to(root).as_posix(), path)
     return files
 
 
-def encode(files: dict[str, bytes]) -> str:
+def size_of(content: Content) -> int:
+    return content.stat().st_size if isinstance(content, Path) else len(content)
+
+
+def add_to(archive: tarfile.TarFile, files: Mapping[str, Content]) -> None:
+    for name, content in files.items():
+        member = tarfile.TarInfo(name)
+        member.size = size_of(content)
+        with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as stream:
+            archive.addfile(member, stream)
+
+
+def encode(files: Mapping[str, Content]) -> str:
     """As a compressed tar file in Base64."""
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:xz") as archive:
-        for name, content in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
-    return "\n".join(textwrap.wrap(base64.b64encode(buffer.getvalue()).decode(), 4000))
+        add_to(archive, files)
+    text = base64.b64encode(buffer.getvalue()).decode()
+    return "\n".join(text[start : start + 4000] for start in range(0, len(text), 4000))

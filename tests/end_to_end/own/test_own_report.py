@@ -15,6 +15,7 @@ from ledgerbook.inputs.words import tokens
 from ledgerbook.intents.corpus import Texts
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.topics.corpus import Corpus
+from reading import Report
 
 N_ROWS = 103
 
@@ -64,3 +65,18 @@ def test_the_report_passes_its_check_and_is_about_that_file(root):
     command = [*COMMAND, "predict", "intents", "data/tickets.xlsx", "--run", "smoke"]
     done = subprocess.run(command, cwd=root, text=True, capture_output=True, check=True)
     assert len(list(csv.DictReader(io.StringIO(done.stdout)))) == N_ROWS
+
+
+@pytest.mark.slow
+def test_with_a_column_of_groups_every_interval_over_rows_resamples_them(tmp_path, cli):
+    rows = generate_texts(400, 3, seed=0)[0]
+    frame = pd.DataFrame({"text": rows.texts, "label": np.array([*"abc"])[rows.labels]})
+    frame.assign(customer=frame.index // 4).to_csv(tmp_path / "tickets.csv", index=False)
+    cli(tmp_path, "init", "mine", "--data", "tickets.csv", "--group", "customer")
+    assert "Check passed" in ledgerbook(root := tmp_path / "mine", "report", "-p", "smoke")
+    ledger = values(root, "--run", "smoke")
+    methods = {key: x["interval"]["method"] for key, x in ledger.items() if x["interval"]}
+    assert {"topics.errors.overconfidence", "intents.chosen.test.risk"} < methods.keys()
+    over_seeds = {key for key in methods if ledger[key]["averaged"]}
+    assert {key for key, method in methods.items() if "by group" not in method} == over_seeds
+    assert Report(root, run="smoke").shows("stratified bootstrap") == (False, False)

@@ -1,6 +1,7 @@
 """The launcher notebook, through papermill, against a stand-in for Kaggle's folders."""
 
 import json
+import random
 import re
 import shutil
 import sys
@@ -133,3 +134,31 @@ def test_a_trial_ends_with_a_forecast(on_kaggle, laptop):
     assert re.fullmatch(
         r"Forecast for the whole job: 0\.\d\d hours, in one run of 11.0 h\.", log.splitlines()[-1]
     )
+
+
+def test_a_study_gets_a_data_set_and_its_own_large_files(on_kaggle, laptop, tmp_path, cli):
+    (laptop / "data").mkdir()
+    (laptop / "data/noise.bin").write_bytes(random.Random(0).randbytes(1_200_000))
+    reads = """import pathlib
+size = len((pathlib.Path("../data") / "noise.bin").read_bytes())
+step.record("toy.read", f"{size} {step.file(prices).read_text()}", "What it read")
+"""
+    notebook = laptop / "notebooks/data.ipynb"
+    edit_cell(notebook, "work", "assert", f"{reads}assert")
+    edit_cell(notebook, "parameters", "folder", "prices = '/kaggle/input/shops/a.csv'\nfolder")
+    edit_text(laptop / "params/suite.yml", "data.ipynb", "data.ipynb\n        files: [prices]")
+    options = "toy.data", "--dataset", "them/shops"
+
+    _, log = on_kaggle("first", *options)
+    [upload] = laptop.glob("runs/_kaggle/ledgerbook-files-*")
+    assert f"The data set {upload.name} is not among the inputs" in log
+    shutil.copytree(upload, tmp_path / "input/datasets/me" / upload.name)
+    assert "them/shops is not among the notebook's inputs" in on_kaggle("second", *options)[1]
+    (tmp_path / "input/shops").mkdir()
+    (tmp_path / "input/shops/a.csv").write_text("dear")
+    outputs, log = on_kaggle("third", *options)
+    assert log.endswith("FINISHED.\n")
+
+    cli(laptop, "merge", str(outputs / "third.ledgerbook"))
+    read = values(laptop, "--run", "full")["toy.read"]
+    assert (read["value"], read["status"]) == ("1200000 dear", [])

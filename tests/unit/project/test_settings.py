@@ -115,7 +115,6 @@ def test_a_bad_parameters_cell_is_refused(root, cli, line, message):
         ("params/suite.yml", "needs: [data]", "need: [data]", "nearest valid name is 'needs'"),
         ("params/suite.yml", "02-measures", "absent", "Cannot read"),
         ("notebooks/topics/02-measures.ipynb", "{", "<<<<<<< HEAD\n{", "merge markers"),
-        ("notebooks/topics/02-measures.ipynb", '"id": "rule"', '"id": "roles"', "its own id"),
     ],
 )
 def test_a_broken_project_is_refused(root, cli, file, old, new, message):

@@ -1,11 +1,15 @@
 """What `ledgerbook kaggle` writes, and what it refuses to."""
 
+import base64
+import io
 import json
+import random
+import tarfile
 
 import pytest
 
 from folded import project
-from helpers import REPOSITORY
+from helpers import REPOSITORY, edit_cell, edit_text
 from ledgerbook.files import write_record
 from ledgerbook.project.journal import Journal, Series
 from ledgerbook.project.runs import open_run
@@ -32,6 +36,8 @@ MODEL = "timm/tf-efficientnet/pytorch/tf-efficientnet-b0/1"
         ("--kernel me/first --set hms.weights=../w.pth", "not in the project"),
         ("--kernel me/first --set hms.weights=/kaggle/input/b0/w.pth", "Attach it with --dataset"),
         ("--kernel me/first --model timm/b0", "OWNER/MODEL/FRAMEWORK/VARIATION/VERSION"),
+        ("--kernel me/first --model a/b/pytorch/c/latest", "OWNER/MODEL/FRAMEWORK/VARIATION/VERS"),
+        ("--kernel me/first --pip ./local", "give one package"),
     ],
 )
 def test_a_kernel_that_would_fail_on_kaggle_is_not_written(tmp_path, cli, arguments, message):
@@ -60,6 +66,57 @@ def test_the_source_of_the_weights_is_attached(tmp_path, cli, arguments, dataset
     )
     about = json.loads((tmp_path / "kernel-metadata.json").read_text())
     assert (about["dataset_sources"], about["model_sources"]) == (datasets, models)
+
+
+def written(cli, root, *arguments):
+    """The notebook's metadata, and the files that it carries."""
+    cli(root, "kaggle", "--kernel", "me/first", *arguments)
+    launcher = (root / "runs/_kaggle/first/launcher.ipynb").read_text()
+    assert len(launcher) < 1_000_000
+    packed = base64.b64decode("".join(json.loads(launcher)["cells"][2]["source"][1:-1]))
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        files = {x.name: archive.extractfile(x).read() for x in archive}
+    return json.loads((root / "runs/_kaggle/first/kernel-metadata.json").read_text()), files
+
+
+def test_the_suite_and_the_flags_both_name_sources(tmp_path, cli):
+    root = project(tmp_path)
+    declared = f"kaggle: {{datasets: [a/one], models: [{MODEL}], pip: [lightgbm>=4]}}"
+    edit_text(root / "params/suite.yml", "title: Toy", f"title: Toy\n    {declared}")
+    edit_text(root / "params/suite.yml", "competitions/toy-rows\n", "datasets/b/toy-rows/data\n")
+    about, files = written(cli, root, "--dataset", "c/two", "--pip", "einops", "--competition", "d")
+    assert about["dataset_sources"] == ["a/one", "b/toy-rows", "c/two"]
+    assert (about["model_sources"], about["competition_sources"]) == ([MODEL], ["d"])
+    assert json.loads(files["job.json"])["requirements"][-2:] == ["einops", "lightgbm>=4"]
+
+
+def test_data_that_kaggle_cannot_attach_is_refused_unless_it_can_travel(tmp_path, cli):
+    root = project(tmp_path, rows="a")
+    edit_text(root / "params/suite.yml", "www.kaggle.com/competitions", "example.org")
+    edit_cell(
+        root / "notebooks/arm.ipynb", "work", "import os", "'/kaggle/input/x/a', x; import os"
+    )
+    said = cli(root, "kaggle", "--kernel", "me/first", status=2)
+    assert "example.org/toy-rows, which Kaggle cannot attach" in said
+    assert "arm.ipynb reads /kaggle/input/x/a" in said
+    _, files = written(cli, root, "--set", f"folder={root}/rows", "--dataset", "me/x")
+    assert files["rows/train.csv"] == b"a"
+    assert json.loads(files["runs/full/run.json"])["overrides"] == {"toy.data.folder": "rows"}
+
+
+def test_a_large_project_travels_as_a_data_set_that_kaggles_cli_would_take(tmp_path, cli):
+    root = project(tmp_path)
+    (root / "table.py").write_text(f"TABLE = '{random.Random(0).randbytes(900_000).hex()}'")
+    about, files = written(cli, root)
+    [folder] = root.glob("runs/_kaggle/ledgerbook-*")
+    dataset = json.loads((folder / "dataset-metadata.json").read_text())
+    assert about["dataset_sources"] == [dataset["id"]] == [f"me/{folder.name}"]
+    # The rules of dataset_create_new and upload_files, in version 2.2.5 of Kaggle's CLI.
+    assert 6 <= len(folder.name) == len(dataset["title"]) <= 50
+    assert [licence.keys() for licence in dataset["licenses"]] == [{"name"}]
+    assert all(path.is_file() for path in folder.iterdir())
+    with tarfile.open(folder / json.loads(files["job.json"])["files"]) as archive:
+        assert "table.py" in {*archive.getnames()} - files.keys()
 
 
 def test_the_launcher_installs_only_what_is_lacking_and_pins_the_frameworks(tmp_path):

@@ -54,6 +54,10 @@ def fragment(html: str, ids: dict[str, str], scope: str) -> Fragment:
     """`ids` has the notebook that first used each id. Another one's is renamed."""
     from bs4 import BeautifulSoup
 
+    if "colab-df-container" in html:  # Its buttons work only in Colab.
+        html = (
+            "".join(re.findall(r"(?s)<table\b.*</table>(?:\s*<p>\d+ rows.*?</p>)?", html)) or html
+        )
     html = re.sub(r"(?s)<tbody>.*?</tbody>", _shortened, html)
     if 'class="dataframe"' in html:  # Its style would reach every table in the page.
         html = re.sub(r"(?s)<style scoped>.*?</style>", "", html)

@@ -93,7 +93,8 @@ class Outputs:
         is_table = bool(re.search(r"(?m)^[ |:]*-[ |:-]*\|[ |:-]*$", text))
         if is_table:
             self.document.tabulate_text(text)
-        text = self.document.prose(text, self.where, written_by=self.cell.code)
+        is_stored = self.result.plan.step.executed
+        text = self.document.prose(text, self.where, None, self.cell.code, is_stored)
         return Shown("tbl" if is_table else "other", text, text, text)
 
     def _own_table(self, text: str) -> Shown:
@@ -209,7 +210,8 @@ class Outputs:
 
     def _one(self, output: Output) -> Iterator[Shown]:
         if output["output_type"] == "error":
-            if not (self.options.get("error") or self.cell.may_fail):
+            is_stored = self.result.plan.step.executed
+            if not (self.options.get("error") or self.cell.may_fail or is_stored):
                 self.document.fault(self.where, "it shows an error. Mend it, or `#| error: true`.")
             summary = f"{output['ename']}: {output['evalue']}"
             yield from self._printed("\n".join(output.get("traceback") or [summary]), "stderr")

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ledgerbook import terminal
-from ledgerbook.errors import LedgerbookError, listing
+from ledgerbook.errors import LedgerbookError, first_few, listing
 from ledgerbook.project.runs import Run
 from ledgerbook.report.audit import audit
 from ledgerbook.report.checking.entries import ledger_faults
+from ledgerbook.report.checking.naming import could_be_scored
 from ledgerbook.report.checking.table_cells import count_table_cells
 from ledgerbook.report.checking.verdicts import Verdict, verdicts
 from ledgerbook.report.rendered import FORMATS, output_folder, read_rendered, report_path
@@ -99,6 +100,8 @@ def _summary(stitched: Stitched, found: list[Verdict], suffixes: list[str]) -> I
             "is out of date" if report_path(results.run, suffix).is_file() else "is not rendered"
         )
         yield f"The {suffix.upper()} {state}. Use {results.run.command('render')}."
+    if stored := [name for name, result in results.steps.items() if result.plan.step.executed]:
+        yield f"The outputs of {first_few(stored)} are as stored, and are not reproduced."
     if marks := sorted({mark for result in results.steps.values() for mark in result.status}):
         yield f"Some values are marked {', '.join(marks)}."
 
@@ -119,4 +122,16 @@ def check_run(run: Run, release: bool = False) -> None:
     ]
     if problems := list(dict.fromkeys(problems or _export_problems(stitched))):
         raise LedgerbookError(listing(f"The check of '{run.name}' failed:", problems, 40))
+    unscored = [
+        key
+        for key, entry in results.ledger.items()
+        if isinstance(entry.value, float)
+        and could_be_scored(key)
+        and not (entry.metric or entry.source)
+    ]
+    if unscored:
+        terminal.warn(
+            f"Named as a score, but recorded with no predictions and so not recomputed: "
+            f"{first_few(unscored)}. Use step.score."
+        )
     terminal.say(listing("Check passed:", list(_summary(stitched, found, suffixes))))

@@ -3,13 +3,21 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from ledgerbook.project.own_metrics import is_own
+
 # The metrics with which a key may end only if it is a score. No name is ever added: a key that
 # a release has accepted must stay valid.
 _RESERVED = """cross_entropy accuracy error_rate kappa matthews macro_auc ece mean_confidence
 macro_precision macro_recall weighted_precision weighted_recall coverage abstention declined
 selective_risk risk_at_coverage aurc auroc kl kl_by_group loss f1 auc risk""".split()  # noqa: SIM905
 _SCORE = re.compile(rf"{'|'.join(_RESERVED)}|\w+_(accuracy|f1)")
+# These only draw a warning.
+_LATER = ["mse", "rmse", "mae", "r2", "brier", "average_precision", "macro_average_precision"]
 _SPELLINGS = {
+    "root_mean_squared?_error": "rmse",
+    "mean_squared?_error": "mse",
+    "mean_absolute_error": "mae",
+    "r_squared": "r2",
     "acc": "accuracy",
     "(f1|precision|recall|auc)_?score": r"\1",
     "(f1|precision|recall|auc)_(macro|weighted|micro)": r"\2_\1",
@@ -27,6 +35,8 @@ _MEANINGS: dict[str, set[str]] = {name: set() for name in _RESERVED} | {
     **{name: {"cross_entropy"} for name in ("log_loss", "nll")},
     **{name: {"macro_auc", "auroc"} for name in ("auc", "auroc", "roc_auc")},
     **{name: {"abstention", "declined"} for name in ("abstention", "declined")},
+    **{name: set() for name in _LATER},
+    "average_precision": {"macro_average_precision", "macro_precision", "weighted_precision"},
     "calibration_error": {"ece"},
     "error": _RISKS,
     "error_rate": _RISKS,
@@ -37,6 +47,7 @@ _MEANINGS: dict[str, set[str]] = {name: set() for name in _RESERVED} | {
 }
 # These may be part of a method's name, as in "focal_loss" or "mixed_precision".
 _AMBIGUOUS = {"loss", "precision", "error", "risk", "coverage", "cross_entropy", "abstention"}
+_AMBIGUOUS |= {"mae", "mse", "r2"}
 _SPLITS = [
     {"test"},
     {"validation", "val", "valid", "dev", "development", "fold"},
@@ -51,6 +62,11 @@ _OTHER_SENSE = r"((on|by|full|all|vs|t|ab|self|pre)_)+[a-z]+|training|[a-z]+_(si
 
 def is_named_as_score(key: str) -> bool:
     return bool(_SCORE.fullmatch(key.rpartition(".")[2]))
+
+
+def could_be_scored(key: str) -> bool:
+    """Whether the key ends in one of the metrics that came after the reserved ones."""
+    return bool({*_named_metrics(_spelled_out(key.rpartition(".")[2]))} & {*_LATER})
 
 
 def _replaced(words: str, new: str, part: str) -> str:
@@ -113,7 +129,8 @@ def naming_faults(
 ) -> Iterator[str]:
     """`splits` and `minus` are those of the score's predictions, and `k` is top-k accuracy's."""
     parts = [_spelled_out(part) for part in key.split(".")[1:]]
-    if name := _misnamed_metric(parts, metric, k):
+    # Nobody can say what a function of the user's measures.
+    if not is_own(metric) and (name := _misnamed_metric(parts, metric, k)):
         scored = metric.replace("_k_", f"_{k}_")
         yield f"{key} names the metric {name}, and {scored} was scored"
 

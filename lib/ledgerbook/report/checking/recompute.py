@@ -13,25 +13,44 @@ from sklearn import metrics
 
 
 class Rows:
-    """A file of predictions."""
+    """A file of predictions. For a regression, `p` has its numbers, and there are no `classes`."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         table = pq.ParquetFile(path).read()
         about = json.loads(table.schema.metadata[b"ledgerbook"])
         self.split = about["split"]
-        self.classes = np.arange(len(about["label_names"]))
-        self.true = table["label"].to_numpy()
-        self.p = np.column_stack([table[f"p{label}"] for label in self.classes])
-        self.predicted = self.p.argmax(axis=1)
-        self.confidence = self.p.max(axis=1)
         self.row_ids = table["row_id"].to_pylist()
+        self.classes = np.arange(len(about.get("label_names", ())))
         self.targets: Any = None
         self.groups: Any = None
+        if len(self.classes):
+            self.true = table["label"].to_numpy()
+            self.p = np.column_stack([table[f"p{label}"] for label in self.classes])
+        else:
+            self.true = table["true"].to_numpy()
+            self.p = table["predicted"].to_numpy()
         if "t0" in table.column_names:
             self.targets = np.column_stack([table[f"t{label}"] for label in self.classes])
         if "group" in table.column_names:
             self.groups = table["group"].to_numpy()
+
+    def resample(self, rows: Any) -> "Rows":
+        """Without the row ids and the groups."""
+        drawn = object.__new__(Rows)
+        drawn.classes = self.classes
+        drawn.true = self.true[rows]
+        drawn.p = self.p[rows]
+        drawn.targets = None if self.targets is None else self.targets[rows]
+        return drawn
+
+    @cached_property
+    def predicted(self) -> Any:
+        return self.p.argmax(axis=1)
+
+    @cached_property
+    def confidence(self) -> Any:
+        return self.p.max(axis=1)
 
     @cached_property
     def by_class(self) -> Any:
@@ -59,7 +78,8 @@ def _top_k(x: Rows, k: int) -> Any:
 
 
 def _macro_auc(x: Rows) -> Any:
-    present = np.unique(x.true)
+    if len(present := np.unique(x.true)) < 2:
+        return np.nan
     return np.mean([metrics.roc_auc_score(x.true == label, x.p[:, label]) for label in present])
 
 
@@ -85,6 +105,20 @@ def _risk_at(x: Rows, coverage: float) -> Any:
 def _aurc(x: Rows) -> Any:
     precision, _, thresholds = metrics.precision_recall_curve(x.true == x.predicted, x.confidence)
     return np.mean(1 - precision[np.searchsorted(thresholds, x.confidence)])
+
+
+def _brier(x: Rows) -> Any:
+    if len(x.classes) == 2:
+        return metrics.mean_squared_error(x.true, x.p[:, 1])
+    return metrics.mean_squared_error(x.true[:, None] == x.classes, x.p) * len(x.classes)
+
+
+def _average_precision(x: Rows, label: int | None = None) -> Any:
+    label = 1 if label is None else label
+    is_positive = x.true == x.classes[label]
+    return (
+        metrics.average_precision_score(is_positive, x.p[:, label]) if is_positive.any() else np.nan
+    )
 
 
 def row_divergences(x: Rows) -> Any:
@@ -130,6 +164,15 @@ RECOMPUTED: dict[str, Callable[..., Any]] = {
     "risk_at_coverage": _risk_at,
     "aurc": _aurc,
     "auroc": lambda x: metrics.roc_auc_score(x.true, x.p[:, 1]),
+    "brier": _brier,
+    "average_precision": _average_precision,
+    "macro_average_precision": lambda x: np.mean(
+        [_average_precision(x, label) for label in np.unique(x.true)]
+    ),
+    "mse": lambda x: metrics.mean_squared_error(x.true, x.p),
+    "rmse": lambda x: metrics.root_mean_squared_error(x.true, x.p),
+    "mae": lambda x: metrics.mean_absolute_error(x.true, x.p),
+    "r2": lambda x: metrics.r2_score(x.true, x.p) if np.ptp(x.true) else np.nan,
     "kl": lambda x: row_divergences(x).mean(),
     "kl_by_group": _kl_by_group,
 }

@@ -1,6 +1,7 @@
 """Each interval once more, from stored predictions, without the code that first computed it."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,7 @@ def wilson_ends(x: Rows, metric: Metric, share: float) -> Ends | None:
     return centre - half, centre + half
 
 
-def _times_drawn(x: Rows, draws: Draws) -> Iterator[Any]:
-    """For each resample, how often it holds each row."""
+def _rows_drawn(x: Rows, draws: Draws) -> Iterator[Any]:
     random = np.random.default_rng(draws.seed)
     n = len(x.true)
     if draws.clusters:
@@ -48,32 +48,44 @@ def _times_drawn(x: Rows, draws: Draws) -> Iterator[Any]:
         cluster = pq.ParquetFile(file).read()["cluster"].to_numpy()
         n_clusters = cluster.max() + 1
         for _ in range(draws.n_resamples):
-            yield random.multinomial(n_clusters, np.full(n_clusters, 1 / n_clusters))[cluster]
+            times = random.multinomial(n_clusters, np.full(n_clusters, 1 / n_clusters))
+            yield np.arange(n).repeat(times[cluster])
         return
     by_class = np.argsort(x.true, kind="stable")
     first = np.searchsorted(x.true[by_class], x.true, "left")
     size = np.searchsorted(x.true[by_class], x.true, "right") - first
     for _ in range(draws.n_resamples):
         if draws.stratified:
-            rows = by_class[first + np.floor(random.random(n) * size).astype(int)]
+            yield by_class[first + np.floor(random.random(n) * size).astype(int)]
         else:
-            rows = random.integers(n, size=n)
-        yield np.bincount(rows, minlength=n)
+            yield random.integers(n, size=n)
+
+
+def rescored(x: Rows, draws: Draws, score: Callable[[Rows], Any]) -> Any:
+    """Any metric's value in each resample, or NaN where it is undefined."""
+    values = np.full(draws.n_resamples, np.nan)
+    for number, rows in enumerate(_rows_drawn(x, draws)):
+        with contextlib.suppress(ValueError, ZeroDivisionError):
+            values[number] = score(x.resample(rows))
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def resampled_scores(x: Rows, draws: Draws) -> dict[str, Any]:
-    """By metric, its value in each resample. A metric of one class has a column for each."""
+    """The same for the metrics of counts, all at once. One of a class has a column for each."""
+    if not len(x.classes):
+        return {}
     row_weights = {}
     if x.targets is not None:
         row_weights["kl"] = np.ones(len(x.true))
         if x.groups is not None:
             _, group, sizes = np.unique(x.groups, return_inverse=True, return_counts=True)
             row_weights["kl_by_group"] = 1 / sizes[group]
-    divergences = row_divergences(x) if row_weights else None
+    divergences: Any = row_divergences(x) if row_weights else None
     is_right = x.true == x.predicted
     counts = []
     means: dict[str, list[float]] = {name: [] for name in row_weights}
-    for times in _times_drawn(x, draws):
+    for rows in _rows_drawn(x, draws):
+        times = np.bincount(rows, minlength=len(x.true))
         counted = (x.true, times * is_right), (x.true, times), (x.predicted, times)
         counts.append([np.bincount(labels, how, len(x.classes)) for labels, how in counted])
         for name, weights in row_weights.items():

@@ -3,18 +3,25 @@
 import json
 import math
 import warnings
-from collections.abc import Iterator
-from functools import cache, lru_cache
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from ledgerbook.project import own_metrics
 from ledgerbook.project.ledger import Bounds, Draws, Entry, Evidence, Score, TableCell
 from ledgerbook.project.notebooks import SCORES
+from ledgerbook.project.runs import Run
 from ledgerbook.report.checking.naming import naming_faults
 from ledgerbook.report.checking.recompute import RECOMPUTED, Rows
-from ledgerbook.report.checking.redraw import Ends, resampled_scores, student_ends, wilson_ends
+from ledgerbook.report.checking.redraw import (
+    Ends,
+    resampled_scores,
+    rescored,
+    student_ends,
+    wilson_ends,
+)
 from ledgerbook.report.checking.verdicts import Verdict
 from ledgerbook.runner.results import Result, Results
 
@@ -24,16 +31,30 @@ def _agree(ours: object, again: float) -> bool:
 
 
 class _Examiner:
-    def __init__(self, result: Result, folder: Path) -> None:
+    def __init__(self, run: Run, result: Result) -> None:
+        self._run = run
+        self._step = result.plan.step
         self._manifest = result.manifest
-        self._rows = lru_cache(maxsize=12)(lambda file: Rows(folder / file))
+        self._rows = lru_cache(maxsize=12)(lambda file: Rows(run.folder / self._step.name / file))
+        self._metric = cache(self._load_metric)
         self._value = cache(self._value_of_file)
         self._resampled = lru_cache(maxsize=8)(self._resampled_of_file)
+        self._rescored = cache(self._rescored_of_file)
         self.verdict = Verdict()
 
+    def _load_metric(self, name: str, arguments: str) -> Callable[[Rows], Any]:
+        given = json.loads(arguments)
+        if not own_metrics.is_own(name):
+            return partial(RECOMPUTED[name], **given)
+        function = own_metrics.load(name, self._run, self._step)
+        return lambda x: function(x.true.copy(), x.p.copy(), **given)
+
     def _value_of_file(self, file: str, metric: str, arguments: str) -> float:
-        with warnings.catch_warnings(action="ignore"):  # of classes that some rows lack
-            return float(RECOMPUTED[metric](self._rows(file), **json.loads(arguments)))
+        return float(self._metric(metric, arguments)(self._rows(file)))
+
+    def _rescored_of_file(self, file: str, draws: str, metric: str, arguments: str) -> Any:
+        score = self._metric(metric, arguments)
+        return rescored(self._rows(file), Draws.model_validate_json(draws), score)
 
     def _resampled_of_file(self, file: str, draws: str) -> dict[str, Any]:
         return resampled_scores(self._rows(file), Draws.model_validate_json(draws))
@@ -48,17 +69,18 @@ class _Examiner:
             return float(ours.std(ddof=1))
         return float(ours.mean() - (self._values(score, score.minus).mean() if score.minus else 0))
 
-    def _bootstrap_ends(self, score: Score, draws: Draws) -> Ends | None:
+    def _bootstrap_ends(self, score: Score, draws: Draws) -> Ends:
         total = np.zeros(draws.n_resamples)
         for sets, sign in ((score.ours, 1), (score.minus, -1)):
             for each in sets:
-                values = self._resampled(each.file, draws.model_dump_json()).get(score.metric.name)
-                if values is None:
-                    return None
+                drawn = each.file, draws.model_dump_json()
+                if (values := self._resampled(*drawn).get(score.metric.name)) is None:
+                    arguments = json.dumps(score.metric.arguments)
+                    values = self._rescored(*drawn, score.metric.name, arguments)
                 if values.ndim == 2:
                     values = values[:, score.metric.arguments["label"]]
                 total += sign * values / len(sets)
-        low, high = np.quantile(total, [0.025, 0.975])
+        low, high = np.nanquantile(total, [0.025, 0.975])
         return low, high
 
     def _ends(self, score: Score, bounds: Bounds) -> Ends | None:
@@ -111,7 +133,12 @@ class _Examiner:
         files = filter(None, [*score.ours, *score.minus, *clusters])
         if any(self._manifest.files.get(each.file) != each.sha256 for each in files):
             return [f"the predictions of {name} do not match their hash"]
-        if score.metric.name not in RECOMPUTED:
+        if own_metrics.is_own(score.metric.name):
+            try:
+                self._values(score, score.ours)
+            except Exception as error:
+                return [f"{name} is by {score.metric.name}, which cannot be called: {error!r}"]
+        elif score.metric.name not in RECOMPUTED:
             return [f"{name} has no metric by which it can be recomputed"]
         if self._unpaired(score, bounds):
             return [
@@ -144,8 +171,17 @@ class _Examiner:
 
 
 def examine(results: Results, step: str) -> Verdict:
+    spec = results.steps[step].plan.step
+    with (
+        own_metrics.importing_from(spec.root, spec.path.parent),
+        warnings.catch_warnings(action="ignore"),  # of classes that some rows lack
+    ):
+        return _examine(results, step)
+
+
+def _examine(results: Results, step: str) -> Verdict:
     result = results.steps[step]
-    examiner = _Examiner(result, results.run.folder / step)
+    examiner = _Examiner(results.run, result)
     faults = examiner.verdict.faults
     fix = f"Mend the cell if it is at fault, and use {results.run.command(f'run {step} --force')}."
     for key, entry in results.ledger.items():

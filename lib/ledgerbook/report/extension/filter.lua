@@ -40,7 +40,10 @@ function Span(span)
     return nil
   end
   local row, text = span.attributes.row, pandoc.utils.stringify(span.content)
-  if not typst then
+  if not row then -- The report leaves the ledger out.
+    local call = ('#text(fill: rgb("%s"), hyphenate: false, %s);'):format(value_colour, typst_string(text))
+    return typst and pandoc.RawInline("typst", call) or nil
+  elseif not typst then
     return pandoc.Link(pandoc.Str(text), "#" .. row, span.attributes.title, { class = "ledger-value" })
   end
   -- The semicolon ends the call, which a following "(" or "." would otherwise continue.

@@ -49,8 +49,8 @@ def _ran(name: str, results: Results) -> bool:
     project = results.run.project
     if name in project.suite.studies:
         return not results.missing(name)
-    if name in project.steps:
-        return name in results.steps
+    if steps := [step.name for step in project.steps.values() if step.is_named(name)]:
+        return results.steps.keys() >= set(steps)
     known = [*project.suite.studies, *project.steps]
     raise ValueError(f"there is no study or step '{name}'. {suggest(name, known)}")
 

@@ -30,6 +30,14 @@ def picture_in(bundle: Mapping[str, Any]) -> bytes | None:
     return None
 
 
+def addresses(text: str) -> list[str]:
+    """Of the pictures and the other files that the Markdown shows."""
+    named = [found["address"].strip("<>") for found in _IMAGE.finditer(text)]
+    named += ["".join(source) for tag in TAG.finditer(text) for source in _SOURCE.findall(tag[0])]
+    named += re.findall(r"(?m)^ {0,3}\[[^\]]+\]: *(\S+)", text)
+    return [each for name in named if len(name) < 250 for each in (name, unquote(name))]
+
+
 @dataclass
 class Pictures:
     """Those of one cell. `remote` lists the addresses that could not be carried."""

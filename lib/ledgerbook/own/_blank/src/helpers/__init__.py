@@ -1,0 +1,1 @@
+"""Code that notebooks share. Any of them can import it, here and on Kaggle."""

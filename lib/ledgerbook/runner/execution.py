@@ -1,0 +1,161 @@
+"""Executes one step, and commits it only if it ran to its end."""
+
+import contextlib
+import json
+import time
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import IO
+
+import nbformat
+from joblib import cpu_count
+from nbformat import NotebookNode
+
+from ledgerbook import terminal
+from ledgerbook.errors import InputError, LedgerbookError, UnavailableError, first_few
+from ledgerbook.files import folder_digests, read_record, write_atomically, write_record
+from ledgerbook.project.library import LibraryCode
+from ledgerbook.project.notebooks import SCORES
+from ledgerbook.project.observing import UNSETTLED
+from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest, Trace, Values
+from ledgerbook.project.runs import Run
+from ledgerbook.project.suite import StepSpec
+from ledgerbook.runner.kernel import Kernel, cause_of_stop
+from ledgerbook.runner.plan import Plan
+from ledgerbook.runner.protocol import RESULT_FILE, Notice, Request, Result
+from ledgerbook.store.progress import ASIDE
+from ledgerbook.store.slots import Slots
+
+
+def _make_relative(executed: NotebookNode, root: Path) -> None:
+    """Take the project's folder out of what was printed, while it is known where that lies."""
+    for output in (x for cell in executed.cells for x in cell.get("outputs", ())):
+        for holder, name in ((output, "text"), (output.get("data", {}), "text/plain")):
+            if name in holder and not output.get("metadata", {}).get(ASIDE):
+                holder[name] = holder[name].replace(f"{root}/", "").replace(str(root), ".")
+
+
+def _failure(run: Run, step: StepSpec, executed: NotebookNode, log: IO[bytes]) -> LedgerbookError:
+    cell_id, cause = cause_of_stop(executed, log)
+    kind, _, reason = cause.partition(": ")
+    if kind == UnavailableError.__name__:
+        return UnavailableError(reason)
+    if kind in (InputError.__name__, LedgerbookError.__name__):
+        cause = reason
+    place = "".join(f", {cell.place}" for cell in step.notebook.cells if cell.id == cell_id)
+    message = f"{step.name} failed in {step.file}{place}:\n  {cause}"
+    with contextlib.suppress(OSError):  # A full disk must not hide the cause.
+        write_atomically(run.failed_copy(step.name), nbformat.writes(executed))
+        message += f"\nThe executed copy is {run.failed_copy(step.name)}"
+    return InputError(message) if kind == InputError.__name__ else LedgerbookError(message)
+
+
+def _warn_of_inputs(step: str, result: Result) -> None:
+    if unsettled := [name for name, x in result.trace.files.items() if x == UNSETTLED]:
+        terminal.warn(f"{first_few(unsettled)} changed while {step} ran, so it is stale.")
+    if result.untracked:
+        terminal.warn(
+            f"{step} read {first_few(result.untracked)}, outside the project, where a change "
+            "goes unnoticed. Move it into the project, or list it under the step's files."
+        )
+
+
+def _as_saved(step: StepSpec) -> NotebookNode:
+    """For a step that needs no kernel. No ledger stands behind what an earlier run recorded."""
+    saved = json.loads(step.notebook.text) | {"nbformat_minor": 5}
+    for copy, cell in zip(saved["cells"], step.notebook.cells, strict=True):
+        copy["id"] = cell.id
+        if cell.kind == "code":
+            outputs = [
+                x for x in cell.outputs if step.executed and ASIDE not in x.get("metadata", {})
+            ]
+            for output in outputs:
+                output.get("metadata", {}).pop(SCORES, None)
+            copy["outputs"] = outputs
+    notebook: NotebookNode = nbformat.reads(json.dumps(saved), as_version=4)
+    return notebook
+
+
+def _keep_early_outputs(executed: NotebookNode) -> None:
+    """Drop our first and last cells. What an early import printed goes to the first of the rest."""
+    first, *executed.cells, _ = executed.cells
+    for cell in executed.cells:
+        if cell.cell_type == "code" and "import" in cell.source:
+            cell.outputs[:0] = first.outputs
+            break
+
+
+class Execution:
+    """Its kernel starts at once, in a thread, and waits with the notebook's cells until `begin`."""
+
+    def __init__(self, run: Run, step: StepSpec, drafts: Path) -> None:
+        self._run = run
+        self._step = step
+        self._drafts = drafts
+        self._folder = drafts / step.name
+        self._folder.mkdir()
+        self._notice = Notice(root=step.root, notebook=step.path, request=self._beside("json"))
+        self._log = self._beside("kernel").open("w+b")
+        self._kernel = Kernel()
+        self._began = 0.0
+        self._thread = ThreadPoolExecutor(1)
+        self.future: Future[NotebookNode] = (
+            self._thread.submit(
+                self._kernel.run, step, run.parameters(step), self._notice, self._log
+            )
+            if step.needs_kernel
+            else self._thread.submit(_as_saved, step)
+        )
+
+    def _beside(self, suffix: str) -> Path:
+        return self._drafts / f"{self._step.name}.{suffix}"
+
+    def begin(self, plan: Plan, jobs: int | None, scheduler: str | None) -> Path:
+        """Returns the log of its progress."""
+        self._began = time.monotonic()
+        request = Request(
+            root=self._step.root,
+            run=self._run.name,
+            step=self._step.name,
+            jobs=jobs,
+            scheduler=scheduler,
+            folder=self._folder,
+            progress=self._beside("log"),
+            recipe=plan.recipe,
+            inputs=plan.inputs,
+            slots=Slots(self._drafts, jobs or cpu_count()),
+        )
+        request.progress.touch()
+        write_atomically(self._notice.request, request.model_dump_json())
+        return request.progress
+
+    def stop(self) -> None:
+        self._kernel.stop()
+        self._thread.shutdown()
+        self._log.close()
+
+    def _result(self, executed: NotebookNode) -> Result:
+        if not self._step.needs_kernel:
+            trace = Trace(library=LibraryCode())
+            return Result(values=Values(entries={}), trace=trace, untracked=[])
+        result = read_record(self._folder / RESULT_FILE, Result)
+        if result is None:
+            raise _failure(self._run, self._step, executed, self._log)
+        (self._folder / RESULT_FILE).unlink()
+        _keep_early_outputs(executed)
+        _make_relative(executed, self._step.root)
+        return result
+
+    def commit(self, plan: Plan) -> Manifest:
+        """Once the `future` is done, make what it wrote the step's result."""
+        executed = self.future.result()
+        result = self._result(executed)
+        nbformat.write(executed, self._folder / NOTEBOOK)
+        write_record(self._folder / VALUES, result.values)
+        files = folder_digests(self._folder)
+        seconds = round(time.monotonic() - self._began, 1)
+        manifest = Manifest(recipe=plan.recipe, trace=result.trace, files=files, seconds=seconds)
+        write_record(self._folder / MANIFEST, manifest)
+        self._run.commit(self._step.name, self._folder)
+        _warn_of_inputs(self._step.name, result)
+        return manifest

@@ -1,0 +1,40 @@
+"""Keeps the jobs of steps that run at the same time within one limit."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+
+@dataclass(frozen=True)
+class Slots:
+    """Lock files in a folder, so that a process that dies gives its slot up."""
+
+    folder: Path
+    count: int
+
+    def _wait(self) -> FileLock:
+        while True:
+            for number in range(self.count):
+                lock = FileLock(self.folder / f"slot-{number}.lock")
+                with contextlib.suppress(Timeout):
+                    lock.acquire(timeout=0)
+                    return lock
+            time.sleep(0.01)
+
+    @contextlib.contextmanager
+    def one(self) -> Iterator[None]:
+        # Without the queue, a worker would take its slot back before another step's could.
+        with FileLock(self.folder / "queue.lock"):
+            lock = self._wait()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def gpus(self) -> FileLock:
+        """One step at a time spreads its jobs over all of them."""
+        return FileLock(self.folder / "gpus.lock")

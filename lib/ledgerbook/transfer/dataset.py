@@ -1,0 +1,39 @@
+"""A private Kaggle data set, for the files that are too large for a launcher."""
+
+import json
+import tarfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from ledgerbook.files import file_digest, json_digest, replacing, write_atomically
+from ledgerbook.transfer.payload import Content, add_to
+
+
+class Dataset(NamedTuple):
+    """`name` is OWNER/NAME. Its one `file` is a tar file."""
+
+    name: str
+    file: str
+    folder: Path
+
+
+def write_dataset(files: Mapping[str, Content], owner: str, parent: Path) -> Dataset:
+    """It is named by its content, so one upload serves every run that needs the same files."""
+    digests = {
+        name: file_digest(x) if isinstance(x, Path) else json_digest(x.hex())
+        for name, x in files.items()
+    }
+    slug = f"ledgerbook-files-{json_digest(digests)[:12]}"
+    # Kaggle would unpack a file with an archive's suffix, and its CLI passes over folders.
+    dataset = Dataset(f"{owner}/{slug}", f"{slug}.bin", parent / slug)
+    if not (dataset.folder / dataset.file).is_file():
+        with replacing(dataset.folder / dataset.file) as path, tarfile.open(path, "w") as archive:
+            add_to(archive, files)
+    about = {
+        "id": dataset.name,
+        "title": slug.replace("-", " "),
+        "licenses": [{"name": "other"}],
+    }
+    write_atomically(dataset.folder / "dataset-metadata.json", json.dumps(about, indent=2) + "\n")
+    return dataset
