@@ -13,6 +13,7 @@ from typing import Any
 import cloudpickle
 from threadpoolctl import threadpool_limits
 
+from ledgerbook import importing
 from ledgerbook.errors import InputError, LedgerbookError, first_few
 from ledgerbook.files import changed_keys, read_record, write_record
 from ledgerbook.project import observing
@@ -87,7 +88,8 @@ class Task:
             os.chdir(self.working_folder)
         observing.watch_imports()
         observing.forget_edited_modules(self.scope.root)
-        function, arguments = cloudpickle.loads(self.call)
+        with importing.quickly():
+            function, arguments = cloudpickle.loads(self.call)
         return function, arguments
 
     def _earlier_reads(self) -> dict[str, str]:

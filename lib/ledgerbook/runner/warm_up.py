@@ -6,6 +6,7 @@ import gc
 import importlib.util
 from collections.abc import Callable, Iterator
 
+from ledgerbook import importing
 from ledgerbook.project.fingerprints import parse
 from ledgerbook.project.library import module_file
 from ledgerbook.project.notebooks import Notebook
@@ -36,12 +37,10 @@ def _leading_imports(notebook: Notebook) -> Iterator[ast.stmt]:
 
 
 def warm_up(notebook: Notebook, is_due: Callable[[], bool]) -> None:
-    # Imports leave no garbage, and looking for it would take a fifth of their time.
-    gc.disable()
-    with contextlib.suppress(Exception):  # The cell itself will raise it.
+    # After an error, the cell itself will raise it.
+    with importing.quickly(), contextlib.suppress(Exception):
         for statement in _leading_imports(notebook):
             if is_due():
                 break
             exec(ast.unparse(statement), {})
-    gc.freeze()
-    gc.enable()
+        gc.freeze()

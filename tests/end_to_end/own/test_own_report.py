@@ -73,7 +73,8 @@ def test_with_a_column_of_groups_every_interval_over_rows_resamples_them(tmp_pat
     frame = pd.DataFrame({"text": rows.texts, "label": np.array([*"abc"])[rows.labels]})
     frame.assign(customer=frame.index // 4).to_csv(tmp_path / "tickets.csv", index=False)
     cli(tmp_path, "init", "mine", "--data", "tickets.csv", "--group", "customer")
-    assert "Check passed" in ledgerbook(root := tmp_path / "mine", "report", "-p", "smoke")
+    root = tmp_path / "mine"
+    assert "Check passed" in ledgerbook(root, "report", "-p", "smoke")
     ledger = values(root, "--run", "smoke")
     methods = {key: x["interval"]["method"] for key, x in ledger.items() if x["interval"]}
     assert {"topics.errors.overconfidence", "intents.chosen.test.risk"} < methods.keys()
