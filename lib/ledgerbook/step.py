@@ -413,6 +413,7 @@ class Step:
             key: As for `record`, like `style`, `interval` and `companion`.
             predictions: The scored rows. Given a list, as over seeds, the score is their mean.
             metric: A name, or a function `metric(true, predicted)`. `arguments` are passed to it.
+                For a classifier, `predicted` is the matrix of probabilities.
             of: Ends the description, as in "Accuracy of the linear model".
             minus: Predictions whose score is taken off.
 

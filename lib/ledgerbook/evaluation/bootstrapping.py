@@ -56,6 +56,8 @@ def draws_for(sets: Sequence[Scored], n_resamples: int, seed: int) -> Drawn:
     _require_paired(sets)
     if n_resamples < 2:
         raise InputError(f"An interval cannot come from {n_resamples} resamples. Give 2,000 or so.")
+    if sets[0].groups is not None and len(np.unique(sets[0].groups)) < 2:
+        raise InputError("All the rows are in one group, so every resample is the same. Give more.")
     return by_group(sets[0].groups, n_resamples, seed)
 
 

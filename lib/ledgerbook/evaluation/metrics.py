@@ -1,5 +1,6 @@
 """The metrics that `Step.score` can record, by name."""
 
+import inspect
 import math
 import statistics
 from collections.abc import Callable, Iterable
@@ -168,7 +169,15 @@ def _find(metric: str) -> tuple[str, _Metric]:
 
 def _of_function(function: _Metric, arguments: dict[str, Any], scored: Scored) -> float:
     # Copies, since the function might sort or clip its arguments in place.
-    value = function(true_values(scored).copy(), model_output(scored).copy(), **arguments)
+    try:
+        value = function(true_values(scored).copy(), model_output(scored).copy(), **arguments)
+    except ValueError as error:
+        if isinstance(scored, Estimates):
+            raise
+        raise InputError(
+            f"The metric {function.__name__} failed: {error}\nIt gets the labels and the matrix of "
+            "probabilities. Take .argmax(axis=1) of that for the classes, or [:, 1] for a score."
+        ) from error
     if np.ndim(value) or value is None:
         raise InputError(f"The metric {function.__name__} must return one number.")
     return float(value)
@@ -190,6 +199,10 @@ def scorer(metric: Named, arguments: dict[str, Any]) -> Callable[[Scored], float
         return partial(_of_function, metric, arguments)
     if is_own(metric):
         return partial(_of_function, own_metric(metric), arguments)
+    try:
+        inspect.signature(_find(metric)[1]).bind(None, **arguments)
+    except TypeError as error:
+        raise InputError(f"{metric}: {error}. See the metrics in docs/library.md.") from None
     return partial(_of_name, metric, arguments)
 
 

@@ -1,8 +1,10 @@
 """What `Step.arms` and `Step.compare` do with the results of earlier steps."""
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from ledgerbook.errors import InputError, suggest
@@ -38,23 +40,35 @@ def _entries(step: "Step", arm: StepSpec) -> dict[str, Entry]:
 
 
 def arms_frame(step: "Step", names: str | Sequence[str]) -> pd.DataFrame:
-    rows = {
-        arm.name: arm.arm_values() | {key: x.value for key, x in _entries(step, arm).items()}
-        for arm in _specs(step, names)
-    }
+    specs = _specs(step, names)
+    parameters = {name for arm in specs for name in arm.arm}
+    rows = {arm.name: arm.arm_values() for arm in specs}
+    for arm in specs:
+        for key, entry in _entries(step, arm).items():
+            rows[arm.name][f"{key} (recorded)" if key in parameters else key] = entry.value
     return pd.DataFrame(rows.values(), pd.Index(rows, name="arm"))
 
 
 def _arm(step: "Step", spec: StepSpec, score: str) -> comparison.Arm:
-    scores = {key: x.score for key, x in _entries(step, spec).items() if x.score and not x.minus}
+    entries = _entries(step, spec)
+    scores = {key: x.score for key, x in entries.items() if x.score and not x.minus}
     if not (found := scores.get(score)):
         raise InputError(f"{spec.name} has no score {spec.name}.{score}. {suggest(score, scores)}")
+    predictions = [load_scored(step.input(spec.name, each.file)) for each in found.ours]
+    again = np.mean(
+        list(map(metrics.scorer(found.metric.name, found.metric.arguments), predictions))
+    )
+    if not math.isclose(again, float(entries[score].value), abs_tol=1e-12):
+        raise InputError(
+            f"{spec.name}.{score} cannot be compared, since its metric depends on the arm's "
+            "parameters. Score every arm by one and the same function."
+        )
     manifest = step._run.manifest(spec.name)
     return comparison.Arm(
         name=spec.name,
         parameters=spec.arm_values(),
         metric=found.metric,
-        predictions=[load_scored(step.input(spec.name, each.file)) for each in found.ours],
+        predictions=predictions,
         is_partial=bool(manifest and "partial" in manifest.status),
     )
 

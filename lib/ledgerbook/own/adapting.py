@@ -22,7 +22,7 @@ from ledgerbook.project.notebooks import parse_notebook, without_outputs
 from ledgerbook.project.parameters import declare
 from ledgerbook.report.prose.markup import CODE, front_matter
 
-_INSTALL = re.compile(r"(?m)^([ \t]*)([!%](?:python3? -m |uv )?pip3? +install\b((?:.*\\\n)*.*))$")
+_INSTALL = re.compile(r"(?m)^([ \t]*)([!%](?:python3? -m |uv )?pip3? +install\b(?:.*\\\n)*.*)$")
 _BADGE = re.compile(
     r"""<a [^>]*>\s*<img [^>]*(colab-badge|open-in-kaggle|mybinder)[^>]*>\s*</a>"""
     r"""|\[!\[[^\]]*\]\([^)]*(colab-badge|open-in-kaggle|mybinder)[^)]*\)\]\([^)]*\)"""
@@ -30,13 +30,18 @@ _BADGE = re.compile(
 _HTML_HEADING = re.compile(
     rf"(?P<code>{CODE.pattern})|<(?P<end>/?)[hH](?P<level>[1-6])\b", CODE.flags
 )
+_TIGHT_HEADING = re.compile(rf"(?P<code>{CODE.pattern})|^#{{1,6}}(?=[^#\s])", CODE.flags)
 _STEP_LEVEL = 2
 
 
 @dataclass
 class Adapted:
-    """`changes` are sentences for the user, and `packages` those that the notebook installed."""
+    """`changes` are sentences for the user, and `packages` those that the notebook installed.
 
+    `original` is the notebook before those changes, in today's format.
+    """
+
+    original: str
     text: str = ""
     language: str = "python"
     changes: list[str] = field(default_factory=list)
@@ -80,10 +85,15 @@ def _levels(text: str) -> list[int]:
     return [*(level for _, _, level, _ in _headings(text)), *tagged]
 
 
-def _shifted(text: str, by: int) -> str:
+def _shifted(text: str, by: int, above: list[int]) -> str:
+    """`above` has the levels of the sections that are open. None is skipped, as in "2.1.0.1"."""
     lines = text.split("\n")
-    for first, end, level, words in reversed(list(_headings(text))):
-        lines[first:end] = [f"{'#' * min(level + by, 6)} {words}"]
+    headings = []
+    for first, end, level, words in _headings(text):
+        above[:] = [*(each for each in above if each < level + by), level + by]
+        headings.append((first, end, f"{'#' * min(_STEP_LEVEL - 1 + len(above), 6)} {words}"))
+    for first, end, heading in reversed(headings):
+        lines[first:end] = [heading]
     return _HTML_HEADING.sub(
         lambda x: x["code"] or f"<{x['end']}h{min(int(x['level']) + by, 6)}", "\n".join(lines)
     )
@@ -96,9 +106,12 @@ def _make_a_section(notebook: NotebookNode, title: str, name: str) -> Iterator[s
     opening = notebook.cells[0].source if prose and prose[0] is notebook.cells[0] else ""
     first = next(_headings(opening), None)
     is_titled = first and first[2] == min(levels) and levels.count(first[2]) == 1
-    if by := _STEP_LEVEL + (not is_titled) - min(levels) if levels else 0:
-        for cell in prose:
-            cell.source = _shifted(cell.source, by)
+    by = _STEP_LEVEL + (not is_titled) - min(levels, default=0)
+    above = [] if is_titled else [_STEP_LEVEL]
+    before = [cell.source for cell in prose]
+    for cell in prose:
+        cell.source = _shifted(cell.source, by, above)
+    if before != [cell.source for cell in prose]:
         yield "Moved its headings under its study's."
     label = f"{{#sec-{re.sub('[._]', '-', name)}}}"
     if not (first and is_titled):
@@ -118,7 +131,7 @@ def _make_a_section(notebook: NotebookNode, title: str, name: str) -> Iterator[s
 def _requirements(arguments: str) -> list[str] | None:
     """None if the command does more than name packages."""
     try:
-        words = shlex.split(arguments.replace("\\\n", " "), comments=True)
+        words = shlex.split(arguments, comments=True)
         names = [x for x in words if not re.fullmatch(r"-[qU]+|--quiet|--upgrade", x)]
         return [str(Requirement(name)) for name in names]
     except (InvalidRequirement, ValueError):
@@ -129,13 +142,16 @@ def _without_installs(notebook: NotebookNode, adapted: Adapted) -> None:
     """They would change the user's environment at every run."""
 
     def comment(found: re.Match[str]) -> str:
-        line = " ".join(found[2].replace("\\\n", " ").split())
-        if (packages := _requirements(found[3])) is None:
+        whole = " ".join(found[2].replace("\\\n", " ").split())
+        line, *rest = re.split(r" ?(?:&&|;(?= )) ?", whole, maxsplit=1)
+        if (packages := _requirements(line.partition(" install")[2])) is None:
             adapted.changes.append(f"Turned off `{line}`. Install what it needs yourself.")
         else:
             adapted.packages += packages
             adapted.changes.append(f"Turned off `{line}`, and listed that for Kaggle in the suite.")
-        return f"{found[1]}pass  # {line}" if found[1] else f"# {line}"
+        indent = found[1]
+        kept = "".join(_INSTALL.sub(comment, f"\n{indent}!{command}") for command in rest)
+        return f"{indent}pass  # {line}{kept}" if indent else f"# {line}{kept}"
 
     for cell in notebook.cells:
         if cell.cell_type == "code":
@@ -182,8 +198,10 @@ def adapt(path: Path, name: str, executed: bool) -> Adapted:
     language = about.get("kernelspec", {}).get("language") or about.get("language_info", {}).get(
         "name"
     )
-    adapted = Adapted(language=str(language or "python"))
+    adapted = Adapted(json.dumps(notebook), language=str(language or "python"))
     for cell in [cell for cell in notebook.cells if cell.cell_type == "markdown"]:
+        if "colab" in about:  # It needs no space after a heading's signs.
+            cell.source = _TIGHT_HEADING.sub(lambda x: x["code"] or f"{x[0]} ", cell.source)
         if _BADGE.search(cell.source):
             cell.source = _BADGE.sub("", cell.source).strip()
             adapted.changes.append("Left out a badge that opens it on the web.")

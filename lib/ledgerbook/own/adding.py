@@ -16,7 +16,7 @@ from ledgerbook.own.adapting import Adapted, adapt
 from ledgerbook.own.reviewing import obstacles, shortcomings
 from ledgerbook.project.fingerprints import imported_names, quoted_words
 from ledgerbook.project.notebooks import Notebook, parse_notebook
-from ledgerbook.project.observing import absolute
+from ledgerbook.project.observing import absolute, named_paths
 from ledgerbook.project.suite import Project
 from ledgerbook.report.prose.pictures import addresses
 
@@ -40,7 +40,7 @@ def _check_names(project: Project, name: str, needs: Sequence[str]) -> None:
 def _named_by(code: str, folder: Path) -> Iterator[Path]:
     modules = (name for name in imported_names(code) if "." not in name)
     names = [*quoted_words(code), *(name for x in modules for name in (x, f"{x}.py"))]
-    yield from (absolute(folder / x) for x in names if len(x) < 250 and x.isprintable())
+    return named_paths(names, folder)
 
 
 def _companions(notebook: Notebook, source: Path, runs: bool) -> list[Path]:
@@ -105,7 +105,7 @@ def add(project: Project, source: Path, name: str, needs: Sequence[str], execute
     target = project.root / "notebooks" / relative
     adapted = adapt(source, name, executed)
     notebook = parse_notebook(adapted.text, source)
-    if problems := list(obstacles(parse_notebook(read_text(source), source), adapted, executed)):
+    if problems := list(obstacles(parse_notebook(adapted.original, source), adapted, executed)):
         fix = "Mend these in the notebook, and add it again."
         if not executed:
             fix += " To show its stored outputs without running it, give --executed."
@@ -120,7 +120,9 @@ def add(project: Project, source: Path, name: str, needs: Sequence[str], execute
     if target.exists() and target != source:
         taken.append(target)
     if taken:
-        raise InputError(f"{first_few(taken)} would be overwritten. Give another name with --as.")
+        raise InputError(
+            f"{first_few(taken)} would be overwritten. Rename it, or give another study."
+        )
 
     entry: dict[str, object] = {"notebook": relative}
     if needs:

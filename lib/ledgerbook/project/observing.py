@@ -103,6 +103,17 @@ def absolute(name: Any) -> Path:
     return Path(os.path.abspath(os.fsdecode(name)))  # noqa: PTH100 (links are not to be followed)
 
 
+def named_paths(words: Iterable[str], folder: Path) -> Iterator[Path]:
+    """What texts in code may name. "data/day" or "data/*.csv" stands for its whole folder."""
+    for word in sorted(x for x in words if len(x) < 250 and x.isprintable()):
+        path = absolute(folder / word)
+        yield (
+            path
+            if path.exists() or "/" not in word
+            else absolute(folder / word.split("*")[0].rpartition("/")[0])
+        )
+
+
 def _changed_at(path: Path) -> int:
     try:
         return path.stat().st_ctime_ns

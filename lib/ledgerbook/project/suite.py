@@ -81,7 +81,7 @@ class _Suite(Strict):
     studies: dict[_Name, _Study]
     data: dict[_Name, Dataset] = Field(default_factory=dict)
     folders: dict[_Name, Folder] = Field(default_factory=dict)
-    report: _Outline
+    report: _Outline = _Outline()
 
 
 @dataclass(frozen=True)

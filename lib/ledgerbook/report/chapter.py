@@ -14,12 +14,13 @@ from ledgerbook.report.cells.outputs import Outputs, Shown
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Part, shielded
 from ledgerbook.report.prose.conditions import holds
-from ledgerbook.report.prose.markup import front_matter, quoted_keys
+from ledgerbook.report.prose.markup import VERBATIM, front_matter, quoted_keys
 from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.status import chapter_notice, notice
 from ledgerbook.runner.results import Result
 
 _HEADING = re.compile(r"^#+ .*\{#sec-[^}]*\}[ \t]*$", re.MULTILINE)
+_UNFILLED = re.compile(r"(?<![\w/%])%([a-z_]\w*)%")
 
 
 class _Chapter:
@@ -48,6 +49,9 @@ class _Chapter:
         self._has_prose = True
         if {"include", "echo"} & hidden_by_tags(cell.tags, cell.metadata).keys():
             return
+        for name in _UNFILLED.findall(VERBATIM.sub("", text)) if self._result.plan.step.arm else ():
+            fix = f"For another parameter, write {{{{< parameter {name} >}}}}."
+            self._document.note(where, f"%{name}% is no parameter of this arm. {fix}")
         self.fold()
         language = str(cell.metadata.get("raw_mimetype") or cell.metadata.get("format") or "")
         if cell.kind == "raw" and not re.search("markdown|html|^$", language):

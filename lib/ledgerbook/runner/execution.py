@@ -50,9 +50,11 @@ def _failure(run: Run, step: StepSpec, executed: NotebookNode, log: IO[bytes]) -
     return InputError(message) if kind == InputError.__name__ else LedgerbookError(message)
 
 
-def _warn_of_inputs(step: str, result: Result) -> None:
+def _warn(step: str, result: Result) -> None:
     if unsettled := [name for name, x in result.trace.files.items() if x == UNSETTLED]:
         terminal.warn(f"{first_few(unsettled)} changed while {step} ran, so it is stale.")
+    for command in result.failed_commands:
+        terminal.warn(f"In {step}, the command `{command}` failed, and the notebook went on.")
     if result.untracked:
         terminal.warn(
             f"{step} read {first_few(result.untracked)}, outside the project, where a change "
@@ -157,5 +159,5 @@ class Execution:
         manifest = Manifest(recipe=plan.recipe, trace=result.trace, files=files, seconds=seconds)
         write_record(self._folder / MANIFEST, manifest)
         self._run.commit(self._step.name, self._folder)
-        _warn_of_inputs(self._step.name, result)
+        _warn(self._step.name, result)
         return manifest

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from ledgerbook.inputs.requirements import Inputs
 from ledgerbook.project.records import Recipe, Trace, Values
@@ -44,3 +44,4 @@ class Result(BaseModel):
     values: Values
     trace: Trace
     untracked: list[str]
+    failed_commands: list[str] = Field(default_factory=list)

@@ -1,10 +1,15 @@
 """What the runner does inside a step's kernel, before its first cell and after its last."""
 
 import os
+import re
 import sys
 import time
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+from IPython.core.getipython import get_ipython
 
 from ledgerbook.files import write_record
 from ledgerbook.inputs.datasets import cache_folder
@@ -32,6 +37,7 @@ class Session:
     cache: Cache
     observer: Observer
     entries: dict[str, Entry] = field(default_factory=dict)
+    failed_commands: list[str] = field(default_factory=list)
 
 
 current: Session | None = None
@@ -59,10 +65,23 @@ def declared_inputs(request: Request) -> dict[Path, str]:
     return {absolute(path): digest for path, digest in digests.items()}
 
 
+def _note_failed_commands(failed: list[str]) -> None:
+    """IPython goes on after a `!command` that fails, and leaves its status in a variable."""
+    shell: Any = get_ipython()
+
+    def after(result: Any) -> None:
+        commands = re.findall(r"(?m)^\s*!(.+)", result.info.raw_cell) if result else []
+        if commands and shell.user_ns.get("_exit_code"):
+            failed.append(commands[-1].strip())
+
+    shell.events.register("post_run_cell", after)
+
+
 def begin() -> None:
     global current
     notice = Notice.model_validate_json(os.environ.pop(NOTICE_VARIABLE))
     make_importable(notice.root)
+    warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's, of no use in a batch
     notebook = read_notebook(notice.notebook)
     early = Observer(project_scope(notice.root))
     with early:
@@ -83,6 +102,7 @@ def begin() -> None:
     for path in known:
         observer.expect(path)
     current = Session(request, run, spec, cache, observer)
+    _note_failed_commands(current.failed_commands)
 
 
 def finish() -> None:
@@ -102,6 +122,9 @@ def finish() -> None:
         cache.write_journal(is_final=True)
         untracked = sorted(observer.untracked | cache.untracked)
         result = Result(
-            values=Values(entries=current.entries), trace=cache.trace, untracked=untracked
+            values=Values(entries=current.entries),
+            trace=cache.trace,
+            untracked=untracked,
+            failed_commands=current.failed_commands,
         )
         write_record(request.folder / RESULT_FILE, result)

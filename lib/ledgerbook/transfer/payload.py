@@ -12,7 +12,7 @@ from ledgerbook.errors import InputError
 from ledgerbook.files import read_record
 from ledgerbook.inputs import kaggle, pretrained
 from ledgerbook.project.notebooks import without_outputs
-from ledgerbook.project.observing import LIBRARY, absolute
+from ledgerbook.project.observing import LIBRARY, absolute, named_paths
 from ledgerbook.project.records import MANIFEST, Manifest
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
@@ -75,9 +75,10 @@ def _read_or_named(run: Run, step: StepSpec) -> Iterator[Path]:
         manifest = read_record(file, Manifest)
         yield from (root / name for name in (manifest.trace.files if manifest else ()))
     texts = [value for value in run.parameters(step).values() if isinstance(value, str)]
-    words = [x for x in (*step.quoted_words(), *texts) if len(x) < 250 and x.isprintable()]
     scope = project_scope(root)
-    for path in filter(scope.name_of, (absolute(step.path.parent / x) for x in sorted(words))):
+    for path in filter(
+        scope.name_of, named_paths([*step.quoted_words(), *texts], step.path.parent)
+    ):
         yield path
         if path.is_dir() and not step.path.is_relative_to(path):
             yield from filter(scope.name_of, sorted(path.rglob("*")))

@@ -13,7 +13,8 @@ from reading import Report
 from written import as_colab_saves, write_notebook
 
 ARM = {
-    "md": "## Widths %widths% at %slope% {#sec-%arm%}\n\nIt errs by {{< value %step%.rmse >}}.",
+    "md": "## Widths %widths% at %slope% {#sec-%arm%}\n\n"
+    "It errs by {{< value %step%.rmse >}} %slop%.",
     "parameters": "slope: float = 0\nwidths: list = [1]\nspare = 1",
     "fit": """import numpy as np
 from ledgerbook.evaluation.estimates import Estimates
@@ -24,6 +25,7 @@ x = np.linspace(0, 1, 60)
 order = np.random.default_rng(len(widths)).permutation(60)
 line = Estimates("test", order, 2 * x[order], slope * x[order], [f"g{n // 3}" for n in order])
 step.score(f"{step.name}.rmse", line, "rmse", "the line")
+step.record(f"{step.name}.slope", "straight", "Its kind")
 step.score(f"{step.name}.worst", line, worst, "the line", power=2)""",
 }
 COMPARISON = {
@@ -55,7 +57,8 @@ SWEEP = """  sweep:
 """
 FOREIGN = [
     "md:# Rainfall\n\n![Map](images/map.png)\n\nMethod\n---",
-    "!pip install -q tqdm\nimport tidy\nprint(tidy.shout(open('rain.txt').read()))",
+    "!pip install -q tqdm\nimport tidy\nprint(tidy.shout(open(f'days/{1}.txt').read()))",
+    "!exit 3",
 ]
 
 
@@ -78,7 +81,8 @@ def paper(tmp_path_factory):
     (folder / "images").mkdir()
     Image.new("RGB", (9, 9)).save(folder / "images/map.png")
     (folder / "tidy.py").write_text("shout = str.upper")
-    (folder / "rain.txt").write_text("drizzle")
+    (folder / "days").mkdir()
+    (folder / "days/1.txt").write_text("drizzle")
     as_colab_saves(folder / "rain.ipynb", FOREIGN)
     as_colab_saves(folder / "old results.ipynb", ["import absent; fit()"], printed="kept as stored")
     as_colab_saves(folder / "words.ipynb", ["md:Only words."])
@@ -121,6 +125,7 @@ def test_a_sweeps_arms_are_one_frame_and_one_table(paper):
     assert arms == {
         f"sweep.fit_{name}_8x4": {
             "slope": slope,
+            "slope (recorded)": "straight",
             "widths": [8, 4],
             "rmse": pytest.approx((2 - slope) * spread),
             "worst": (2 - slope) ** 2,
@@ -137,7 +142,7 @@ def test_a_sweeps_arms_are_one_frame_and_one_table(paper):
 def test_check_recomputes_every_kind_of_metric_and_names_what_it_cannot(paper):
     assert "13 scores equal their recomputation" in paper.said
     assert "8 intervals were recomputed too, and 0 could not be" in paper.said
-    assert "12 table cells are scores that were recomputed" in paper.said
+    assert "12 table cells are scores that were recomputed, and 0 could not be" in paper.said
     assert "so not recomputed: sweep.r2" in paper.said
     assert "The outputs of weather.old are as stored" in paper.said
     assert [values(paper.root)[f"sweep.{x}"]["value"] for x in ("near", "median")] == [0.5, 1.5]
@@ -146,6 +151,17 @@ def test_check_recomputes_every_kind_of_metric_and_names_what_it_cannot(paper):
 def test_a_setting_that_is_never_used_is_said_to_be_so(paper):
     [line] = [line for line in paper.said.splitlines() if "never uses" in line]
     assert "sweep.fit never uses its parameter 'spare'" in line
+
+
+def test_a_failed_command_and_an_unfilled_name_are_said(paper):
+    assert "In weather.rain, the command `exit 3` failed" in paper.said
+    assert "%slop% is no parameter of this arm" in paper.said
+
+
+def test_arms_whose_own_metric_reads_what_differs_are_not_compared(root):
+    own = "def worst(true, predicted, power):\n    return slope\nstep = start"
+    edit_cell(root / "notebooks/fit.ipynb", "fit", "step = start", own)
+    assert "its metric depends on the arm" in ledgerbook(root, "run", status=2)
 
 
 def test_an_edited_metric_no_longer_gives_the_stored_score(root):

@@ -49,7 +49,7 @@ def test_the_tutorial_gives_a_checked_paper_here_and_from_two_kaggle_runs(tmp_pa
     said = shell(report, root)
     assert "Warning" not in said
     assert "9 intervals were recomputed too, and 0 could not be" in said
-    assert "14 table cells are scores that were recomputed" in said
+    assert "14 table cells are scores that were recomputed, and 0 could not be" in said
     assert Report(root).shows("test_efficientnet at a rate of 0.01") == (True, True)
     whole = values(root)
     assert whole["digits.network_test_resnet_0_01.accuracy"]["value"] > 0.5

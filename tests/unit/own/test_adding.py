@@ -31,8 +31,9 @@ def added(root):
     ("written", "expected"),
     [
         (["# A\n## B"], ["## A {#sec-new-step}\n### B"]),
-        (["### A {#sec-own}", "##### B"], ["## A {#sec-own}", "#### B"]),
+        (["### A {#sec-own}", "##### B"], ["## A {#sec-own}", "### B"]),
         (["A\n===\n```\n# no heading\n```"], ["## A {#sec-new-step}\n```\n# no heading\n```"]),
+        (["#**A**\nText"], ["## **A** {#sec-new-step}\nText"]),
         (["# A", "# B"], ["## My notes {#sec-new-step}", "### A", "### B"]),
         (["<h1>A</h1>"], ["## My notes {#sec-new-step}", "<h3>A</h3>"]),
         (["---\ntitle: T\n---", "## A"], ["---\ntitle: T\n---", "## T {#sec-new-step}", "### A"]),
@@ -56,6 +57,19 @@ def test_the_suite_gains_the_step_and_keeps_its_comments(root, add):
     assert after.startswith(head + "  new:\n") and after.endswith(f"\n\n# Files{tail}")
     assert Project(root).suite.studies["new"].kaggle.pip == ["timm>=1", "seaborn"]
     assert Project(root).steps["new.step"].needs == ["example.baseline"]
+
+
+def test_what_follows_an_installation_on_its_line_still_runs(root, add):
+    add(["!pip install einops && unzip x.zip"])
+    assert added(root)[1] == "# !pip install einops\n!unzip x.zip"
+
+
+def test_a_notebook_of_format_3_is_upgraded(root, cli):
+    cells = [nbformat.v3.new_heading_cell("Old", level=1), nbformat.v3.new_code_cell("1 + 1")]
+    old = nbformat.v3.new_notebook(worksheets=[nbformat.v3.new_worksheet(cells=cells)])
+    (root / "old.ipynb").write_text(nbformat.v3.writes_json(old))
+    cli(root, "add", "old.ipynb", "--as", "new.step")
+    assert added(root) == ["## Old {#sec-new-step}", "1 + 1"]
 
 
 def test_a_papermill_notebook_keeps_its_literal_parameters(root, cli):

@@ -104,6 +104,12 @@ def test_data_that_kaggle_cannot_attach_is_refused_unless_it_can_travel(tmp_path
     assert json.loads(files["runs/full/run.json"])["overrides"] == {"toy.data.folder": "rows"}
 
 
+def test_a_folder_travels_if_the_code_computes_a_path_in_it(tmp_path, cli):
+    root = project(tmp_path, rows="a")
+    edit_cell(root / "notebooks/arm.ipynb", "work", "import os", "f'../rows/t{x}'; import os")
+    assert written(cli, root)[1]["rows/train.csv"] == b"a"
+
+
 def test_a_large_project_travels_as_a_data_set_that_kaggles_cli_would_take(tmp_path, cli):
     root = project(tmp_path)
     (root / "table.py").write_text(f"TABLE = '{random.Random(0).randbytes(900_000).hex()}'")

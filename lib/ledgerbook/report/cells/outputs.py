@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ from ledgerbook.store.progress import ASIDE
 _PICTURES = ("image/svg+xml", "image/png", "image/jpeg")
 # What Python prints of an object that has nothing to say as text.
 _PLACEHOLDER = re.compile(r"<[^\n]*>|alt\.\w+\(\.\.\.\)|")
-_PROGRESS_BAR = re.compile(r"\d%\||it/s\]|B/s\]|(Int|Float)Progress\(")
+_PROGRESS_BAR = re.compile(r"\d%\||\[\d\d:\d\d.*(/s|s/\w+)\]|(Int|Float)Progress\(")
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 _MOST_TABLE_LINES = 1000
 
@@ -81,6 +82,11 @@ class Outputs:
     def _printed(self, text: str, name: str = "stdout") -> Iterator[Shown]:
         if (output := self._text(text, name))["text"][0].strip():
             yield Shown("text", output, output)
+
+    def _fault(self, text: str) -> None:
+        """Only a note, if the notebook is not run here and so nobody can mend its outputs."""
+        say = self.document.note if self.result.plan.step.executed else self.document.fault
+        say(self.where, text)
 
     def _withheld(self, what: str) -> None:
         if "warning" not in self.options:
@@ -210,9 +216,8 @@ class Outputs:
 
     def _one(self, output: Output) -> Iterator[Shown]:
         if output["output_type"] == "error":
-            is_stored = self.result.plan.step.executed
-            if not (self.options.get("error") or self.cell.may_fail or is_stored):
-                self.document.fault(self.where, "it shows an error. Mend it, or `#| error: true`.")
+            if not (self.options.get("error") or self.cell.may_fail):
+                self._fault("it shows an error. Mend it, or `#| error: true`.")
             summary = f"{output['ename']}: {output['evalue']}"
             yield from self._printed("\n".join(output.get("traceback") or [summary]), "stderr")
         elif output["output_type"] != "stream":
@@ -221,7 +226,8 @@ class Outputs:
             if self.options.get("warning"):
                 yield from self._printed(output["text"], "stderr")
             elif output["text"].strip():
-                self._withheld("what it wrote to standard error")
+                start = textwrap.shorten(self._text(output["text"])["text"][0], 90)
+                self._withheld(f"what it wrote to standard error, “{start}”,")
         elif self.options.get("output") == "asis":
             yield self._markdown(output["text"])
         elif self.options.get("stdout", True):
@@ -233,6 +239,6 @@ class Outputs:
             try:
                 yield from self._one(output)
             except ValueError as error:
-                self.document.fault(self.where, f"{error} Or write `#| output: false`.")
+                self._fault(f"{error} Or write `#| output: false`.")
                 note = _left_out("An output could not be shown.")
                 yield Shown("other", note, note)

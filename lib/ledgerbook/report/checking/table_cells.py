@@ -16,7 +16,9 @@ def _numbers(rows: Sequence[Sequence[object]]) -> Iterator[object]:
     head, *body = rows
     lows = {at for at, name in enumerate(head) if str(name).endswith(", low")}
     for row in body:
-        for at, cell in enumerate(row):
+        # Text before the first number labels the row, though it may be a setting such as "0.01".
+        first = next((at for at, cell in enumerate(row) if not isinstance(cell, str)), 0)
+        for at, cell in list(enumerate(row))[first:]:
             if at in lows and cell is not None:
                 yield tuple(row[at : at + 2])
             elif at - 1 not in lows and _is_decimal(cell):
