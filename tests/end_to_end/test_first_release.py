@@ -109,7 +109,7 @@ def test_todays_notebooks_train_nothing_on_its_archive_and_keep_every_key(
     cli(today, "merge", str(old.root.parent / "old.ledgerbook"))
     before = stored(today)
     ran = executed(cli(today, "run", *old.steps, *FOLDER))
-    assert {"topics.baselines", "intents.baseline"}.isdisjoint(ran)
+    assert {"topics.preparation", "intents.baseline"}.isdisjoint(ran)
     assert {path.parent.name for path in stored(today) - before} == {"cohorts", "examples"}
     ledger = values(today)
     # The figure's example is now picked from fewer candidates.
