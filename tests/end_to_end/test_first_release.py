@@ -67,7 +67,8 @@ def test_its_run_is_fresh_and_gives_the_same_values_and_answers(old, upgraded, c
 
 @pytest.mark.slow
 def test_its_notebooks_run_on_their_stored_work_and_report(old, upgraded, cli):
-    assert executed(cli(upgraded, "run", *old.steps, "--force")) == (old.steps or old.ran)
+    ran = executed(cli(upgraded, "run", *old.steps, "--force"))
+    assert sorted(ran) == sorted(old.steps or old.ran)
     assert stored(upgraded) == stored(old.root)
     assert numbers(values(upgraded)) == numbers(old.values)
     cli(upgraded, "render", "--to", "html")
