@@ -84,16 +84,31 @@ studies:
         models: [weights]
         imports: {torch: hms, timm: hms}
         from_store: true
-      eeg:
+        alone: false
+      eeg: &eeg
         <<: *arm
         arm: {modality: eeg}
-        models: []
+        models: [eeg_weights]
       multimodal:
         <<: *arm
         arm: {modality: multimodal}
+        models: [weights, eeg_weights]
+      strong_eeg:
+        <<: *eeg
+        optional: true
+        arm:
+          modality: eeg
+          all_votes: true
+          recipe: recipe_strong
+          eeg_branch: branch_folded
+          eeg_scale: constant
+          head_units: null
+          batch_size: 16
+          final_learning_rate: 1.0e-5
+          weight_decay: 0.004
       comparison:
         notebook: hms/03-comparison.ipynb
-        needs: [spectrogram, eeg, multimodal]
+        needs: [hms/02-arm.ipynb]
 
 data:
   reuters:

@@ -9,7 +9,7 @@ import sys
 import pytest
 from hypothesis import settings
 
-from helpers import REPOSITORY, check_out_first_release, copy_project, ledgerbook, search_path
+from helpers import REPOSITORY, call, check_out_first_release, copy_project, ledgerbook, search_path
 from ledgerbook.hms.generator import generate
 from ledgerbook.inputs import datasets
 from ledgerbook.project.suite import Project
@@ -97,6 +97,16 @@ def recordings(tmp_path_factory):
     """A generated HMS folder, which tests leave unchanged."""
     generate(folder := tmp_path_factory.mktemp("recordings"), n_patients=8, seed=113)
     return folder
+
+
+@pytest.fixture(scope="session")
+def kaggles_python(tmp_path_factory):
+    """An environment with Kaggle's versions, and with no ledgerbook."""
+    folder = tmp_path_factory.mktemp("kaggle")
+    call([os.environ.get("KAGGLE_PYTHON", sys.executable), "-m", "venv", folder], folder)
+    versions = REPOSITORY / "tests/kaggle-versions.txt"
+    call([folder / "bin/pip", "install", "--quiet", "--requirement", versions], folder)
+    return folder / "bin/python"
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ import yaml
 from typer.testing import CliRunner
 
 from ledgerbook.cli import app
+from ledgerbook.hms.design import design_of
 from ledgerbook.hms.settings import Arm
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
@@ -31,7 +32,7 @@ COMMAND = [sys.executable, "-m", "ledgerbook"]
 
 def copy_project(target):
     for name in ("notebooks", "params", "report"):
-        ignored = shutil.ignore_patterns("_output", ".ipynb_checkpoints")
+        ignored = shutil.ignore_patterns("_output", ".ipynb_checkpoints", "__pycache__")
         shutil.copytree(REPOSITORY / name, target / name, ignore=ignored)
     shutil.copy(REPOSITORY / "_quarto.yml", target)
     return target
@@ -219,6 +220,13 @@ def protocol_arm(**changes):
     """The arm notebook's defaults, as settings."""
     defaults = Project(REPOSITORY).steps["hms.multimodal"].defaults()
     return Arm(**{x.name: defaults[x.name] for x in fields(Arm) if x.name in defaults} | changes)
+
+
+def strong_design(**changes):
+    """The EEG arm of the profile `hms-strong`. Its modules must be importable."""
+    run = open_run(Project(REPOSITORY), "hms-strong")
+    given = run.parameters(run.project.steps["hms.eeg"]) | changes
+    return design_of(given, {"eeg": given["eeg_branch"]}, given["head"], given["recipe"])
 
 
 @contextmanager

@@ -76,7 +76,7 @@ class _Choice:
 
     def open(self) -> Run:
         run = open_run(self.project, self.profile, self.name, self.assignments, self.reset)
-        steps = self.project.with_needs(self.targets)
+        steps = run.project.with_needs(self.targets)
         run = run.with_parts(steps, self.folds)
         run.require_known_parts(steps)
         return run
@@ -382,8 +382,10 @@ def merge(
 
 @app.command()
 def kaggle(
-    kernel: Annotated[str, typer.Option(metavar="USER/NAME", help="The notebook to be made.")],
     targets: Targets = None,
+    kernel: Annotated[
+        str | None, typer.Option(metavar="USER/NAME", help="The notebook to be made.")
+    ] = None,
     profile: Annotated[
         str | None, typer.Option("--profile", "-p", metavar="NAME|FILE", help="By default, full.")
     ] = None,
@@ -415,10 +417,23 @@ def kaggle(
     competition: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Attach a competition's data.")
     ] = None,
+    submit: Annotated[
+        bool, typer.Option("--submit", help="Predict the competition's test rows, offline.")
+    ] = False,
 ) -> None:
     """Write a folder for `kaggle kernels push`, with today's notebooks, params and library."""
     from ledgerbook.transfer.kaggle import Push, without_parts, write_kernel
+    from ledgerbook.transfer.submission import write_submission
 
+    if submit:
+        unused = {"--set": assignments, "--folds": folds, "--trial": trial, "--pip": pip}
+        unused |= {"--dataset": dataset, "--model": model, "--competition": competition}
+        if flag := next(filter(unused.get, unused), None):
+            raise InputError(f"A submission has only what it resumes. Leave {flag} out.")
+        write_submission(Project(), targets or [], kernel, resume or [], gpu, output)
+        return
+    if kernel is None:
+        raise InputError("Name the notebook that is to be made, with --kernel USER/NAME.")
     remembered = open_run(Project(), profile or (None if name else "full"), name)
     run = without_parts(remembered).with_assignments(assignments or ())
     run = run.with_parts(run.project.with_needs(targets or ()), folds)

@@ -19,6 +19,7 @@ def _distinct(items: list[T]) -> list[T]:
 
 
 Count = Annotated[int, Field(ge=1)]
+Whole = Annotated[int, Field(ge=0)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Margin = Annotated[float, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]

@@ -15,6 +15,7 @@ from ledgerbook.constraints import (
     Several,
     Share,
     Some,
+    Whole,
 )
 
 __all__ = [
@@ -32,4 +33,5 @@ __all__ = [
     "Several",
     "Share",
     "Some",
+    "Whole",
 ]

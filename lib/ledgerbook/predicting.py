@@ -13,11 +13,13 @@ from ledgerbook.files import read_json
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import missing_extra
 from ledgerbook.inputs.tabular.files import open_texts
+from ledgerbook.project.helpers import importing_as
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import OWN_DATA
 from ledgerbook.spreadsheets import csv_text
+from ledgerbook.transfer.attached import Attached
 
-__all__ = ["Answerer", "SavedRun", "print_answers"]
+__all__ = ["Answerer", "Attached", "SavedRun", "print_answers"]
 
 # For each text: its label, the confidence in it, and whether the answer is accepted.
 Answerer = Callable[[Sequence[str]], Iterable[tuple[str, float, bool]]]
@@ -38,9 +40,25 @@ class SavedRun:
         self._run = run
 
     def arms(self, parameter: str) -> dict[str, str]:
-        """Return the names of the steps that are arms, by their value of the parameter."""
-        steps = self._run.project.steps.values()
-        return {step.arm[parameter]: step.name for step in steps if parameter in step.arm}
+        """Return the names of the steps that are arms, by their value of the parameter.
+
+        Of several with one value, that is the first.
+        """
+        found: dict[str, str] = {}
+        for step in self._run.project.steps.values():
+            if parameter in step.arm:
+                found.setdefault(step.arm[parameter], step.name)
+        return found
+
+    def siblings(self, step: str) -> list[str]:
+        """Return the names of all the steps that have that step's notebook."""
+        steps = self._run.project.steps
+        return [name for name, other in steps.items() if other.file == steps[step].file]
+
+    def importing(self, step: str) -> AbstractContextManager[None]:
+        """Return a context in which the project's modules are found as the step finds them."""
+        project = self._run.project
+        return importing_as(project.root, project.steps[step].file)
 
     def status(self, step: str) -> list[str] | None:
         """Return the marks of the step's result, "untrained" among them; None if it has not run."""

@@ -59,6 +59,7 @@ class Step:
     Attributes:
         name: Its name in the suite, STUDY.STEP.
         needs: The names of the steps whose files it may read.
+        parameters: The checked value of each of its parameters, by name.
         scheduler: The address of the Dask cluster that takes its jobs, or None.
     """
 
@@ -75,7 +76,7 @@ class Step:
         self.scheduler = self._request.scheduler if self._request else None
         self._run = run
         self._spec = spec
-        self._parameters = parameters or {}
+        self.parameters = dict(parameters or {})
         self._entries: dict[str, Entry] = {}
         if running:
             self._cache = running.cache
@@ -251,7 +252,7 @@ class Step:
         >>> folders = step.cached(train, jobs, part="fold", gpu=True)
         """
         if part and only is None:
-            only = next(filter(None, map(self._parameters.get, self._spec.part_parameters())), None)
+            only = next(filter(None, map(self.parameters.get, self._spec.part_parameters())), None)
         options = Options(
             label=label or str(getattr(function, "__name__", "work")),
             kind=kind or ("folds" if part else "fits"),
@@ -270,6 +271,10 @@ class Step:
     def stored(self, kind: str) -> list[str]:
         """Return the keys of all the project's stored work of one kind, from any step or run."""
         return self._cache.store.keys(kind)
+
+    def stored_folder(self, kind: str, key: str) -> Path | None:
+        """Return the folder of that stored work, or None if it is damaged or missing."""
+        return self._cache.store.find(kind, key)
 
     def require_space(self, n_bytes: int) -> None:
         """Raise an InputError now, unless the store's disk has room for that many bytes."""
@@ -515,13 +520,13 @@ def _injected_names(history: list[str]) -> set[str]:
 def start(name: str) -> Step:
     """Check the notebook's parameters, and return its step. Call it after the parameters cell.
 
-    Given the name of a sweep, it returns the arm that has these parameters.
+    Given a sweep's name or a notebook's path, it returns the arm that has these parameters.
 
     >>> step = start("digits.baseline")
     """
     running = session.current
     project = running.run.project if running else Project()
-    specs = [step for step in project.steps.values() if name in (step.name, step.sweep)]
+    specs = [step for step in project.steps.values() if step.answers_to(name)]
     if not specs:
         raise InputError(f"params/suite.yml has no step '{name}'. {suggest(name, project.steps)}")
     if running:
@@ -537,4 +542,6 @@ def start(name: str) -> Step:
         names = (declared.keys() | _injected_names(namespace["In"])) & namespace.keys()
         parameters = validate_all(declared, {key: namespace[key] for key in names}, specs[0].file)
     alike = (x for x in specs if all(parameters.get(key) == x.arm[key] for key in x.arm))
-    return Step(open_run(project), next(alike, specs[0]), parameters)
+    spec = max(alike, key=lambda x: len(x.arm), default=specs[0])
+    run = open_run(project)
+    return Step(run, run.project.with_needs([spec.name])[-1], parameters)

@@ -63,7 +63,7 @@ def bench_growth(source, windows, scratch):
 
 
 def bench_batches(windows, cache, store, modality):
-    from ledgerbook.hms.batches import Augmentation, Batches
+    from ledgerbook.hms.batches import Batches
     from reference.windows import Samples, training_batches
 
     arm, targets = protocol_arm(modality=modality), vote_shares(windows)
@@ -74,8 +74,8 @@ def bench_batches(windows, cache, store, modality):
 
     def tuned():
         for rows in order.reshape(-1, 32):
-            choices = Augmentation.draw(len(rows), arm, random)
-            inputs, mixed = batches.make(rows, choices, targets[rows])
+            choices = batches.draw(len(rows), random, 0.15, 0.5, 0.5)
+            inputs, mixed, _ = batches.make(rows, choices, targets[rows])
             yield [*(each.contiguous() for each in inputs.values()), mixed]
 
     def plain(kinds, workers):

@@ -115,5 +115,6 @@ def test_todays_notebooks_train_nothing_on_its_archive_and_keep_every_key(
     ledger = values(today)
     # The figure's example is now picked from fewer candidates.
     kept = {key: x["value"] for key, x in old.values.items() if "hms.data.example" not in key}
+    kept.pop("hms.prior.kl_per_recording", None)  # It is now fitted as it is scored.
     assert old.values.keys() <= ledger.keys()
     assert {key: ledger[key]["value"] for key in kept} == kept

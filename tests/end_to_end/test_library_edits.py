@@ -8,15 +8,6 @@ import pytest
 
 from helpers import REPOSITORY, copy_project, edit_text, executed, ledgerbook, search_path, values
 
-GRU = """class Recurrent(nn.GRU):
-    def forward(self, x):
-        return super().forward(x.transpose(1, 2)[:, ::100])[1][0]
-
-
-def _eeg_branch(arm: Arm) -> nn.Module:
-    return Recurrent(len(BIPOLAR), arm.eeg_widths[-1], batch_first=True)
-"""
-
 
 @pytest.fixture
 def library(tmp_path, monkeypatch):
@@ -37,12 +28,12 @@ def new_work(root, step):
     return Counter(path.parent.name for path in set(root.glob("runs/_store/[a-z]*/*")) - before)
 
 
-def test_a_gru_in_the_network_trains_the_arms_again_on_the_same_features(smoke, library):
-    before = values(smoke)["hms.eeg.parameters"]["value"]
-    edit_text(library / "hms/network.py", "def _eeg_branch(arm: Arm) -> nn.Module:\n", GRU)
+def test_an_edit_to_the_loop_trains_the_arms_again_on_the_same_features(smoke, library):
+    before = values(smoke)["hms.eeg.kl"]["value"]
+    edit_text(library / "hms/training.py", "torch.optim.AdamW", "torch.optim.Adam")
     assert stale(smoke) == ["hms.spectrogram", "hms.eeg", "hms.multimodal"]
     assert new_work(smoke, "hms.eeg") == {"folds": 2}
-    assert values(smoke)["hms.eeg.parameters"]["value"] != before
+    assert values(smoke)["hms.eeg.kl"]["value"] != before
 
 
 def test_another_optimiser_redoes_the_fine_tunings_alone(smoke, library):

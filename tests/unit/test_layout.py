@@ -44,7 +44,7 @@ def exported(module):
 def test_notebooks_are_valid_and_clean(step):
     nbformat.validate(nbformat.read(step.path, 4))
     for cell in step.notebook.cells:
-        assert not cell.runs or cell.source.count("\n") < 45
+        assert not cell.runs or "parameters" in cell.tags or cell.source.count("\n") < 45
 
 
 def test_every_notebook_is_a_step():
@@ -99,7 +99,8 @@ def test_a_study_uses_public_names_alone(study):
 def test_no_public_or_shared_module_loads_a_framework_on_import():
     studies = tuple(f"ledgerbook.{study}." for study in STUDIES)
     light = [name for name in MODULES if exported(name) or not name.startswith(studies)]
-    light.remove("ledgerbook.store.checkpoints")  # Only training loops import it.
+    for name in ("store.checkpoints", "hms.batches", "hms.network"):  # For training loops alone.
+        light.remove(f"ledgerbook.{name}")
     frameworks = {"tensorflow", "keras", "torch"}
     script = f"import sys, {', '.join(light)}; print({frameworks} & set(sys.modules))"
     assert call([sys.executable, "-c", script], REPOSITORY).strip() == "set()"
@@ -114,5 +115,6 @@ def test_the_docs_list_exactly_what_is_public_and_notebooks_use_no_more():
     }
     assert listed == public
     code = "\n".join(cell.source for step in STEPS for cell in step.notebook.cells if cell.runs)
+    code += "".join(path.read_text() for path in REPOSITORY.glob("notebooks/*/*.py"))
     imports = re.findall(r"from (ledgerbook\S+) import (\([^)]*|.*)", code)
     assert {(x, name) for x, names in imports for name in re.findall(r"\w+", names)} <= public

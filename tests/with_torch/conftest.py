@@ -1,12 +1,15 @@
+import numpy as np
 import pytest
 
-from helpers import scratch_step
+from helpers import REPOSITORY, scratch_step
 from ledgerbook.hms import training
-from ledgerbook.hms.cohort import assign_folds, read_cohort, vote_shares
+from ledgerbook.hms.cohort import assign_folds, read_cohort
 from ledgerbook.hms.features import windows_digest
+from ledgerbook.hms.folds import as_arrays
 from ledgerbook.hms.layout import KINDS
 from ledgerbook.hms.settings import Preprocessing
 from ledgerbook.hms.stores import stored_features
+from ledgerbook.project.helpers import importing_as
 
 PROTOCOL = Preprocessing(eeg_seconds=10, band_pass=None)
 
@@ -31,9 +34,15 @@ def data(step, recordings, windows):
         )
         for kind in KINDS
     }
-    return training.Data(
-        stores, vote_shares(windows), *(windows[x].to_numpy() for x in ("eeg_id", "fold"))
-    )
+    is_scored = np.ones(len(windows), bool)
+    return training.Data(stores, as_arrays(windows), windows["fold"].to_numpy(), is_scored)
+
+
+@pytest.fixture(scope="session")
+def modules():
+    """The modules beside the arm's notebook can be imported."""
+    with importing_as(REPOSITORY, "notebooks/hms/02-arm.ipynb"):
+        yield
 
 
 @pytest.fixture

@@ -18,13 +18,15 @@ from ledgerbook.evaluation.metrics import compute
 from ledgerbook.files import folder_digests
 from ledgerbook.hms import features, folds, training
 from ledgerbook.hms.audit import Faults, check_files
-from ledgerbook.hms.batches import Augmentation, Batches
+from ledgerbook.hms.batches import Batches
 from ledgerbook.hms.features import Features, windows_digest
 from ledgerbook.hms.folds import cross_validate
 from ledgerbook.hms.layout import KINDS, file_of, offset_column
-from ledgerbook.hms.network import Network
+from ledgerbook.hms.network import Network, logits_of
+from ledgerbook.hms.parts import parts_of
 from ledgerbook.hms.settings import Preprocessing
 from ledgerbook.hms.stores import stored_features
+from ledgerbook.hms.training import Start
 from ledgerbook.inputs.pretrained import Pretrained
 from reference import windows as plain
 
@@ -35,6 +37,10 @@ TINY = replace(ARM, backbone="test_resnet", **SMALL)
 
 def quiet(*_):
     pass
+
+
+def draw(batches, n, random):
+    return batches.draw(n, random, ARM.mask_share, ARM.swap_probability, ARM.mixup_probability)
 
 
 @pytest.fixture(scope="module")
@@ -54,8 +60,8 @@ def test_batches_equal_the_plain_ones_for_interior_windows(step, recordings, win
     opened = Features(store, "spectrogram", windows_digest("spectrogram", windows))
     batches = Batches({"spectrogram": opened}, ARM, "cpu")
     assert (len(rows) > 5, opened.about["padded_share"]) == (True, 0)
-    drawn = replace(Augmentation.draw(len(rows), ARM, np.random.default_rng(0)), weight=0.3)
-    for choices in (Augmentation.none(len(rows), ARM), drawn):
+    drawn = replace(draw(batches, len(rows), np.random.default_rng(0)), weight=0.3)
+    for choices in (batches.centred(len(rows)), drawn):
         expected = np.stack(
             [
                 plain.crop_image(plain.spectrogram(recordings, row), *chosen)
@@ -70,12 +76,12 @@ def test_batches_equal_the_plain_ones_for_interior_windows(step, recordings, win
         )
         mixed = choices.weight * expected + (1 - choices.weight) * expected[choices.partners]
         np.testing.assert_allclose(batches.inputs(rows, choices)["spectrogram"], mixed, atol=5e-3)
-    assert list(Augmentation.none(1, ARM).columns) == [32]
+    assert list(batches.centred(1).columns) == [32]
 
 
 def test_the_eeg_of_every_recording_equals_the_plain_one(recordings, windows, batches):
     chosen = windows.drop_duplicates("eeg_id")
-    choices = replace(Augmentation.draw(len(chosen), ARM, np.random.default_rng(0)), weight=1.0)
+    choices = replace(draw(batches, len(chosen), np.random.default_rng(0)), weight=1.0)
     found = batches.inputs(chosen.index.to_numpy(), choices)["eeg"]
     for row, ours, *drawn in zip(
         chosen.itertuples(), found, choices.samples, choices.swapped, strict=True
@@ -89,9 +95,9 @@ def test_the_eeg_of_every_recording_equals_the_plain_one(recordings, windows, ba
 
 def test_the_swap_moves_both_inputs_together(batches):
     rows = np.arange(16)
-    swapped = Augmentation.draw(16, ARM, np.random.default_rng(0)).swapped
+    swapped = draw(batches, 16, np.random.default_rng(0)).swapped
     before = batches.inputs(rows)
-    after = batches.inputs(rows, replace(Augmentation.none(16, ARM), swapped=swapped))
+    after = batches.inputs(rows, replace(batches.centred(16), swapped=swapped))
     assert set(swapped) == {0, 1}
     for row, swap in enumerate(swapped):
         for old, new in [
@@ -101,13 +107,13 @@ def test_the_swap_moves_both_inputs_together(batches):
             np.testing.assert_allclose(new, plain.mirrored(old.numpy()) if swap else old, atol=1e-5)
 
 
-def test_augmentation_has_the_protocols_ranges():
+def test_augmentation_has_the_protocols_ranges(batches):
     random = np.random.default_rng(0)
-    drawn = Augmentation.draw(20_000, ARM, random)
+    drawn = draw(batches, 20_000, random)
     assert [(x.min(), x.max()) for x in (drawn.columns, drawn.samples)] == [(0, 64), (0, 800)]
     assert np.diff(drawn.masks).max(axis=0).ravel().tolist() == [57, 38, 38]
     assert drawn.masks.max(axis=(0, 2)).tolist() == [384, 256, 256]
-    weights = np.array([Augmentation.draw(2, ARM, random).weight for _ in range(2000)])
+    weights = np.array([draw(batches, 2, random).weight for _ in range(2000)])
     assert [drawn.swapped.mean(), (weights < 1).mean()] == pytest.approx([0.5, 0.5], abs=0.03)
     assert weights[weights < 1].var() == pytest.approx(1 / (8 * 0.2 + 4), abs=0.01)
 
@@ -152,7 +158,9 @@ def test_the_real_architecture_takes_a_step_at_full_size(data, tmp_path, monkeyp
     published = timm.create_model(ARM.backbone).state_dict()
     save_file(published, tmp_path / "model.safetensors")
     two_rows = replace(data, folds=np.where(np.arange(len(data.folds)) < 2, 1, 0))
-    trainer = training.Trainer(ARM, two_rows, 0, tmp_path, "cpu", mixed=False)
+    trainer = training.Trainer(
+        ARM, two_rows, 0, Start({"spectrogram": tmp_path}), "cpu", mixed=False
+    )
     backbone, seen = trainer.network.branches["spectrogram"], []
     assert torch.equal(backbone.conv_stem.weight, published["conv_stem.weight"])
     backbone.register_forward_hook(lambda _, inputs, out: seen.append((inputs[0].shape, out.shape)))
@@ -166,30 +174,34 @@ def test_the_real_architecture_takes_a_step_at_full_size(data, tmp_path, monkeyp
     assert sum(x.numel() for x in trainer.network.branches["eeg"].parameters()) == 306_080
     # The head's is the only dropout, unless the backbone's is asked for.
     assert (backbone.drop_rate, trainer.network.head[2].p) == (0, 0.5)
-    assert Network(replace(TINY, backbone_dropout=0.2)).branches["spectrogram"].drop_rate == 0.2
+    assert (
+        Network(parts_of(replace(TINY, backbone_dropout=0.2))).branches["spectrogram"].drop_rate
+        == 0.2
+    )
 
 
 def test_weights_load_from_a_torch_file_and_wrong_ones_are_refused(tmp_path):
-    network, weights = Network(TINY), timm.create_model("test_resnet").state_dict()
+    network, weights = Network(parts_of(TINY)), timm.create_model("test_resnet").state_dict()
     torch.save(weights, tmp_path / "good.pth")
     network.load_backbone(tmp_path / "good.pth")
     assert torch.equal(network.branches["spectrogram"].bn1.weight, weights["bn1.weight"])
     assert torch.equal(network.branches["spectrogram"].conv1[0].weight, weights["conv1.0.weight"])
     torch.save(timm.create_model("test_efficientnet").state_dict(), tmp_path / "other.pth")
-    torch.save(Augmentation.none(1, ARM), tmp_path / "object.pth")
+    torch.save(TINY, tmp_path / "object.pth")
     (tmp_path / "cut.safetensors").write_bytes(b"abc")
     for name in ("other.pth", "object.pth", "cut.safetensors"):
         with pytest.raises(InputError, match="does not hold this backbone's weights"):
             network.load_backbone(tmp_path / name)
     with pytest.raises(InputError, match="nearest valid name is 'resnet18'"):
-        Network(replace(TINY, backbone="resnet_18"))
+        Network(parts_of(replace(TINY, backbone="resnet_18")))
 
 
 def test_the_rate_is_torchs_cosine_schedule_by_epoch():
     optimiser = torch.optim.AdamW([torch.zeros(1)], ARM.learning_rate)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 15, eta_min=1e-6)
+    [stage] = parts_of(ARM).stages(ARM)
     for done in range(15):
-        assert training.learning_rate(ARM, done) == pytest.approx(schedule.get_last_lr()[0])
+        assert stage.rates[done] == pytest.approx(schedule.get_last_lr()[0])
         optimiser.step()
         schedule.step()
 
@@ -246,10 +258,15 @@ def test_the_last_epoch_is_reported_and_both_checkpoints_are_kept(
     # The arm neither built nor opened anything of the spectrograms.
     assert (len(step.stored("features")), outcome.about["weights"]) == (1, None)
 
-    folder, network = step._cache.store.root / "folds" / outcome.about["folds"]["0"], Network(arm)
+    folder, network = (
+        step._cache.store.root / "folds" / outcome.about["folds"]["0"],
+        Network(parts_of(arm)),
+    )
     for name in ("last", "best"):
         network.load_state_dict(load_file(folder / f"{name}.safetensors"))
-        again = network.logits(batches, outcome.windows.index.to_numpy(), 32).softmax(dim=1)
+        again = logits_of([network], batches, outcome.windows.index.to_numpy(), 32)[0].softmax(
+            dim=1
+        )
         np.testing.assert_allclose(again, getattr(outcome, name).probabilities, atol=1e-6)
 
     record = json.loads((folder / "fold.json").read_text())
@@ -271,17 +288,23 @@ def test_new_votes_reuse_the_features_and_train_again(step, recordings, windows,
 
 def test_mixup_gives_both_inputs_and_the_targets_one_weight_and_order(data, batches):
     rows = np.arange(0, 64, 8)
-    drawn = Augmentation.draw(len(rows), ARM, np.random.default_rng(0))
-    plain_inputs, targets = batches.make(rows, replace(drawn, weight=1.0), data.targets[rows])
-    inputs, mixed_targets = batches.make(rows, replace(drawn, weight=0.3), data.targets[rows])
-    np.testing.assert_allclose(targets, data.targets[rows], atol=1e-7)
+    drawn = draw(batches, len(rows), np.random.default_rng(0))
+    plain_inputs, targets, _ = batches.make(
+        rows, replace(drawn, weight=1.0), data.windows.targets[rows]
+    )
+    inputs, mixed_targets, _ = batches.make(
+        rows, replace(drawn, weight=0.3), data.windows.targets[rows]
+    )
+    np.testing.assert_allclose(targets, data.windows.targets[rows], atol=1e-7)
     pairs = [(inputs[kind], plain_inputs[kind]) for kind in KINDS] + [(mixed_targets, targets)]
     for mixed, unmixed in pairs:
         np.testing.assert_allclose(mixed, 0.3 * unmixed + 0.7 * unmixed[drawn.partners], atol=1e-5)
 
 
 def test_training_stops_at_the_first_loss_that_is_not_finite(data):
-    trainer = training.Trainer(replace(TINY, learning_rate=1e30), data, 0, None, "cpu", mixed=False)
+    trainer = training.Trainer(
+        replace(TINY, learning_rate=1e30), data, 0, Start(), "cpu", mixed=False
+    )
     with pytest.raises(LedgerbookError, match="loss is nan in fold 0, epoch 1 of 3, batch 2"):
         trainer.train_epoch(1, quiet)
 
@@ -290,7 +313,7 @@ def test_mixed_precision_follows_full_precision_where_a_cpu_can_try_it(data):
     arm, only_eeg = replace(TINY, modality="eeg"), {"eeg": data.stores["eeg"]}
     losses, kinds = [], set()
     for mixed in (False, True):
-        trainer = training.Trainer(arm, replace(data, stores=only_eeg), 0, None, "cpu", mixed)
+        trainer = training.Trainer(arm, replace(data, stores=only_eeg), 0, Start(), "cpu", mixed)
         trainer.network.head.register_forward_hook(lambda _, __, out: kinds.add(out.dtype))
         losses.append(trainer.train_epoch(1, quiet))
     assert kinds == {torch.float32, torch.float16}

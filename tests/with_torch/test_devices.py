@@ -8,9 +8,11 @@ import pytest
 import torch
 
 from helpers import protocol_arm
+from ledgerbook.cache import Work
 from ledgerbook.errors import LedgerbookError
 from ledgerbook.hms import training
 from ledgerbook.hms.batches import Batches
+from ledgerbook.hms.training import Start
 from ledgerbook.intents import finetuning
 from ledgerbook.intents.network import Network
 from ledgerbook.intents.sample import generate_texts
@@ -35,7 +37,8 @@ def stop_in_the_second_epoch(where, *_):
 
 def train_arm(data, folder, progress=quiet):
     few = replace(data, folds=np.where(np.arange(len(data.folds)) < 40, 1, 0))
-    training.train_fold(TINY, few, 0, None, DEVICE, progress, folder / "checkpoint", folder)
+    work = Work(folder, folder / "checkpoint", False, progress)
+    training.train_fold(work, TINY, few, 0, Start(), DEVICE)
 
 
 def tune(folder, stock=False, progress=quiet):
@@ -94,7 +97,7 @@ def test_a_multimodal_step_makes_three_uploads_and_one_wait(data, mixup_probabil
     counts = []
     with PretendDevice() as device:
         arm = replace(TINY, mixup_probability=mixup_probability)
-        trainer = training.Trainer(arm, data, 0, None, DEVICE, mixed=False)
+        trainer = training.Trainer(arm, data, 0, Start(), DEVICE, mixed=False)
         trainer.train_epoch(1, lambda *_: counts.append((device.uploads, device.waits)))
     assert np.unique(np.diff(counts, axis=0), axis=0).tolist() == [[3, 1]]
 
@@ -103,7 +106,7 @@ def overflowing(data, steps):
     """A trainer in mixed precision, whose first layer overflows in those steps."""
     arm = replace(TINY, modality="eeg", batch_size=2)
     trainer = training.Trainer(
-        arm, replace(data, stores={"eeg": data.stores["eeg"]}), 0, None, "cpu", True
+        arm, replace(data, stores={"eeg": data.stores["eeg"]}), 0, Start(), "cpu", True
     )
     states = []
 

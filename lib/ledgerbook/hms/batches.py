@@ -2,18 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 
 from ledgerbook.arrays import Floats, Integers
-from ledgerbook.hms.features import MARGIN_SECONDS, Features
+from ledgerbook.hms.features import Features
 from ledgerbook.hms.layout import RATE, Kind
-from ledgerbook.hms.settings import Arm
+from ledgerbook.hms.settings import PROTOCOL_BRANCHES
+from ledgerbook.hms.stages import Batch
 
-_EEG_MARGIN = MARGIN_SECONDS["eeg"] * RATE
+__all__ = ["Batches"]
+
 _EEG_LIMIT = 20
 _MIRRORED = np.array([1, 0, 3, 2])
+# What training itself may need of a GPU's memory.
+_RESERVED_BYTES = 8 * 10**9
 Inputs = dict[str, torch.Tensor]
 
 
@@ -28,27 +33,10 @@ class Augmentation:
     partners: Integers
     weight: float = 1.0
 
-    @classmethod
-    def none(cls, n: int, arm: Arm) -> "Augmentation":
-        centre = np.full(n, arm.image_columns // 8)
-        zeros = np.zeros(n, int)
-        return cls(centre, np.full(n, _EEG_MARGIN), zeros, np.zeros((n, 3, 2), int), np.arange(n))
 
-    @classmethod
-    def draw(cls, n: int, arm: Arm, random: np.random.Generator) -> "Augmentation":
-        """Every arm draws every choice, so that all three meet the same batches."""
-        sizes = np.array([4 * arm.region_rows, arm.image_columns, arm.image_columns])
-        widths = random.integers((arm.mask_share * sizes).astype(int) + 1, size=(n, 3))
-        starts = random.integers(sizes - widths + 1)
-        mixes = random.random() < arm.mixup_probability
-        return cls(
-            columns=random.integers(arm.image_columns // 4 + 1, size=n),
-            samples=random.integers(2 * _EEG_MARGIN + 1, size=n),
-            swapped=(random.random(n) < arm.swap_probability).astype(int),
-            masks=np.stack([starts, starts + widths], axis=-1),
-            partners=random.permutation(n),
-            weight=random.beta(arm.mixup_alpha, arm.mixup_alpha) if mixes else 1.0,
-        )
+def _room_on(device: str) -> int:
+    """The bytes of features that may stay on the device."""
+    return torch.cuda.mem_get_info()[0] - _RESERVED_BYTES if device == "cuda" else 0
 
 
 def area_weights(before: int, after: int) -> Floats:
@@ -59,23 +47,80 @@ def area_weights(before: int, after: int) -> Floats:
 
 
 class Batches:
-    """A batch costs one upload for each kind of input, and one for all its small numbers."""
+    """Makes a recipe's batches. A store that fits the device stays there, and is cut there.
 
-    def __init__(self, stores: Mapping[Kind, Features], arm: Arm, device: str) -> None:
+    A batch costs one upload for each kind of input, and one for all its small numbers.
+    """
+
+    def __init__(self, stores: Mapping[Kind, Features], settings: Any, device: str) -> None:
         self._stores = stores
-        self._arm = arm
         self._device = device
-        if store := stores.get("spectrogram"):
-            self._rows = self._upload(area_weights(store.width, arm.region_rows))
-            self._columns = self._upload(area_weights(store.span, arm.image_columns * 5 // 4).T)
-            self._places = self._upload(np.arange(max(4 * arm.region_rows, arm.image_columns)))
+        self._region_rows, self._image_columns = (
+            getattr(settings, name, PROTOCOL_BRANCHES[name])
+            for name in ("region_rows", "image_columns")
+        )
+        self._margin = stores["eeg"].margin if "eeg" in stores else 2 * RATE
+        self._resident: dict[Kind, torch.Tensor] = {}
+        room = _room_on(device)
+        for kind, store in stores.items():
+            if (size := store.file.stat().st_size) <= room:
+                values = torch.from_file(str(store.file), size=size // 2, dtype=torch.float16)
+                self._resident[kind] = values.to(device)
+                room -= size
+        if image := stores.get("spectrogram"):
+            columns = self._image_columns
+            self._rows = self._upload(area_weights(image.width, self._region_rows))
+            self._columns = self._upload(area_weights(image.span, columns * 5 // 4).T)
+            self._places = self._upload(np.arange(max(4 * self._region_rows, columns)))
+
+    def centred(self, n: int) -> Augmentation:
+        """Return the choices that change none of `n` windows."""
+        columns = np.full(n, self._image_columns // 8)
+        no_masks = np.zeros((n, 3, 2), int)
+        return Augmentation(
+            columns, np.full(n, self._margin), np.zeros(n, int), no_masks, np.arange(n)
+        )
+
+    def draw(
+        self,
+        n: int,
+        random: np.random.Generator,
+        mask_share: float = 0,
+        swap_probability: float = 0,
+        mixup_probability: float = 0,
+        mixup_alpha: float = 0.2,
+    ) -> Augmentation:
+        """Return random choices for `n` windows. By default they only shift each view in time.
+
+        Every arm draws every choice, so that arms of one recipe meet the same batches.
+
+        Args:
+            n: The size of the batch.
+            random: The epoch's generator.
+            mask_share: The most of the spectrogram that one of its three masks covers.
+            swap_probability: That left and right change places, in both views at once.
+            mixup_probability: That the batch is mixed with a shuffled copy of itself.
+            mixup_alpha: Of the beta distribution that gives that copy's weight.
+        """
+        sizes = np.array([4 * self._region_rows, self._image_columns, self._image_columns])
+        widths = random.integers((mask_share * sizes).astype(int) + 1, size=(n, 3))
+        starts = random.integers(sizes - widths + 1)
+        mixes = random.random() < mixup_probability
+        return Augmentation(
+            columns=random.integers(self._image_columns // 4 + 1, size=n),
+            samples=random.integers(2 * self._margin + 1, size=n),
+            swapped=(random.random(n) < swap_probability).astype(int),
+            masks=np.stack([starts, starts + widths], axis=-1),
+            partners=random.permutation(n),
+            weight=random.beta(mixup_alpha, mixup_alpha) if mixes else 1.0,
+        )
 
     def _upload(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self._device, non_blocking=True)
 
-    def _upload_together(self, arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
-        """Each array has a row for each window. Single precision holds the whole numbers too."""
-        tables = [array.reshape(len(array), -1) for array in arrays.values()]
+    def upload(self, arrays: Mapping[str, np.ndarray]) -> dict[str, torch.Tensor]:
+        """Return small arrays, each with a row for each window, as float32 on the device."""
+        tables = [array.reshape(len(array), array[0].size) for array in arrays.values()]
         joined = self._upload(np.concatenate(tables, axis=1, dtype=np.float32))
         parts = joined.split([table.shape[1] for table in tables], dim=1)  # type: ignore[no-untyped-call]
         return {
@@ -83,20 +128,25 @@ class Batches:
             for (name, array), part in zip(arrays.items(), parts, strict=True)
         }
 
-    def _gather(
-        self, kind: Kind, rows: Integers, choices: Augmentation
-    ) -> tuple[Floats, Floats, Floats]:
+    def _crops(
+        self, kind: Kind, rows: Integers, channels: Integers, choices: Augmentation
+    ) -> torch.Tensor:
         store = self._stores[kind]
-        straight = np.arange(store.channels)
-        orders = np.stack([straight, straight.reshape(4, -1)[_MIRRORED].ravel()])[choices.swapped]
+        shifts, length = np.zeros_like(rows), store.span
         if kind == "eeg":
-            return store.gather(rows, orders, choices.samples, store.span - 2 * _EEG_MARGIN)
-        return store.gather(rows, orders, np.zeros_like(rows), store.span)
+            shifts, length = choices.samples, store.span - 2 * store.margin
+        if store.keeps_scale:
+            shifts = store.inside_files(rows, shifts)
+        places = store.places(rows, channels, shifts)
+        if kind not in self._resident:
+            return self._upload(store.crops(places, length))
+        every_crop = self._resident[kind].unfold(0, length * store.width, 1)
+        return every_crop[self._upload(places)].reshape(*places.shape, length, store.width)
 
     def _image(
         self, regions: torch.Tensor, columns: torch.Tensor, masks: torch.Tensor
     ) -> torch.Tensor:
-        width = self._arm.image_columns
+        width = self._image_columns
         stacked = (self._rows @ regions.transpose(2, 3)).flatten(1, 2)
         # Resizing and cropping are one product, with the columns that each crop keeps.
         crops = self._columns.unfold(1, width, 1).transpose(0, 1)
@@ -106,19 +156,22 @@ class Batches:
         image *= kept[:, 1:2, :width] & kept[:, 2:, :width]
         return image
 
-    def make(
-        self, rows: Integers, choices: Augmentation, targets: Floats
-    ) -> tuple[Inputs, torch.Tensor]:
-        """The inputs of these windows and their targets, mixed up alike."""
+    def make(self, rows: Integers, choices: Augmentation, targets: Floats) -> Batch:
+        """Return the inputs of these windows and their targets, mixed up alike.
+
+        The spectrogram is by sample, colour, frequency and time. The EEG is by sample, channel
+        and time, with the channels of `layout.BIPOLAR`.
+        """
         small = {name: getattr(choices, name) for name in ("columns", "masks", "partners")}
         small["targets"] = targets
         crops = {}
-        for kind in self._stores:
-            values, small[f"{kind} mean"], small[f"{kind} scale"] = self._gather(
-                kind, rows, choices
-            )
-            crops[kind] = self._upload(values)
-        numbers = self._upload_together(small)
+        for kind, store in self._stores.items():
+            straight = np.arange(store.channels)
+            mirrored = straight.reshape(4, -1)[_MIRRORED].ravel()
+            channels = np.stack([straight, mirrored])[choices.swapped]
+            crops[kind] = self._crops(kind, rows, channels, choices)
+            small[f"{kind} mean"], small[f"{kind} scale"] = store.moments(rows, channels)
+        numbers = self.upload(small)
 
         def mix(batch: torch.Tensor) -> torch.Tensor:
             if choices.weight == 1:
@@ -127,6 +180,9 @@ class Batches:
 
         inputs: Inputs = {}
         for kind, crop in crops.items():
+            if self._stores[kind].keeps_scale:
+                inputs[kind] = mix(crop.float().squeeze(-1))
+                continue
             centred = crop.float().sub_(numbers[f"{kind} mean"][..., None, None])
             standard = centred.mul_(numbers[f"{kind} scale"][..., None, None]).nan_to_num_(0)
             if kind == "eeg":
@@ -134,9 +190,8 @@ class Batches:
             else:
                 image = mix(self._image(standard, numbers["columns"], numbers["masks"]))
                 inputs[kind] = image[:, None].expand(-1, 3, -1, -1)
-        return inputs, mix(numbers["targets"].contiguous())
+        return Batch(inputs, mix(numbers["targets"].contiguous()))
 
     def inputs(self, rows: Integers, choices: Augmentation | None = None) -> Inputs:
-        """With no `choices`, the exact centre of each window."""
-        choices = choices or Augmentation.none(len(rows), self._arm)
-        return self.make(rows, choices, np.zeros(len(rows)))[0]
+        """Return the inputs alone. With no `choices`, of the exact centre of each window."""
+        return self.make(rows, choices or self.centred(len(rows)), np.zeros(len(rows))).inputs

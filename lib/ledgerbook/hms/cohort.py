@@ -25,9 +25,11 @@ __all__ = [
     "Cohort",
     "as_predictions",
     "assign_folds",
+    "extend_folds",
     "folds_digest",
     "load_cohort",
     "load_windows",
+    "middle_windows",
     "read_cohort",
     "save_windows",
     "vote_shares",
@@ -186,6 +188,30 @@ def vote_shares(windows: pd.DataFrame) -> Floats:
     if (shares < 0).any() or not np.allclose(shares.sum(axis=1), 1):
         raise InputError("A window has no votes, or negative ones. Remove it.")
     return np.asarray(shares)
+
+
+def label_numbers(windows: pd.DataFrame) -> Integers:
+    """A number for each label, which is a recording with one count of votes."""
+    return np.asarray(windows.groupby(["eeg_id", *VOTES]).ngroup())
+
+
+def middle_windows(windows: pd.DataFrame) -> pd.DataFrame:
+    """Return one window for each label: of those with its recording and votes, the middle one."""
+    ordered = windows.sort_values([offset_column("eeg"), "label_id"])
+    by_label = ordered.groupby(label_numbers(ordered))
+    is_middle = by_label.cumcount() == by_label["label_id"].transform("size") // 2
+    return ordered[is_middle].sort_values("label_id", ignore_index=True)
+
+
+def extend_folds(windows: pd.DataFrame, patients: pd.Series) -> Integers:
+    """Return a fold for each of more windows, given their patients.
+
+    A patient of `windows` keeps the fold that they have there. The rest are dealt out in turn.
+    """
+    known = windows.groupby("patient_id")["fold"].first()
+    new = np.setdiff1d(patients, known.index)
+    dealt = pd.Series(np.resize(np.unique(known), len(new)), new)
+    return np.asarray(patients.map(known.to_dict() | dealt.to_dict()), np.int64)
 
 
 def assign_folds(patients: pd.Series, n_folds: int) -> Integers:

@@ -4,6 +4,7 @@ Windows overlap heavily, so they are cut and standardised only when a batch is m
 """
 
 import hashlib
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,17 +28,23 @@ from ledgerbook.hms.layout import (
     offset_column,
     rows_between,
 )
+from ledgerbook.hms.preparing import (
+    MOST_MICROVOLTS,
+    band_passed,
+    centred,
+    in_microvolts,
+    logarithms,
+    moments,
+)
 from ledgerbook.hms.settings import Preprocessing
 
 if TYPE_CHECKING:
     from ledgerbook.cache import Progress, Work
 
 # Seconds on each side of what the network sees, within which training shifts its crop.
-MARGIN_SECONDS = {"spectrogram": 75, "eeg": 2}
+_SPECTROGRAM_MARGIN = 75
+_USUAL_EEG_MARGIN = 2
 _SHAPES = {"spectrogram": (4, 100), "eeg": (16, 1)}
-_LOG_POWER = (-4, 8)
-_MICROVOLTS = 60_000
-_FLAT = 1e-3
 _VALUES = "values.f16"
 _INDEX = "index.safetensors"
 _ABOUT = "features.json"
@@ -65,8 +72,9 @@ class Stretches:
 
 def lay_out(kind: Kind, windows: pd.DataFrame, preprocessing: Preprocessing) -> Stretches:
     """Where everything goes. The table alone decides it, so files can be written in any order."""
-    seen = preprocessing.eeg_seconds if kind == "eeg" else WINDOW_SECONDS[kind]
-    seconds = seen + 2 * MARGIN_SECONDS[kind]
+    seconds = WINDOW_SECONDS[kind] + 2 * _SPECTROGRAM_MARGIN
+    if kind == "eeg":
+        seconds = preprocessing.eeg_seconds + 2 * preprocessing.shift_seconds
     label = windows[offset_column(kind)].to_numpy(float) + WINDOW_SECONDS[kind] / 2
     first, span = rows_between(kind, label - seconds / 2, seconds)
     files = windows[f"{kind}_id"].to_numpy()
@@ -80,51 +88,98 @@ def lay_out(kind: Kind, windows: pd.DataFrame, preprocessing: Preprocessing) -> 
     return Stretches(span, first, stretch_of, begins, lengths, places, 2 * int(sizes.sum()))
 
 
-def _centred(signals: Floats) -> Floats:
-    """Without each channel's offset, and clipped to what float16 can hold."""
-    ranked = np.sort(signals[:, ::37, 0], axis=1)  # NaN sorts last.
-    middle = ranked[np.arange(len(ranked)), np.isfinite(ranked).sum(axis=1) // 2]
-    return np.asarray(signals - np.nan_to_num(middle)[:, None, None]).clip(
-        -_MICROVOLTS, _MICROVOLTS
-    )
-
-
-def _band_passed(signals: Floats, band: tuple[float, ...]) -> Floats:
-    from scipy import signal
-
-    sections = signal.butter(4, band, "bandpass", fs=RATE, output="sos")
-    # Forwards and backwards, so that nothing moves in time.
-    filtered = signal.sosfiltfilt(sections, np.nan_to_num(_centred(signals)), axis=1)
-    return np.where(np.isnan(signals), np.nan, filtered).astype(np.float32)
-
-
-def _stretch(kind: Kind, recording: Floats, begin: int, length: int) -> Floats:
+def _stretch(
+    recording: Floats, begin: int, length: int, prepared: Callable[[Floats], Floats]
+) -> Floats:
     """Rows on the file's own grid. Those beyond its ends are NaN, so nothing moves or stretches."""
     inside = recording[:, max(begin, 0) : begin + length]
     stretch = np.full((len(recording), length, recording.shape[2]), np.nan, "<f2")
-    stretch[:, max(-begin, 0) :][:, : inside.shape[1]] = (
-        _centred(inside) if kind == "eeg" else np.log(inside.clip(*np.exp(_LOG_POWER).tolist()))
-    )
+    stretch[:, max(-begin, 0) :][:, : inside.shape[1]] = prepared(inside)
     return stretch
 
 
-def _moments(stretch: Floats, starts: Integers, span: int) -> tuple[Floats, Floats, Integers]:
-    """By window and channel: the mean, the inverse deviation and the number of finite values."""
-    edges, edge_of = np.unique(np.r_[starts, starts + span], return_inverse=True)
-    values = stretch.reshape(len(stretch), -1).astype(float)
-    cuts = edges[:-1] * stretch.shape[2]
-    finite = ~np.isnan(values)
-    values[~finite] = 0
+class _Writer:
+    """Fills a store, one recording at a time and in any order. Windows are standardised."""
 
-    def by_window(terms: np.ndarray) -> np.ndarray:
-        running = np.add.reduceat(terms, cuts, axis=1, dtype=np.float64).cumsum(axis=1)
-        running = np.c_[np.zeros(len(terms)), running][:, edge_of]
-        return np.asarray(running[:, len(starts) :] - running[:, : len(starts)]).T
+    def __init__(
+        self, kind: Kind, windows: pd.DataFrame, preprocessing: Preprocessing, folder: Path
+    ) -> None:
+        self.kind = kind
+        self.preprocessing = preprocessing
+        self.folder = folder
+        self.plan = plan = lay_out(kind, windows, preprocessing)
+        self.starts = plan.first - plan.begins[plan.stretch_of]
+        self.channels, self.width = _SHAPES[kind]
+        self.mean = np.zeros((len(windows), self.channels), np.float32)
+        self.scale = np.ones_like(self.mean)
+        # For each window: the rows of its span before and after its file, and its missing values.
+        self.before, self.after, self.missing = np.zeros((3, len(windows)), np.int64)
+        (folder / _VALUES).touch()
 
-    counts = by_window(finite)
-    mean, square = (by_window(x) / np.maximum(counts, 1) for x in (values, values**2))
-    deviation = np.sqrt(np.maximum(square - mean**2, 0))
-    return mean, (deviation > _FLAT) / np.maximum(deviation, _FLAT), counts.astype(np.int64)
+    def _write(
+        self, recording: Floats, rows: Integers, prepared: Callable[[Floats], Floats]
+    ) -> list[tuple[Floats, Integers]]:
+        """Returns each stretch with the windows in it."""
+        plan = self.plan
+        self.before[rows] = (-plan.first[rows]).clip(0)
+        self.after[rows] = (plan.first[rows] + plan.span - recording.shape[1]).clip(0)
+        written = []
+        with (self.folder / _VALUES).open("r+b") as file:
+            for index in np.unique(plan.stretch_of[rows]):
+                stretch = _stretch(recording, plan.begins[index], plan.lengths[index], prepared)
+                file.seek(2 * plan.places[index])
+                file.write(stretch.data)
+                written.append((stretch, rows[plan.stretch_of[rows] == index]))
+        return written
+
+    def add(self, recording: Floats, rows: Integers) -> None:
+        if self.kind == "eeg" and self.preprocessing.band_pass:
+            recording = band_passed(recording, self.preprocessing.band_pass)
+        span = self.plan.span
+        prepared = centred if self.kind == "eeg" else logarithms
+        for stretch, own in self._write(recording, rows, prepared):
+            self.mean[own], self.scale[own], counts = moments(stretch, self.starts[own], span)
+            inside = span - self.before[own] - self.after[own]
+            self.missing[own] = self.channels * self.width * inside - counts.sum(axis=1)
+
+    def index(self) -> dict[str, np.ndarray]:
+        plan = self.plan
+        return {
+            "origin": plan.places[plan.stretch_of] + self.starts * self.width,
+            "stride": plan.lengths[plan.stretch_of] * self.width,
+            "mean": self.mean,
+            "scale": self.scale,
+        }
+
+    def about(self) -> dict[str, float]:
+        span = self.plan.span
+        about = {
+            "span": span,
+            "padded_share": float((self.before + self.after).mean() / span),
+            "missing_share": float(self.missing.mean() / (self.channels * span * self.width)),
+        }
+        if self.kind == "eeg" and self.preprocessing.shift_seconds != _USUAL_EEG_MARGIN:
+            about["margin"] = self.preprocessing.shift_seconds * RATE
+        return about
+
+
+class _MicrovoltWriter(_Writer):
+    """Its windows keep their scale, and are never shifted past the ends of their files."""
+
+    def add(self, recording: Floats, rows: Integers) -> None:
+        limit = self.preprocessing.clip_microvolts or MOST_MICROVOLTS
+        self._write(in_microvolts(recording, limit, self.preprocessing.band_pass), rows, np.asarray)
+        if (gaps := np.isnan(recording)).any():
+            running = np.r_[0, gaps.sum(axis=(0, 2)).cumsum()]
+            first = self.plan.first[rows]
+            last = first + self.plan.span - self.after[rows]
+            self.missing[rows] = running[last] - running[first + self.before[rows]]
+
+    def index(self) -> dict[str, np.ndarray]:
+        return super().index() | {"before": self.before, "after": self.after}
+
+    def about(self) -> dict[str, float]:
+        return super().about() | {"padded_share": 0.0}
 
 
 def build(
@@ -137,11 +192,8 @@ def build(
     folder: Path,
 ) -> None:
     """Write the store. Memory holds a few recordings at a time, however many there are."""
-    plan = lay_out(kind, windows, preprocessing)
-    channels, width = _SHAPES[kind]
-    starts = plan.first - plan.begins[plan.stretch_of]
-    mean, scale = (np.zeros((len(windows), channels), np.float32) for _ in range(2))
-    absent, padded = (np.zeros(len(windows), np.int64) for _ in range(2))
+    keeps_scale = kind == "eeg" and preprocessing.clip_microvolts
+    writer = (_MicrovoltWriter if keeps_scale else _Writer)(kind, windows, preprocessing, folder)
     digests = windows[f"{kind}_sha256"].to_numpy()
 
     def add(number: int, rows: Integers) -> None:
@@ -149,37 +201,14 @@ def build(
         content = with_retries(path.read_bytes, path)
         if hashlib.sha256(content).hexdigest() != digests[rows[0]]:
             raise InputError(f"{path} changed after it was checked. Run again.")
-        recording = decode(kind, content)
-        if kind == "eeg" and preprocessing.band_pass:
-            recording = _band_passed(recording, preprocessing.band_pass)
-        first = plan.first[rows]
-        padded[rows] = (-first).clip(0) + (first + plan.span - recording.shape[1]).clip(0)
-        with (folder / _VALUES).open("r+b") as file:
-            for index in np.unique(plan.stretch_of[rows]):
-                stretch = _stretch(kind, recording, plan.begins[index], plan.lengths[index])
-                file.seek(2 * plan.places[index])
-                file.write(stretch.data)
-                own = rows[plan.stretch_of[rows] == index]
-                mean[own], scale[own], counts = _moments(stretch, starts[own], plan.span)
-                absent[own] = channels * plan.span * width - counts.sum(axis=1)
+        writer.add(decode(kind, content), rows)
 
-    (folder / _VALUES).touch()
     files = windows.groupby(f"{kind}_id").indices
     with ThreadPoolExecutor(min(cpu_count(), 8)) as pool:
         for done, _ in enumerate(pool.map(add, files, files.values())):
             progress(f"storing {kind} features: {done} of {len(files)} files", done, len(files))
-
-    origin = plan.places[plan.stretch_of] + starts * width
-    index = {"origin": origin, "stride": plan.lengths[plan.stretch_of] * width}
-    save_file(index | {"mean": mean, "scale": scale}, folder / _INDEX)
-    padding = float(padded.mean() / plan.span)
-    about = {
-        "windows_sha256": windows_digest(kind, windows),
-        "span": plan.span,
-        "padded_share": padding,
-        "missing_share": max(float(absent.mean() / (channels * plan.span * width)) - padding, 0),
-    }
-    write_json(folder / _ABOUT, about)
+    save_file(writer.index(), folder / _INDEX)
+    write_json(folder / _ABOUT, {"windows_sha256": windows_digest(kind, windows), **writer.about()})
 
 
 def build_for_training(
@@ -197,18 +226,33 @@ class Features:
             raise InputError(f"The features in {folder} serve other windows. Build them again.")
         self.span = int(self.about["span"])
         self.channels, self.width = _SHAPES[kind]
+        # Of an EEG, the samples by which a crop may lie before or after the centre.
+        self.margin = int(self.about.get("margin", _USUAL_EEG_MARGIN * RATE))
+        self.file = folder / _VALUES
         self._index = load_file(folder / _INDEX)
-        self._values = np.asarray(np.memmap(folder / _VALUES, "<f2", "r"))
+        self._values = np.asarray(np.memmap(self.file, "<f2", "r"))
+        self.keeps_scale = "before" in self._index
 
-    def gather(
-        self, rows: Integers, channels: Integers, shifts: Integers, length: int
-    ) -> tuple[Floats, Floats, Floats]:
-        """Float16 crops of the spans, and the means and inverse deviations of the whole spans.
+    def inside_files(self, rows: Integers, shifts: Integers) -> Integers:
+        """The nearest shifts that need no padding, in a store that keeps the EEG's scale."""
+        index = self._index
+        return shifts.clip(index["before"][rows], 2 * self.margin - index["after"][rows])
 
-        `channels` orders each window's channels, and `shifts` is where each crop begins.
+    def places(self, rows: Integers, channels: Integers, shifts: Integers) -> Integers:
+        """Where each crop of each channel begins among the values.
+
+        `channels` orders each window's channels, and `shifts` is where in its span a crop begins.
         """
-        at = (self._index["origin"][rows] + shifts * self.width)[:, None]
-        at = at + self._index["stride"][rows, None] * channels
-        crops = sliding_window_view(self._values, length * self.width)[at]
-        mean, scale = (self._index[name][rows[:, None], channels] for name in ("mean", "scale"))
-        return crops.reshape(*at.shape, length, self.width), mean, scale
+        index = self._index
+        at = (index["origin"][rows] + shifts * self.width)[:, None]
+        return np.asarray(at + index["stride"][rows, None] * channels)
+
+    def crops(self, places: Integers, length: int) -> Floats:
+        """As float16, by window, channel, time and width."""
+        flat = sliding_window_view(self._values, length * self.width)[places]
+        return flat.reshape(*places.shape, length, self.width)
+
+    def moments(self, rows: Integers, channels: Integers) -> tuple[Floats, Floats]:
+        """The means and the inverse deviations of the whole spans."""
+        at = rows[:, None], channels
+        return self._index["mean"][at], self._index["scale"][at]

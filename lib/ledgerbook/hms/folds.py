@@ -10,19 +10,23 @@ import numpy as np
 import pandas as pd
 from safetensors.numpy import load_file
 
-from ledgerbook.arrays import Floats, array_digest
-from ledgerbook.cache import settings_fields
+from ledgerbook.arrays import Floats
 from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.files import json_digest, read_json
 from ledgerbook.hms import job
-from ledgerbook.hms.cohort import as_predictions, folds_digest, vote_shares
+from ledgerbook.hms.cohort import as_predictions, folds_digest, label_numbers, vote_shares
+from ledgerbook.hms.comparing import shared_folds
+from ledgerbook.hms.design import Design, described
 from ledgerbook.hms.features import windows_digest
-from ledgerbook.hms.layout import CLASSES
+from ledgerbook.hms.fold_keys import Inputs, fold_keys, what_decides
+from ledgerbook.hms.joining import trained_branches, trained_folders
+from ledgerbook.hms.layout import CLASSES, VOTES, Kind
 from ledgerbook.hms.sampling import class_weights
 from ledgerbook.hms.settings import Arm, Preprocessing
-from ledgerbook.hms.stores import check_disk, features_key, stored_features
+from ledgerbook.hms.stages import Windows
+from ledgerbook.hms.stores import check_disk, stored_features
 from ledgerbook.inputs.pretrained import Pretrained
 
 if TYPE_CHECKING:
@@ -30,11 +34,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Outcome", "common_folds", "cross_validate", "prior"]
 
-# A fixed part of the keys. A new version of the trainer, or an edit, is added by `step.cached`.
-_TRAINER_ID = "16e19c57e5c72930afac79d8d32b6b22be2a08ba8752c5c185a336f80084577f"
 _AGREEMENT = 5e-6
-# Two checkpoints of EfficientNet-B0 for each fold, and the state of those in training.
-_FOLD_BYTES = 50_000_000
+# Two checkpoints of EfficientNetV2-B3 for each fold, and the state of those in training.
+_FOLD_BYTES = 120_000_000
 
 
 @dataclass(frozen=True)
@@ -82,29 +84,41 @@ def _read(folder: Path, windows: pd.DataFrame) -> tuple[dict[str, Any], dict[str
     return record, probabilities
 
 
-def _what_decides(
-    windows: pd.DataFrame, preprocessing: Preprocessing, arm: Arm, weights: Pretrained | None
-) -> dict[str, Any]:
-    """All that goes into a fold's key but for its number, under names that `merge` can quote."""
-    columns = vote_shares(windows), windows["label_id"].to_numpy(), windows["eeg_id"].to_numpy()
-    fields: dict[str, Any] = {"data": array_digest(*columns), "folds": folds_digest(windows)}
-    for kind in arm.kinds:
-        fields[f"{kind} preprocessing"] = features_key(kind, windows, preprocessing)
-    if "spectrogram" in arm.kinds:
-        fields["weights"] = weights and weights.digest
-    return fields | {"training code": _TRAINER_ID, **json.loads(json.dumps(settings_fields(arm)))}
+def _with_training(windows: pd.DataFrame, training: pd.DataFrame | None) -> pd.DataFrame:
+    scored = windows.assign(is_scored=True)
+    if training is None:
+        return scored
+    others = training[~training["label_id"].isin(windows["label_id"])].assign(is_scored=False)
+    return pd.concat([scored, others]).sort_values("label_id", ignore_index=True)
+
+
+def as_arrays(windows: pd.DataFrame) -> Windows:
+    return Windows(
+        rows=np.arange(len(windows)),
+        targets=vote_shares(windows),
+        votes=windows[VOTES].sum(axis=1).to_numpy(),
+        recordings=windows["eeg_id"].to_numpy(),
+        labels=label_numbers(windows),
+    )
 
 
 def _stored_folds(
     step: "Step",
     source: Path | Callable[[], Path],
-    windows: pd.DataFrame,
-    preprocessing: Preprocessing,
-    arm: Arm,
-    weights: Pretrained | None,
+    arm: Arm | Design,
+    inputs: Inputs,
     wanted: list[int],
     device: str,
 ) -> dict[int, Path]:
+    windows, preprocessing = inputs.windows, inputs.preprocessing
+    numbers = sorted(set(windows["fold"].tolist()))
+    trained = {fold: trained_folders(step, inputs.trained, fold) for fold in numbers}
+    if not (wanted := [fold for fold in wanted if trained[fold] is not None]):
+        raise InputError(
+            f"The arms that {step.name} starts from have none of its folds. Give them all the "
+            "same, as --folds does."
+        )
+
     def build_features() -> dict[str, Any]:
         check_disk(step, windows, preprocessing, arm.kinds, (len(wanted) + 2) * _FOLD_BYTES)
         if not step.scheduler:
@@ -114,31 +128,47 @@ def _stored_folds(
         for kind in arm.kinds:
             features = stored_features(step, folder, kind, windows, preprocessing)
             stores[kind] = features, windows_digest(kind, windows)
-        return {"stores": stores}
+        return {"stores": stores, "weights": {kind: x.path for kind, x in inputs.weights.items()}}
 
     shared = {
         "arm": arm,
-        "targets": vote_shares(windows),
+        "windows": as_arrays(windows),
         "label_ids": windows["label_id"].to_numpy(),
-        "recordings": windows["eeg_id"].to_numpy(),
         "folds": windows["fold"].to_numpy(),
-        "weights": weights.path if weights else None,
+        "is_scored": windows["is_scored"].to_numpy(),
         "device": device,
     }
-    numbers = sorted(set(windows["fold"].tolist()))
-    fields = _what_decides(windows, preprocessing, arm, weights)
+    fields = what_decides(arm, inputs)
+    fields.pop("modality", None)
+    if isinstance(arm, Design):  # Such arms may differ from each other, though not from themselves.
+        fields = {f"{name} of {step.name}": value for name, value in fields.items()}
+    stored = {key.partition("-")[0] for key in step.stored("folds")}
     folders = step.cached(
         job.train,
-        [{"fold": fold, **shared} for fold in numbers],
+        [{"fold": fold, "trained": trained[fold], **shared} for fold in numbers],
         label="training",
         gpu=device != "cpu",
         part="fold",
         only=wanted,
-        keys=[json_digest([fields, fold]) for fold in numbers],
-        about={name: value for name, value in fields.items() if name != "modality"},
+        keys=fold_keys(arm, inputs, numbers, stored),
+        about=fields,
         prepare=build_features,
     )
     return {fold: folder for fold, folder in zip(numbers, folders, strict=True) if folder}
+
+
+def _described(arm: Arm | Design, inputs: Inputs) -> dict[str, Any]:
+    weights = {kind: {"name": x.name, "sha256": x.digest} for kind, x in inputs.weights.items()}
+    about = {"preprocessing": asdict(inputs.preprocessing), "weights": weights.get("spectrogram")}
+    if isinstance(arm, Arm):
+        return about | {"settings": asdict(arm)}
+    return about | {
+        "settings": {"modality": arm.modality, **arm.settings},
+        "design": described(arm),
+        "eeg_weights": weights.get("eeg"),
+        "n_windows": len(inputs.windows),
+        "key": json_digest(what_decides(arm, inputs)),
+    }
 
 
 def cross_validate(
@@ -146,10 +176,13 @@ def cross_validate(
     source: Path | Callable[[], Path],
     windows: pd.DataFrame,
     preprocessing: Preprocessing,
-    arm: Arm,
-    weights: Pretrained | None,
+    arm: Arm | Design,
+    weights: Pretrained | Mapping[Kind, Pretrained] | None,
     folds: Sequence[int] | None = None,
     device: str = "auto",
+    *,
+    training: pd.DataFrame | None = None,
+    starts_from: Sequence[Mapping[str, Any]] = (),
 ) -> Outcome:
     """Train the folds that the store lacks, and return the arm's out-of-fold results.
 
@@ -158,19 +191,28 @@ def cross_validate(
     Args:
         step: The running step.
         source: The folder of recordings, or a function that is called only if they are needed.
-        windows: The cohort, with a column `fold`.
+        windows: Those that are scored, with a column `fold`.
         preprocessing: What is done to the EEG.
-        arm: The network and its recipe.
-        weights: Those of the image branch, or None to train it from scratch.
+        arm: A `Design` of the project's own modules, or the settings of the reference protocol.
+        weights: Pretrained ones by the kind of branch, or those of the spectrogram's.
         folds: The folds to run. By default, all.
         device: "auto", "gpu" or "cpu".
+        training: More windows to train on, with their folds. They are not scored.
+        starts_from: The `about` of other arms. Each fold begins with their branches of that fold,
+            and a fold that they lack is left to a later run.
 
     >>> outcome = cross_validate(step, folder, windows, preprocessing, arm, None, folds=[0, 1])
     """
-    wanted = _wanted(windows, folds)
-    if weights and ("spectrogram" not in arm.kinds or weights.is_untrained):
-        weights = None
-    folders = _stored_folds(step, source, windows, preprocessing, arm, weights, wanted, device)
+    everything = _with_training(windows, training)
+    if set(everything["fold"]) != set(windows["fold"]):
+        raise InputError("Some training windows are in a fold that scores none. Use extend_folds.")
+    wanted = _wanted(everything, folds)
+    trained = trained_branches(arm, windows, preprocessing, starts_from)
+    given = {"spectrogram": weights} if isinstance(weights, Pretrained) else weights or {}
+    unstarted = [kind for kind in arm.kinds if kind in given and kind not in trained]
+    used = {kind: given[kind] for kind in unstarted if not given[kind].is_untrained}
+    inputs = Inputs(everything, preprocessing, used, trained)
+    folders = _stored_folds(step, source, arm, inputs, wanted, device)
 
     fold_of = windows["fold"]
     last = np.zeros((len(windows), len(CLASSES)))
@@ -183,18 +225,16 @@ def cross_validate(
         best[fold_of == fold] = probabilities["best"]
         history += [{"fold": fold, **epoch} for epoch in record["history"]]
         devices.add(record["device"])
-    about = {
-        "settings": asdict(arm),
-        "preprocessing": asdict(preprocessing),
+    about: dict[str, Any] = _described(arm, inputs) | {
         "folds_sha256": folds_digest(windows),
-        "weights": weights and {"name": weights.name, "sha256": weights.digest},
         "folds": {str(fold): folder.name for fold, folder in folders.items()},
         "n_parameters": record["n_parameters"],
         "devices": sorted(devices),
         "features": record["features"],
     }
-    labels = vote_shares(windows).argmax(axis=1)
-    sampler = [class_weights(labels[fold_of != fold], arm.sampler_power) for fold in folders]
+    classes = vote_shares(everything).argmax(axis=1)
+    power = about["settings"].get("sampler_power", 0)
+    sampler = [class_weights(classes[everything["fold"] != fold], power) for fold in folders]
     ran = fold_of.isin(folders).to_numpy()
     return Outcome(
         windows[ran],
@@ -206,11 +246,18 @@ def cross_validate(
     )
 
 
-def prior(windows: pd.DataFrame) -> Floats:
-    """For each window, the mean vote shares of the other folds."""
+def prior(windows: pd.DataFrame, by_recording: bool = False) -> Floats:
+    """For each window, the mean vote shares of the other folds.
+
+    With `by_recording`, each recording counts once in that mean, as it does in KL by recording.
+    """
     shares = vote_shares(windows)
     folds = windows["fold"].to_numpy()
-    means = {fold: shares[folds != fold].mean(axis=0) for fold in np.unique(folds)}
+    sizes = windows.groupby("eeg_id")["fold"].transform("size").to_numpy() if by_recording else None
+    means = {}
+    for fold in np.unique(folds):
+        others = folds != fold
+        means[fold] = np.average(shares[others], 0, None if sizes is None else 1 / sizes[others])
     return np.array([means[fold] for fold in folds])
 
 
@@ -230,8 +277,4 @@ def common_folds(arms: Mapping[str, Mapping[str, Any]]) -> list[int]:
                 f"The arms may differ in modality alone, but {field} is {values}. Give them one "
                 f"value, as with --set hms.{field}=VALUE."
             )
-    ran = {name: set(map(int, about["folds"])) for name, about in arms.items()}
-    if not (common := set.intersection(*ran.values())):
-        values = "; ".join(f"{name} has {sorted(folds)}" for name, folds in ran.items())
-        raise InputError(f"The arms share no fold: {values}. Run one fold in all of them.")
-    return sorted(common)
+    return shared_folds(arms)

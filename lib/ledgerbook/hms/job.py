@@ -4,12 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ledgerbook.arrays import Floats, Integers
+from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError
 from ledgerbook.files import write_json
+from ledgerbook.hms.design import Design
 from ledgerbook.hms.features import Features
 from ledgerbook.hms.layout import Kind
 from ledgerbook.hms.settings import Arm
+from ledgerbook.hms.stages import Windows
 from ledgerbook.store.devices import choose_device
 
 if TYPE_CHECKING:
@@ -29,23 +31,23 @@ def find_device(wish: str) -> str:
 
 def train(
     work: "Work",
-    arm: Arm,
+    arm: Arm | Design,
     fold: int,
     stores: Mapping[Kind, tuple[Path, str]],
-    targets: Floats,
+    windows: Windows,
     label_ids: Integers,
-    recordings: Integers,
     folds: Integers,
-    weights: Path | None,
+    is_scored: Integers,
+    weights: Mapping[Kind, Path],
+    trained: Mapping[Kind, Path],
     device: str,
 ) -> None:
     """The device is chosen here, since a worker's need not be that of the notebook."""
-    from ledgerbook.hms.training import Data, train_fold
+    from ledgerbook.hms.training import Data, Start, train_fold
 
-    data = Data(stores, targets, recordings, folds)
-    chosen = find_device(device)
-    train_fold(arm, data, fold, weights, chosen, work.progress, work.checkpoint, work.folder)
+    data = Data(stores, windows, folds, is_scored)
+    train_fold(work, arm, data, fold, Start(weights, trained), find_device(device))
     # With these, a machine that has no recordings can report the fold.
     features = {kind: Features(at, kind, digest).about for kind, (at, digest) in stores.items()}
-    inputs = {"label_ids": label_ids[folds == fold], "features": features}
+    inputs = {"label_ids": label_ids[data.scored_rows(fold)], "features": features}
     write_json(work.folder / "inputs.json", inputs)

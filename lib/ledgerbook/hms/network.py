@@ -1,7 +1,7 @@
-"""An arm's network. Importing this module loads torch."""
+"""Joins an arm's branches under its head. Importing this module loads torch."""
 
 import pickle
-from itertools import pairwise
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,62 +13,48 @@ from torch import nn
 
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.hms.batches import Batches, Inputs
-from ledgerbook.hms.layout import BIPOLAR, CLASSES
-from ledgerbook.hms.settings import Arm
+from ledgerbook.hms.parts import Parts
+
+__all__ = ["timm_backbone"]
+
+_WEIGHT_PARAMETERS = {
+    "spectrogram": "`backbone` and `weights`",
+    "eeg": "`eeg_backbone` and `eeg_weights`",
+}
 
 
-def _backbone(arm: Arm) -> Any:
-    import timm  # Slow to import, and the EEG arm does without.
+def timm_backbone(name: str, **options: Any) -> Any:
+    """Return timm's network of that name, with random weights and without its classifier.
 
-    if not timm.is_model(arm.backbone):
-        raise InputError(
-            f"timm has no '{arm.backbone}'. {suggest(arm.backbone, timm.list_models())}"
-        )
-    # timm never fetches weights here, so that a checkpoint loads with no network.
-    return timm.create_model(
-        arm.backbone, pretrained=False, num_classes=0, drop_rate=arm.backbone_dropout
-    )
+    It fetches nothing, so a checkpoint loads with no network. Pretrained weights are loaded later,
+    into the branch, or into its attribute `backbone` if it has one.
+    """
+    import timm  # Slow to import, and some arms do without.
 
-
-def _eeg_branch(arm: Arm) -> nn.Module:
-    layers: list[nn.Module] = []
-    for before, after in pairwise([len(BIPOLAR), *arm.eeg_widths]):
-        layers += [
-            nn.Conv1d(before, after, 7, stride=2, padding=3),
-            nn.BatchNorm1d(after),
-            nn.ReLU(),
-        ]
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool1d(1), nn.Flatten())
+    if not timm.is_model(name):
+        raise InputError(f"timm has no '{name}'. {suggest(name, timm.list_models())}")
+    backbone = timm.create_model(name, pretrained=False, num_classes=0, **options)
+    return backbone.to(memory_format=torch.channels_last)
 
 
 class Network(nn.Module):
-    def __init__(self, arm: Arm) -> None:
+    def __init__(self, parts: Parts) -> None:
         super().__init__()
         self.branches = nn.ModuleDict()
         width = 0
-        if "spectrogram" in arm.kinds:
-            self.branches["spectrogram"] = backbone = _backbone(arm)
-            backbone.to(memory_format=torch.channels_last)
-            width += backbone.head_hidden_size
-        if "eeg" in arm.kinds:
-            self.branches["eeg"] = _eeg_branch(arm)
-            width += arm.eeg_widths[-1]
-        self.head = nn.Sequential(
-            nn.Linear(width, arm.head_units),
-            nn.ReLU(),
-            nn.Dropout(arm.head_dropout),
-            nn.Linear(arm.head_units, len(CLASSES)),
-        )
+        for kind, branch in parts.branches.items():
+            self.branches[kind], n_features = branch(parts.settings)
+            width += n_features
+        self.head = parts.head(parts.settings, width)
 
-    def load_backbone(self, path: Path) -> None:
+    def load_backbone(self, path: Path, kind: str = "spectrogram") -> None:
         """From a hub folder, or a file of safetensors or of torch's own format."""
         file = path / "model.safetensors" if path.is_dir() else path
+        backbone = getattr(self.branches[kind], "backbone", self.branches[kind])
         try:
             is_safe = file.suffix == ".safetensors"
             weights = load_file(file) if is_safe else torch.load(file, "cpu", weights_only=True)
-            absent = (
-                self.branches["spectrogram"].load_state_dict(weights, strict=False).missing_keys
-            )
+            absent = backbone.load_state_dict(weights, strict=False).missing_keys
             cause = f"it lacks {absent[0]}" if absent else None
         except (
             OSError,
@@ -82,9 +68,18 @@ class Network(nn.Module):
             cause = " ".join(str(error).split())[:160] or "it is cut short"
         if cause:
             raise InputError(
-                f"{file} does not hold this backbone's weights: {cause}. Set `backbone` and "
-                "`weights` to the same model."
+                f"{file} does not hold this backbone's weights: {cause}. Set "
+                f"{_WEIGHT_PARAMETERS[kind]} to the same model."
             )
+
+    def load_branch(self, fold: Path, kind: str) -> None:
+        """From the last checkpoint of another arm's stored fold."""
+        prefix = f"branches.{kind}."
+        weights = load_file(fold / "last.safetensors")
+        own = {
+            name.removeprefix(prefix): x for name, x in weights.items() if name.startswith(prefix)
+        }
+        self.branches[kind].load_state_dict(own)
 
     def forward(self, inputs: Inputs) -> torch.Tensor:
         """Logits. Features are joined in the order of the branches."""
@@ -95,11 +90,16 @@ class Network(nn.Module):
         ]
         return torch.as_tensor(self.head(torch.cat(features, dim=1)))
 
-    def logits(self, batches: Batches, rows: np.ndarray, batch_size: int) -> torch.Tensor:
-        """For the centre of each window, in full precision on any device."""
-        self.eval()
-        with torch.inference_mode():
-            starts = range(0, len(rows), batch_size)
-            return torch.cat(
-                [self(batches.inputs(rows[at : at + batch_size])) for at in starts]
-            ).cpu()
+
+def logits_of(
+    networks: Sequence[Network], batches: Batches, rows: np.ndarray, batch_size: int
+) -> torch.Tensor:
+    """By network, for the centre of each window, in full precision. Each batch is made once."""
+    for network in networks:
+        network.eval()
+    found = []
+    with torch.inference_mode():
+        for start in range(0, len(rows), batch_size):
+            inputs = batches.inputs(rows[start : start + batch_size])
+            found.append(torch.stack([network(inputs) for network in networks]))
+        return torch.cat(found, dim=1).cpu()

@@ -1,4 +1,4 @@
-"""`ledgerbook predict hms`."""
+"""`ledgerbook predict hms`, and the same in the competition's notebook."""
 
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -15,9 +15,16 @@ from ledgerbook.files import write_atomically
 from ledgerbook.hms import features
 from ledgerbook.hms.audit import Faults, check_files, read_rows
 from ledgerbook.hms.cohort import load_windows, vote_shares
+from ledgerbook.hms.design import Design, trained_design
 from ledgerbook.hms.layout import VOTES, Kind, offset_column
 from ledgerbook.hms.settings import Arm, Preprocessing
-from ledgerbook.predicting import SavedRun
+from ledgerbook.predicting import Attached, SavedRun
+
+_HOW_TO_SKIP = "To give them the prior, add --skip-unusable."
+# For an arm whose recipe has no parameter of this name.
+_BATCH_SIZE = 32
+# What the folds of one arm have in common, whichever run trained them.
+_DECISIVE = ("settings", "preprocessing", "design", "weights", "folds_sha256", "key")
 
 
 def _quiet(*_: object) -> None:
@@ -44,30 +51,33 @@ def _test_rows(folder: Path, kinds: Sequence[Kind]) -> tuple[pd.DataFrame, Fault
 
 
 def _mean_probabilities(
-    arm: Arm, stores: Mapping[Kind, features.Features], n_rows: int, folds: Sequence[Path]
+    arm: Arm | Design, stores: Mapping[Kind, features.Features], n_rows: int, folds: Sequence[Path]
 ) -> Floats:
     from safetensors.torch import load_file
 
     from ledgerbook.hms.batches import Batches
-    from ledgerbook.hms.network import Network
+    from ledgerbook.hms.network import Network, logits_of
+    from ledgerbook.hms.parts import parts_of
     from ledgerbook.store.devices import choose_device
 
     device = choose_device()[0]
-    network = Network(arm).to(device)
-    batches = Batches(stores, arm, device)
-    by_fold = []
-    for folder in folds:
+    parts = parts_of(arm)
+    networks = [Network(parts).to(device) for _ in folds]
+    for network, folder in zip(networks, folds, strict=True):
         network.load_state_dict(load_file(folder / "last.safetensors"))
-        logits = network.logits(batches, np.arange(n_rows), arm.batch_size)
-        by_fold.append(logits.double().softmax(dim=1).numpy())
-    return np.asarray(np.mean(by_fold, axis=0))
+    batches = Batches(stores, parts.settings, device)
+    batch_size = getattr(parts.settings, "batch_size", _BATCH_SIZE)
+    logits = logits_of(networks, batches, np.arange(n_rows), batch_size)
+    return np.asarray(logits.double().softmax(dim=2).numpy().mean(axis=0))
 
 
 def _predict_rows(
-    folder: Path, rows: pd.DataFrame, about: Mapping[str, Any], folds: Sequence[Path]
+    folder: Path,
+    rows: pd.DataFrame,
+    arm: Arm | Design,
+    preprocessing: Preprocessing,
+    folds: Sequence[Path],
 ) -> Floats:
-    arm = Arm(**about["settings"])
-    preprocessing = Preprocessing(**about["preprocessing"])
     ids = {f"{kind}_id": "int64" for kind in arm.kinds}
     windows = rows.astype(ids).assign(label_id=np.arange(len(rows)))
     with tempfile.TemporaryDirectory() as scratch:
@@ -80,9 +90,52 @@ def _predict_rows(
         return _mean_probabilities(arm, stores, len(windows), folds)
 
 
+def _write_submission(
+    source: Path,
+    about: Mapping[str, Any],
+    folds: Sequence[Path],
+    windows: Path,
+    target: Path,
+    skip_unusable: bool,
+) -> int:
+    """Returns the number of rows. `windows` are those that were scored, which give the prior."""
+    arm = trained_design(about) if "design" in about else Arm(**about["settings"])
+    with terminal.following("Predicting"):
+        rows, faults = _test_rows(source, arm.kinds)
+        if faults.is_fatal or not skip_unusable:
+            faults.refuse(_HOW_TO_SKIP)
+        usable = ~rows.index.isin(faults.rows)
+        probabilities = np.zeros((len(rows), len(VOTES)))
+        if usable.any():
+            preprocessing = Preprocessing(**about["preprocessing"])
+            probabilities[usable] = _predict_rows(source, rows[usable], arm, preprocessing, folds)
+    overflowed = rows.index[~np.isfinite(probabilities).all(axis=1)]
+    faults.add("overflows", "the network's answer is not finite", overflowed)
+    if not skip_unusable:
+        faults.refuse(_HOW_TO_SKIP)
+    probabilities[rows.index.isin(faults.rows)] = vote_shares(load_windows(windows)).mean(axis=0)
+    submission = pd.DataFrame(probabilities, pd.Index(rows["eeg_id"].astype("int64")), VOTES)
+    write_atomically(target, submission.to_csv(lineterminator="\n"))
+    if faults.rows:
+        terminal.warn(
+            f"{len(faults.rows)} of {len(rows)} rows cannot be used, and get the mean votes of the "
+            f"training windows:{faults.listed()}"
+        )
+    return len(rows)
+
+
+def _say_what_was_written(
+    target: Path, n_rows: int, n_folds: int, step: str, status: Sequence[str]
+) -> None:
+    if "generated" in status:
+        terminal.warn("This arm was trained on generated signals, and knows nothing of patients.")
+    terminal.say(f"Wrote {target}: {n_rows} rows from {n_folds} folds of {step}.")
+
+
 def _choose_arm(run: SavedRun, model: str | None) -> str:
     """The name of the arm's step."""
-    arms = run.arms("modality")
+    steps = (name for first in run.arms("modality").values() for name in run.siblings(first))
+    arms = {name.partition(".")[2]: name for name in steps}
     if model and model not in arms:
         raise InputError(f"There is no arm '{model}'. {suggest(model, arms)}")
     if not model and run.status("hms.comparison") is None:
@@ -103,7 +156,7 @@ def predict(
     with run.commit_lock():
         step = _choose_arm(run, model)
         about = run.saved(step, "arm")
-        prior = vote_shares(load_windows(run.verified("hms.data", "windows.parquet"))).mean(axis=0)
+        windows = run.verified("hms.data", "windows.parquet")
     run.require_imports(step)
     stored = {fold: run.stored("folds", key) for fold, key in about["folds"].items()}
     if lost := [fold for fold, folder in stored.items() if not folder]:
@@ -115,22 +168,42 @@ def predict(
     target = Path(output)
     if not target.parent.is_dir() or target.is_dir():
         raise InputError(f"Cannot write {target}. Give --output a file in a folder that exists.")
+    with run.importing(step):
+        n_rows = _write_submission(Path(source), about, folds, windows, target, skip_unusable)
+    _say_what_was_written(target, n_rows, len(folds), step, run.status(step) or ())
 
-    with terminal.following("Predicting"):
-        rows, faults = _test_rows(Path(source), Arm(**about["settings"]).kinds)
-        if faults.is_fatal or not skip_unusable:
-            faults.refuse("To give them the prior, add --skip-unusable.")
-        usable = ~rows.index.isin(faults.rows)
-        probabilities = np.tile(prior, (len(rows), 1))
-        if usable.any():
-            probabilities[usable] = _predict_rows(Path(source), rows[usable], about, folds)
-    submission = pd.DataFrame(probabilities, pd.Index(rows["eeg_id"].astype("int64")), VOTES)
-    write_atomically(target, submission.to_csv(lineterminator="\n"))
-    if faults.rows:
-        terminal.warn(
-            f"{len(faults.rows)} of {len(rows)} rows cannot be used, and get the mean votes of the "
-            f"training windows:{faults.listed()}"
+
+def _submitted_arm(outputs: Attached, step: str | None) -> str:
+    finished = [name for name in outputs.steps if outputs.files(name, "arm.json")]
+    if not finished:
+        raise InputError(
+            "No arm has finished in the attached outputs. Read their verdicts, and attach the run "
+            "that ended the work."
         )
-    if "generated" in (run.status(step) or ()):
-        terminal.warn("This arm was trained on generated signals, and knows nothing of patients.")
-    terminal.say(f"Wrote {target}: {len(rows)} rows from {len(folds)} folds of {step}.")
+    chosen = {f"hms.{each['chosen']}" for each in outputs.saved("hms.comparison", "choice")}
+    candidates = [step] if step else sorted(chosen or finished)
+    if len(candidates) > 1 or candidates[0] not in finished:
+        raise InputError(
+            f"The attached outputs have the arms {', '.join(finished)}. Name one of them, as in "
+            f"`ledgerbook kaggle {finished[0]} --submit`."
+        )
+    return candidates[0]
+
+
+def submit(outputs: Attached, source: Path, step: str | None, target: Path) -> None:
+    """With all the folds of one arm that the outputs have between them."""
+    step = _submitted_arm(outputs, step)
+    about, *others = outputs.saved(step, "arm")
+    keys = about["folds"]
+    for other in others:
+        if unlike := [name for name in _DECISIVE if other.get(name) != about.get(name)]:
+            raise InputError(
+                f"The attached outputs differ in the {unlike[0]} of {step}. Attach only runs that "
+                "belong together."
+            )
+        keys = other["folds"] | keys
+    folds = [outputs.stored("folds", keys[fold]) for fold in sorted(keys, key=int)]
+    windows, *_ = outputs.files("hms.data", "windows.parquet")
+    with outputs.importing(step):
+        n_rows = _write_submission(source, about, folds, windows, target, skip_unusable=True)
+    _say_what_was_written(target, n_rows, len(folds), step, outputs.status(step))

@@ -1,28 +1,56 @@
 """What decides an arm, apart from its data."""
 
-from typing import Literal
+from dataclasses import field
+from typing import Any, Literal
 
 from pydantic import NonNegativeInt
 from pydantic.dataclasses import dataclass
 
+from ledgerbook.cache import ADDED_LATER
 from ledgerbook.errors import InputError
-from ledgerbook.parameters import CHECKED, Count, Margin, Probability
+from ledgerbook.parameters import CHECKED, Count, Margin, Positive, Probability
 
 __all__ = ["Arm", "Preprocessing"]
+
+# What an arm has in place of the settings of a branch that it lacks.
+PROTOCOL_BRANCHES: dict[str, Any] = {
+    "backbone": "tf_efficientnet_b0.ns_jft_in1k",
+    "backbone_dropout": 0.0,
+    "region_rows": 96,
+    "image_columns": 256,
+    "eeg_widths": (32, 64, 128, 128, 128),
+}
+
+
+def require_whole_columns(image_columns: int) -> None:
+    if image_columns % 8:
+        raise InputError(
+            f"image_columns cannot be {image_columns}. Give a multiple of 8, so that 75 s on "
+            "each side are whole columns."
+        )
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Preprocessing:
-    """`eeg_seconds` is what the network sees. `band_pass` is in hertz."""
+    """`eeg_seconds` is what the network sees. `band_pass` is in hertz.
+
+    Training may shift a window by `shift_seconds`. Each channel is standardised over its window,
+    unless there is a `clip_microvolts`: then gaps become 0, the signal is clipped before and after
+    the filter, and the network gets microvolts.
+    """
 
     eeg_seconds: Count
     band_pass: tuple[float, ...] | None
+    shift_seconds: NonNegativeInt = field(default=2, metadata=ADDED_LATER)
+    clip_microvolts: Positive | None = field(default=None, metadata=ADDED_LATER)
 
     def __post_init__(self) -> None:
         if self.eeg_seconds > 50:
             raise InputError(
                 f"A window has 50 s of EEG, so eeg_seconds cannot be {self.eeg_seconds}."
             )
+        if (self.clip_microvolts or 0) > 60_000:
+            raise InputError("Features are stored as float16. Keep clip_microvolts under 60,000.")
         band = self.band_pass
         if band is not None and not (len(band) == 2 and 0 < band[0] < band[1] < 100):
             raise InputError("Give band_pass as [low, high], rising, between 0 and 100 Hz.")
@@ -54,11 +82,7 @@ class Arm:
     mixup_alpha: Margin = 0.2
 
     def __post_init__(self) -> None:
-        if self.image_columns % 8:
-            raise InputError(
-                f"image_columns cannot be {self.image_columns}. Give a multiple of 8, so that "
-                "75 s on each side are whole columns."
-            )
+        require_whole_columns(self.image_columns)
 
     @property
     def kinds(self) -> tuple[Literal["spectrogram", "eeg"], ...]:

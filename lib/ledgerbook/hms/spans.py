@@ -27,7 +27,8 @@ def standardised_window(
         store = features.Features(Path(scratch), kind, features.windows_digest(kind, window))
         first = np.zeros(1, int)
         channels = np.arange(store.channels)[None]
-        values, mean, scale = (each[0] for each in store.gather(first, channels, first, store.span))
+        [values] = store.crops(store.places(first, channels, first), store.span)
+        [mean], [scale] = store.moments(first, channels)
     return np.asarray((values - mean[:, None, None]) * scale[:, None, None])
 
 

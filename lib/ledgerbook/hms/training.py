@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,19 +11,21 @@ import numpy as np
 import torch
 from safetensors.torch import save_file
 
-from ledgerbook.arrays import Floats, Integers
-from ledgerbook.errors import LedgerbookError
+from ledgerbook.arrays import Integers
+from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.files import write_json
-from ledgerbook.hms.batches import Augmentation, Batches, Inputs
+from ledgerbook.hms.batches import Batches
+from ledgerbook.hms.design import Design
 from ledgerbook.hms.features import Features
 from ledgerbook.hms.layout import Kind
-from ledgerbook.hms.network import Network
-from ledgerbook.hms.sampling import draw_epoch
+from ledgerbook.hms.network import Network, logits_of
+from ledgerbook.hms.parts import parts_of
 from ledgerbook.hms.settings import Arm
+from ledgerbook.hms.stages import Batch, Stage, Windows
 from ledgerbook.store.checkpoints import copied, resume_checkpoint, save_checkpoint
 
 if TYPE_CHECKING:
-    from ledgerbook.cache import Progress
+    from ledgerbook.cache import Progress, Work
 
 # The scaler halves its scale at each skipped step, from 2**16. So many have another cause.
 MOST_SKIPPED_IN_A_ROW = 25
@@ -34,41 +36,64 @@ class Data:
     """A row for each window. `stores` has the folder and the windows' digest of each input."""
 
     stores: Mapping[Kind, tuple[Path, str]]
-    targets: Floats
-    recordings: Integers
+    windows: Windows
     folds: Integers
+    is_scored: Integers
+
+    def scored_rows(self, fold: int) -> Integers:
+        return np.flatnonzero((self.folds == fold) & self.is_scored)
 
 
-def _divergence(logits: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
-    return torch.nn.functional.kl_div(logits.log_softmax(dim=1), targets, reduction="batchmean")
+@dataclass(frozen=True)
+class Start:
+    """By the kind of branch: the file of its backbone's `weights`, or a fold that `trained` it."""
+
+    weights: Mapping[Kind, Path] = field(default_factory=dict)
+    trained: Mapping[Kind, Path] = field(default_factory=dict)
 
 
-def learning_rate(arm: Arm, epochs_done: int) -> float:
-    remaining = (1 + math.cos(math.pi * epochs_done / arm.epochs)) / 2
-    return arm.final_learning_rate + (arm.learning_rate - arm.final_learning_rate) * remaining
+@dataclass(frozen=True)
+class _Epoch:
+    """`place` counts the stage's epochs from 0, and `stage_number` the stages from 1."""
+
+    stage: Stage
+    stage_number: int
+    place: int
 
 
 class Trainer:
+    """Its epochs are numbered from 1, through all the stages."""
+
     def __init__(
-        self, arm: Arm, data: Data, fold: int, weights: Path | None, device: str, mixed: bool
+        self, arm: Arm | Design, data: Data, fold: int, start: Start, device: str, mixed: bool
     ) -> None:
-        self.arm = arm
+        self.parts = parts = parts_of(arm)
         self.data = data
         self.fold = fold
         self.device = device
         self.mixed = mixed
+        self.epochs = [
+            _Epoch(stage, number, place)
+            for number, stage in enumerate(parts.stages(parts.settings), start=1)
+            for place in range(len(stage.rates))
+        ]
+        if not self.epochs:
+            raise InputError("The recipe has no epochs. Give one of its stages a rate.")
         stores = {kind: Features(at, kind, digest) for kind, (at, digest) in data.stores.items()}
-        self.batches = Batches(stores, arm, device)
+        self.batches = Batches(stores, parts.settings, device)
         self._seed(0)
-        self.network = Network(arm)
-        if weights:
-            self.network.load_backbone(weights)
+        self.network = Network(parts)
+        for kind, path in start.weights.items():
+            self.network.load_backbone(path, kind)
+        for kind, path in start.trained.items():
+            self.network.load_branch(path, kind)
         self.network.to(device)
+        self._constrained: list[Any] = [
+            layer for layer in self.network.modules() if hasattr(layer, "constrain")
+        ]
         # Fusing pays on a CPU. CUDA's fused kernel is strict about channels-last strides.
         fused = True if device == "cpu" and not mixed else None
-        self.optimiser = torch.optim.AdamW(
-            self.network.parameters(), weight_decay=arm.weight_decay, fused=fused
-        )
+        self.optimiser = torch.optim.AdamW(self.network.parameters(), fused=fused)
         self.scaler = torch.GradScaler(device, enabled=mixed)
         self.skipped = 0
         self.skipped_in_a_row = 0
@@ -80,34 +105,33 @@ class Trainer:
 
     def _note_step(self, *_: object) -> None:
         self._has_stepped = True
+        with torch.no_grad():
+            for layer in self._constrained:
+                layer.constrain()
 
     def _seed(self, epoch: int) -> np.random.Generator:
         """Nothing random carries over, so a fold is the same alone, in sequence or resumed."""
-        random = np.random.default_rng([self.arm.seed, self.fold, epoch])
+        random = np.random.default_rng([self.parts.settings.seed, self.fold, epoch])
         torch.manual_seed(int(random.integers(2**63)))
         return random
 
-    def _loss(self, inputs: Inputs, targets: torch.Tensor) -> torch.Tensor:
+    def _loss(self, batch: Batch) -> torch.Tensor:
         with torch.autocast(self.device, torch.float16) if self.mixed else contextlib.nullcontext():
-            logits = self.network(inputs)
+            logits = self.network(batch.inputs)
         self.optimiser.zero_grad()
-        return _divergence(logits.float(), targets)
+        return torch.as_tensor(self.parts.loss(logits.float(), batch))
 
-    def _full_precision_step(
-        self, inputs: Inputs, targets: torch.Tensor, where: str
-    ) -> torch.Tensor:
-        loss = self._loss(inputs, targets)
+    def _full_precision_step(self, batch: Batch, where: str) -> torch.Tensor:
+        loss = self._loss(batch)
         _finite(loss, where)
         loss.backward()  # type: ignore[no-untyped-call]
         self.optimiser.step()
         return loss.detach()
 
-    def _mixed_precision_step(
-        self, inputs: Inputs, targets: torch.Tensor, where: str
-    ) -> torch.Tensor:
+    def _mixed_precision_step(self, batch: Batch, where: str) -> torch.Tensor:
         """A step whose loss or gradients overflow float16 leaves the network as it was."""
-        torch._foreach_copy_(self._statistics_before, self._statistics)
-        loss = self._loss(inputs, targets)
+        _copy(self._statistics_before, self._statistics)
+        loss = self._loss(batch)
         self._has_stepped = False
         self.scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
         self.scaler.step(self.optimiser)
@@ -116,7 +140,7 @@ class Trainer:
             self.skipped_in_a_row = 0
             return loss.detach()
         # The forward pass may have left infinities in the running statistics of batch norm.
-        torch._foreach_copy_(self._statistics, self._statistics_before)
+        _copy(self._statistics, self._statistics_before)
         self.skipped += 1
         self.skipped_in_a_row += 1
         if self.skipped_in_a_row >= MOST_SKIPPED_IN_A_ROW:
@@ -126,28 +150,36 @@ class Trainer:
             )
         return loss.detach()
 
+    def _set_optimiser(self, epoch: _Epoch) -> None:
+        if epoch.place == 0:
+            self.optimiser.state.clear()  # It is then as good as new.
+        [group] = self.optimiser.param_groups
+        group["lr"] = epoch.stage.rates[epoch.place]
+        group["weight_decay"] = epoch.stage.weight_decay
+
     def train_epoch(self, epoch: int, progress: "Progress") -> float:
         """Returns the mean loss, over the batches in which that was finite."""
-        arm = self.arm
-        data = self.data
+        stage = self.epochs[epoch - 1].stage
+        n_epochs = len(self.epochs)
+        where = f"fold {self.fold}, epoch {epoch} of {n_epochs}"
         random = self._seed(epoch)
-        rows = np.flatnonzero(data.folds != self.fold)
-        labels = data.targets[rows].argmax(axis=1)
-        drawn = rows[draw_epoch(labels, data.recordings[rows], arm, random)]
-        self.optimiser.param_groups[0]["lr"] = learning_rate(arm, epoch - 1)
+        # A recipe never gets the windows of the fold's own patients.
+        drawn = stage.draw(self.data.windows[self.data.folds != self.fold], random)
+        if not len(drawn):
+            raise InputError(f"The recipe drew no window for {where}. Ask for fewer votes.")
+        self._set_optimiser(self.epochs[epoch - 1])
         self.network.train()
         self.skipped = 0
         step = self._mixed_precision_step if self.mixed else self._full_precision_step
-        where = f"fold {self.fold}, epoch {epoch} of {arm.epochs}"
         losses = []
         sizes = []
-        for number, start in enumerate(range(0, len(drawn), arm.batch_size), start=1):
-            progress(where, (epoch - 1) * len(drawn) + start, arm.epochs * len(drawn))
-            batch = drawn[start : start + arm.batch_size]
-            choices = Augmentation.draw(len(batch), arm, random)
-            inputs, targets = self.batches.make(batch, choices, data.targets[batch])
-            losses.append(step(inputs, targets, f"{where}, batch {number}"))
-            sizes.append(len(batch))
+        for number, start in enumerate(range(0, len(drawn), stage.batch_size), start=1):
+            # In thousandths of an epoch, since the stages differ in size.
+            progress(where, 1000 * (epoch - 1) + 1000 * start // len(drawn), 1000 * n_epochs)
+            windows = drawn[start : start + stage.batch_size]
+            batch = stage.batch(self.batches, windows, random)
+            losses.append(step(batch, f"{where}, batch {number}"))
+            sizes.append(len(windows))
         total = 0.0
         counted = 0
         for loss, size in zip(torch.stack(losses).cpu().tolist(), sizes, strict=True):
@@ -159,15 +191,21 @@ class Trainer:
         return total / counted
 
     def validate(self, epoch: int) -> tuple[torch.Tensor, dict[str, float]]:
-        rows = np.flatnonzero(self.data.folds == self.fold)
-        logits = self.network.logits(self.batches, rows, self.arm.batch_size).double()
-        targets = torch.as_tensor(self.data.targets[rows])
+        rows = self.data.scored_rows(self.fold)
+        batch_size = self.epochs[-1].stage.batch_size
+        logits = logits_of([self.network], self.batches, rows, batch_size)[0].double()
+        targets = torch.as_tensor(self.data.windows.targets[rows])
         # The floor is the official metric's.
         logs = logits.log_softmax(dim=1).clamp(min=math.log(1e-15))
         loss = torch.nn.functional.kl_div(logs, targets, reduction="batchmean")
         kl = _finite(loss, f"the validation of fold {self.fold}, epoch {epoch}")
         accuracy = float((logits.argmax(dim=1) == targets.argmax(dim=1)).double().mean())
         return logits.softmax(dim=1), {"validation_kl": kl, "validation_accuracy": accuracy}
+
+
+def _copy(targets: list[torch.Tensor], sources: list[torch.Tensor]) -> None:
+    if targets:  # A network may have no running statistics.
+        torch._foreach_copy_(targets, sources)
 
 
 def _finite(loss: torch.Tensor, where: str) -> float:
@@ -177,36 +215,32 @@ def _finite(loss: torch.Tensor, where: str) -> float:
 
 
 def train_fold(
-    arm: Arm,
-    data: Data,
-    fold: int,
-    weights: Path | None,
-    device: str,
-    progress: "Progress",
-    checkpoint: Path,
-    folder: Path,
+    work: "Work", arm: Arm | Design, data: Data, fold: int, start: Start, device: str
 ) -> None:
     """Write the last and the best checkpoint, their probabilities for the fold, and the history."""
     # A fixed thread count keeps a CPU's sums, and so its results, the same for any --jobs.
     if device == "cpu":
         torch.set_num_threads(1)
-    trainer = Trainer(arm, data, fold, weights, device, mixed=device == "cuda")
+    trainer = Trainer(arm, data, fold, start, device, mixed=device == "cuda")
     network = trainer.network
     history: list[dict[str, Any]] = []
-    if saved := resume_checkpoint(checkpoint, network, trainer.optimiser):
+    if saved := resume_checkpoint(work.checkpoint, network, trainer.optimiser):
         best, notes = saved
         history = notes["history"]
         trainer.skipped_in_a_row = notes.get("skipped_in_a_row", 0)
         if notes["scaler"]:
             trainer.scaler.load_state_dict(notes["scaler"])
     probabilities = {}
-    for epoch in range(len(history) + 1, arm.epochs + 1):
-        loss = trainer.train_epoch(epoch, progress)
-        probabilities["last"], scores = trainer.validate(epoch)
+    for epoch, planned in enumerate(trainer.epochs[len(history) :], start=len(history) + 1):
+        with work.epoch_of(planned.stage.counted_by):
+            loss = trainer.train_epoch(epoch, work.progress)
+            probabilities["last"], scores = trainer.validate(epoch)
         if all(scores["validation_kl"] < earlier["validation_kl"] for earlier in history):
             best = copied(network.state_dict())
             probabilities["best"] = probabilities["last"].clone()
         history.append({"epoch": epoch, "training_loss": loss, **scores})
+        if trainer.epochs[-1].stage_number > 1:
+            history[-1]["stage"] = planned.stage_number
         if trainer.mixed:
             history[-1]["skipped_steps"] = trainer.skipped
         notes = {
@@ -214,17 +248,19 @@ def train_fold(
             "scaler": trainer.scaler.state_dict(),
             "skipped_in_a_row": trainer.skipped_in_a_row,
         }
-        save_checkpoint(checkpoint, epoch, network.state_dict(), best, trainer.optimiser, notes)
+        save_checkpoint(
+            work.checkpoint, epoch, network.state_dict(), best, trainer.optimiser, notes
+        )
 
     for name, state in {"last": copied(network.state_dict()), "best": best}.items():
-        save_file(state, folder / f"{name}.safetensors")
+        save_file(state, work.folder / f"{name}.safetensors")
         if name not in probabilities:  # That epoch ended before training was resumed.
             network.load_state_dict(state)
-            probabilities[name] = trainer.validate(arm.epochs)[0]
-    save_file(probabilities, folder / "probabilities.safetensors")
+            probabilities[name] = trainer.validate(len(history))[0]
+    save_file(probabilities, work.folder / "probabilities.safetensors")
     record = {
         "history": history,
         "n_parameters": sum(weight.numel() for weight in network.parameters()),
         "device": torch.cuda.get_device_name() if device == "cuda" else "CPU",
     }
-    write_json(folder / "fold.json", record, indent=1)
+    write_json(work.folder / "fold.json", record, indent=1)

@@ -42,8 +42,8 @@ def _written(value: Any) -> str:
 
 
 def filled_in(line: str, step: str, arm: Mapping[str, Any]) -> str:
-    """With each %NAME% as that parameter's value, and %step% and %arm% as the step's names."""
-    texts = {"step": step, "arm": re.sub(r"[._]", "-", step)}
+    """With each %NAME% as that parameter's value, and the step's names filled in."""
+    texts = {"step": step, "arm": re.sub(r"[._]", "-", step), "short": step.partition(".")[2]}
     texts |= {name: value for name, value in arm.items() if isinstance(value, str)}
     others = {name: value for name, value in arm.items() if not isinstance(value, str)}
 

@@ -186,7 +186,7 @@ class Reach:
                 self._memo[id(value)] = value, json_digest(self._describe_array(value))
             return self._memo[id(value)][1]
         if isinstance(value, ModuleType):
-            self._add_module(value.__name__)
+            self.add_module(value.__name__)
             return value.__name__
         if id(value) in self._visited:
             return ["again", self._visited[id(value)][1]]
@@ -256,7 +256,7 @@ class Reach:
         if module_file(module) is None:
             self.is_library_only = False
         if module != "__main__":
-            if not self._add_module(module):
+            if not self.add_module(module):
                 wrapped = vars(function).get("__wrapped__")
                 return [module.partition(".")[0], function.__name__, self._describe(wrapped)]
             is_nested = "<locals>" in function.__code__.co_qualname
@@ -281,7 +281,7 @@ class Reach:
 
     def _describe_class(self, cls: type) -> Any:
         if cls.__module__ != "__main__":
-            is_own = self._add_module(cls.__module__)
+            is_own = self.add_module(cls.__module__)
             return [None if is_own else cls.__module__.partition(".")[0], cls.__name__]
         members = {
             name: member
@@ -321,7 +321,7 @@ class Reach:
         found = {}
         for name in names if module.__name__ not in sys.stdlib_module_names else ():
             if isinstance(value := vars(module).get(name), ModuleType):
-                self._add_module(value.__name__)
+                self.add_module(value.__name__)
                 found[name] = self._attributes(value, names, seen)
             elif name in vars(module):
                 found[name] = self.describe(value, f"`{module.__name__}.{name}`")
@@ -331,9 +331,9 @@ class Reach:
         self.words |= quoted_words(source)
         self.is_dynamic |= any(word in source for word in _DYNAMIC)
         for name in sorted(imported_names(source, package)):
-            self._add_module(name)
+            self.add_module(name)
 
-    def _add_module(self, name: str) -> bool:
+    def add_module(self, name: str) -> bool:
         """Returns whether it is the user's or the library's, and not another package's."""
         if module_file(name):
             self.library |= with_imports([name])
@@ -344,5 +344,5 @@ class Reach:
             package = name if path.name == "__init__.py" else name.rpartition(".")[0]
             self._scan(module_source(path), package)
             for parent in with_parents(name)[:-1]:
-                self._add_module(parent)
+                self.add_module(parent)
         return True

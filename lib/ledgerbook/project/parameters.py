@@ -73,15 +73,15 @@ class Parameter:
     def is_part(self) -> bool:
         return PART in self._marks
 
-    def is_cut(self, value: Any) -> bool:
-        """Whether the value takes a budget below its default."""
+    def is_cut(self, value: Any, whole: Any) -> bool:
+        """Whether the value takes a budget below that of the protocol."""
         if BUDGET not in self._marks:
             return False
-        if value is None or self.default is None:  # None stands for no limit.
+        if value is None or whole is None:  # None stands for no limit.
             return value is not None
         if isinstance(value, list):
-            return len(value) < len(self.default)
-        return bool(value < self.default)
+            return len(value) < len(whole)
+        return bool(value < whole)
 
 
 def declare(statement: ast.stmt) -> Parameter:

@@ -17,6 +17,9 @@ DataPolicy = Literal["generated", "auto", "real"]
 
 class Profile(Strict):
     data: DataPolicy = "auto"
+    protocol: bool = False
+    include: list[str] = Field(default_factory=list)
+    needs: dict[str, list[str]] = Field(default_factory=dict)
     set: dict[str, Any] = Field(default_factory=dict)
 
     @field_validator("set", mode="before")
@@ -60,12 +63,17 @@ def expand(
     for key in sorted(overrides, key=lambda key: (key.count("."), -len(targets.get(key, ())))):
         if key not in targets:
             raise InputError(f"{where}: there is no parameter '{key}'. {suggest(key, targets)}")
-        for owner, name in targets[key]:
-            if name in project.steps[owner].arm:
-                raise InputError(
-                    f"{where}: {name} is what makes {owner} an arm, and cannot be set. To run one "
-                    f"arm, name it: `ledgerbook run {owner}`."
-                )
+        # An arm keeps its own value, while the steps beside it take this one.
+        free = [
+            (owner, name) for owner, name in targets[key] if name not in project.steps[owner].arm
+        ]
+        if not free:
+            owner, name = targets[key][0]
+            raise InputError(
+                f"{where}: {name} is what makes {owner} an arm, and cannot be set. To run one "
+                f"arm, name it: `ledgerbook run {owner}`."
+            )
+        for owner, name in free:
             parameter = project.steps[owner].parameters[name]
             value = overrides[key]
             if typed_in and parameter.annotation is not str:

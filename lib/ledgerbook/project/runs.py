@@ -38,9 +38,16 @@ class Record(Versioned):
 
 @dataclass(frozen=True)
 class Run:
+    """Its `project` has the steps and the needs that its profile gives it."""
+
     project: Project
     name: str
     record: Record
+
+    def __post_init__(self) -> None:
+        profile = self.profile
+        seen = self.project.for_profile(profile.include, profile.needs, self.record.profile)
+        object.__setattr__(self, "project", seen)
 
     @property
     def folder(self) -> Path:
@@ -98,6 +105,13 @@ class Run:
             name: self.overrides.get(f"{step.name}.{name}", default)
             for name, default in step.defaults().items()
         } | step.arm_values()
+
+    def protocol(self, step: StepSpec) -> dict[str, Any]:
+        """The values below which a budget counts as cut."""
+        if not self.profile.protocol:
+            return step.defaults()
+        given = profiles.expand(self.project, self.profile.set, self.record.profile)
+        return {name: given.get(f"{step.name}.{name}", x) for name, x in step.defaults().items()}
 
     def given_path(self, key: str) -> Path | None:
         """The path in the parameter `study.step.name`, from the project's root."""

@@ -4,8 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
-from ruamel.yaml import YAML
-from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.files import Model, read_text
@@ -19,6 +17,10 @@ class Strict(BaseModel):
 
 def parse_yaml(text: str, where: str) -> Any:
     """YAML 1.2, in which 2e-5 is a number, 010 is ten, and a repeated key is an error."""
+    # Not at the top: a submission on Kaggle reads no settings, and cannot install this.
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
     try:
         return YAML(typ="safe", pure=True).load(text)
     except MarkedYAMLError as error:

@@ -1,7 +1,8 @@
 """A project on disk: its root, and the steps that params/suite.yml declares."""
 
+import copy
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -61,6 +62,7 @@ class _StepEntry(Strict):
     imports: dict[str, str] = Field(default_factory=dict)
     from_store: bool = False
     alone: bool | None = None
+    optional: bool = False
     executed: bool = False
 
 
@@ -88,7 +90,7 @@ class _Suite(Strict):
 class StepSpec:
     """A step as declared. Its notebook is read once, so a command sees one version of it.
 
-    `sweep` is the name of the entry whose grid made it.
+    `sweep` is the name of the entry whose grid made it. `alone` is None if it is not given.
     """
 
     name: str
@@ -101,12 +103,17 @@ class StepSpec:
     files: list[str]
     imports: dict[str, str]
     from_store: bool
-    alone: bool
+    alone: bool | None
+    optional: bool
     executed: bool
     sweep: str | None
 
+    def answers_to(self, name: str) -> bool:
+        """A sweep's name, or a notebook's path, stands for each of its arms."""
+        return name in (self.name, self.sweep, self.file.removeprefix("notebooks/"))
+
     def is_named(self, name: str) -> bool:
-        return name in (self.name, self.sweep, self.study)
+        return name == self.study or self.answers_to(name)
 
     @property
     def study(self) -> str:
@@ -198,15 +205,14 @@ def _steps_of(root: Path, name: str, entry: _StepEntry) -> Iterator[StepSpec]:
             files=entry.files,
             imports=entry.imports,
             from_store=entry.from_store,
-            # torch takes every core.
-            alone="torch" in entry.imports if entry.alone is None else entry.alone,
+            alone=entry.alone,
+            optional=entry.optional,
             executed=entry.executed,
             sweep=name if entry.grid else None,
         )
 
 
 def _steps(root: Path, suite: _Suite) -> dict[str, StepSpec]:
-    """To need a sweep is to need each of its arms."""
     steps: dict[str, StepSpec] = {}
     for study, content in suite.studies.items():
         for name, entry in content.steps.items():
@@ -215,7 +221,7 @@ def _steps(root: Path, suite: _Suite) -> dict[str, StepSpec]:
                     raise InputError(f"params/suite.yml: two steps are {step.name}. Rename one.")
 
     def arms_of(need: str) -> list[str]:
-        return [step.name for step in steps.values() if step.sweep == need] or [need]
+        return [step.name for step in steps.values() if step.answers_to(need)] or [need]
 
     return {
         name: replace(step, needs=[arm for need in step.needs for arm in arms_of(need)])
@@ -244,6 +250,44 @@ class Project:
         # The fingerprint of each supplied folder, and when it was taken. A command looks once.
         self.folders_seen: dict[Path, tuple[str, int]] = {}
         self._check_links()
+        self._whole = self
+        self._views: dict[str, Project] = {}
+
+    def _named(self, name: str, where: str) -> list[str]:
+        if not (found := [x.name for x in self.steps.values() if x.answers_to(name)]):
+            raise InputError(f"{where}: there is no step '{name}'. {suggest(name, self.steps)}")
+        return found
+
+    def _view(
+        self, include: Sequence[str], needs: Mapping[str, Sequence[str]], where: str
+    ) -> "Project":
+        included = {step for name in include for step in self._named(name, where)}
+        kept = {name: x for name, x in self.steps.items() if not x.optional or name in included}
+        added: dict[str, list[str]] = {name: [] for name in self.steps}
+        for name, others in needs.items():
+            for needy in self._named(name, where):
+                added[needy] += [need for other in others for need in self._named(other, where)]
+        view = copy.copy(self)
+        view.steps = {}
+        for name, step in kept.items():
+            needed = [need for need in dict.fromkeys(step.needs + added[name]) if need in kept]
+            view.steps[name] = step if needed == step.needs else replace(step, needs=needed)
+        view._check_links()
+        return view
+
+    def for_profile(
+        self, include: Sequence[str], needs: Mapping[str, Sequence[str]], where: str
+    ) -> "Project":
+        """With only the optional steps that the profile includes, and with the needs it adds."""
+        key = json_digest([include, needs])
+        if key not in self._views:
+            self._views[key] = self._whole._view(include, needs, where)
+        return self._views[key]
+
+    def left_out(self, name: str) -> bool:
+        """Whether the suite has a step of that name, which the profile does not include."""
+        steps = self._whole.steps.values()
+        return any(step.answers_to(name) and step.name not in self.steps for step in steps)
 
     def _check_links(self) -> None:
         data = {**self.suite.data, **self.suite.folders}
@@ -275,6 +319,11 @@ class Project:
 
         for target in list(targets) or self.steps:
             matches = [step for step in self.steps.values() if step.is_named(target)]
+            if not matches and self.left_out(target):
+                raise InputError(
+                    f"{target} is optional, and this run's profile leaves it out. Add "
+                    f"`include: [{target}]` to the profile."
+                )
             if not matches:
                 known = [*self.suite.studies, *self.steps]
                 raise InputError(f"There is no study or step '{target}'. {suggest(target, known)}")

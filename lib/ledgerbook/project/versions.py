@@ -33,9 +33,18 @@ PARTS = {
     "intent encoder": Part(1, ("intents.embedding", "intents.network")),
     "intent fine-tuning": Part(1, ("intents.finetuning", "intents.tuning")),
     "EEG cohort": Part(1, ("hms.audit", "hms.cohort")),
-    "EEG features": Part(1, ("hms.features", "hms.layout")),
+    "EEG features": Part(1, ("hms.features", "hms.layout", "hms.preparing")),
     "EEG training": Part(
-        1, ("hms.batches", "hms.job", "hms.network", "hms.sampling", "hms.training")
+        1,
+        (
+            "hms.batches",
+            "hms.built_in",
+            "hms.job",
+            "hms.network",
+            "hms.sampling",
+            "hms.stages",
+            "hms.training",
+        ),
     ),
     "EEG generator": Part(2, ("hms.generator", "hms.signals")),
 }

@@ -71,6 +71,20 @@ def _other_packages(results: Results) -> str:
     return f"The steps also imported {escape(listed)}." if listed else ""
 
 
+def _settings(name: str, results: Results) -> str:
+    """Of a later arm, only those in which it differs from the first."""
+    result = results.steps[name]
+    parameters = result.manifest.recipe.parameters
+    file = result.plan.step.file
+    first = next(other for other, x in results.steps.items() if x.plan.step.file == file)
+    known = {} if first == name else results.steps[first].manifest.recipe.parameters
+    own = {key: x for key, x in parameters.items() if key not in known or known[key] != x}
+    listed = [f"{key} = {json.dumps(x, ensure_ascii=False)}" for key, x in own.items()]
+    if len(own) < len(parameters):
+        listed.append(f"otherwise as {first}" if own else f"as {first}")
+    return without_paths("; ".join(listed), parameters) or "–"
+
+
 def environment_tables(results: Results) -> str:
     versions: dict[str, dict[str, None]] = {}
     steps = [["Step", "Parameters", "Fits", "Time"]]
@@ -78,11 +92,8 @@ def environment_tables(results: Results) -> str:
         manifest = result.manifest
         for component, version in manifest.trace.environment.items():
             versions.setdefault(component, {}).update(dict.fromkeys(version.split(", ")))
-        parameters = manifest.recipe.parameters
-        listed = (f"{k} = {json.dumps(v, ensure_ascii=False)}" for k, v in parameters.items())
-        settings = without_paths("; ".join(listed), parameters)
         n_fits = sum(len(manifest.trace.stored.get(kind, ())) for kind in ("fits", "folds"))
-        row = [name, settings or "–", str(n_fits), duration(manifest.seconds)]
+        row = [name, _settings(name, results), str(n_fits), duration(manifest.seconds)]
         steps.append([escape(cell) for cell in row])
     software = [[escape(name), escape(", ".join(found))] for name, found in versions.items()]
     return "\n\n".join(

@@ -1,6 +1,5 @@
 """How a running step gets its stored work: from the store, or made here, by workers or by Dask."""
 
-import contextlib
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
@@ -21,7 +20,9 @@ from ledgerbook.runner.task import Task
 from ledgerbook.store.cluster import make_on_cluster
 from ledgerbook.store.devices import working_gpus
 from ledgerbook.store.entries import read_entry
+from ledgerbook.store.gpus import make_on_gpus
 from ledgerbook.store.progress import Progress, ProgressReporter, StatusLine, count_jobs
+from ledgerbook.store.slots import Slots
 from ledgerbook.store.workers import make_all
 
 
@@ -226,15 +227,17 @@ class Cache:
             tasks = {key: replace(task, one_thread=True) for key, task in tasks.items()}
             yield from make_on_cluster(request.scheduler, self.store, options.kind, tasks)
             return
-        gpus = working_gpus() if options.gpu else []
-        if request and not gpus:
+        jobs = request.jobs if request else None
+        if gpus := working_gpus() if options.gpu else []:
+            slots = request.slots if request else Slots(self.store.root, len(gpus))
+            yield from make_on_gpus(self.store, options.kind, tasks, gpus, slots, jobs)
+            return
+        if request:
             tasks = {key: replace(task, slots=request.slots) for key, task in tasks.items()}
-        with request.slots.gpus() if request and gpus else contextlib.nullcontext():
-            if not options.parallel and len(gpus) < 2:
-                yield from (self.store.make(options.kind, *item) for item in tasks.items())
-            else:
-                jobs = request.jobs if request else None
-                yield from make_all(self.store, options.kind, tasks, jobs, gpus)
+        if options.parallel:
+            yield from make_all(self.store, options.kind, tasks, jobs)
+        else:
+            yield from (self.store.make(options.kind, *item) for item in tasks.items())
 
     def _note_use(self, kind: str, job: KeyedJob) -> None:
         entry = read_entry(self.store.folder(kind, job.key))

@@ -168,7 +168,10 @@ def _status(run: Run, step: StepSpec, recipe: Recipe) -> list[Status]:
     status: set[Status] = {mark for need in needed if need for mark in need.status}
     if any(map(is_generated, recipe.data.values())):
         status.add("generated")
-    is_cut = any(step.parameters[name].is_cut(x) for name, x in recipe.parameters.items())
+    whole = run.protocol(step)
+    is_cut = any(
+        step.parameters[name].is_cut(x, whole[name]) for name, x in recipe.parameters.items()
+    )
     if is_cut or UNTRAINED in recipe.models.values():
         status.add("reduced")
     return sorted(status)

@@ -20,7 +20,9 @@ from ledgerbook.project.suite import StepSpec
 _CHANGES_IMPORTS = re.compile(
     r"sys\.(path|modules)|chdir|addsitedir|subprocess|os\.system|\.py\b|\bpip\b|get_ipython"
 )
-_HIDES_USES = re.compile(r"\b(globals|locals|vars|eval|exec)\(|user_ns|__main__|%run")
+_HIDES_USES = re.compile(
+    r"\b(globals|locals|vars|eval|exec)\(|user_ns|__main__|%run|step\.parameters"
+)
 
 
 def syntax_tree(cell: Cell) -> ast.Module:
@@ -88,7 +90,7 @@ def _wrong_starts(step: StepSpec) -> Iterator[tuple[Cell, str]]:
             case ast.Assign(
                 targets=[ast.Name("step")],
                 value=ast.Call(func=ast.Name("start"), args=[ast.Constant(str(name))]),
-            ) if name not in (step.name, step.sweep):
+            ) if not step.answers_to(name):
                 expected = step.sweep or step.name
                 yield cell, f'this notebook is step {expected}. Call start("{expected}").'
 

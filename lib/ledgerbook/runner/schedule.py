@@ -22,8 +22,14 @@ if TYPE_CHECKING:
 def _steps_at_once(jobs: int | None) -> int:
     from joblib import cpu_count
 
-    # Two notebooks might each want all of a GPU's memory.
-    return jobs or (1 if shutil.which("nvidia-smi") else int(cpu_count()))
+    return jobs or int(cpu_count())
+
+
+def _is_alone(step: StepSpec, jobs: int | None) -> bool:
+    """torch takes every core, and two notebooks might each want all of a GPU's memory."""
+    if step.alone is not None:
+        return step.alone
+    return "torch" in step.imports or (not jobs and bool(shutil.which("nvidia-smi")))
 
 
 def _by_urgency(steps: Sequence[StepSpec]) -> list[StepSpec]:
@@ -106,10 +112,10 @@ class Schedule:
         most = _steps_at_once(self.jobs)
         for step in _by_urgency(self.steps) if most > 1 else self.steps:
             others = [plan.step for plan in self._running.values()]
-            is_exclusive = others and any(each.alone for each in (step, *others))
+            is_exclusive = others and any(_is_alone(x, self.jobs) for x in (step, *others))
             if step.name in self._due and len(others) < most and not is_exclusive:
                 self._start(self._due[step.name])
-        if most > 1 and not any(plan.step.alone for plan in self._running.values()):
+        if most > 1 and not any(_is_alone(x.step, self.jobs) for x in self._running.values()):
             self._start_next_kernels(most)
 
     def _is_expected(self, step: StepSpec) -> bool:

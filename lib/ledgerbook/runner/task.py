@@ -139,4 +139,5 @@ class Task:
             untracked=sorted(observer.untracked),
             seconds=round(time.monotonic() - began, 2),
             startup_seconds=round((work._first_progress or began) - began, 2),
+            stage_seconds=work._stage_seconds,
         )

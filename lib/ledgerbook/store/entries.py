@@ -20,12 +20,14 @@ class Provenance(BaseModel):
 
     `reads` has the fingerprint of each project file that it opened, and `untracked` the files
     that it opened elsewhere. Of its `seconds`, `startup_seconds` passed before its first progress.
+    `stage_seconds` are those of its stages, by the parameter that gives each one's epochs.
     """
 
     reads: dict[str, str] = Field(default_factory=dict)
     untracked: list[str] = Field(default_factory=list)
     seconds: float = 0
     startup_seconds: float = 0
+    stage_seconds: dict[str, float] = Field(default_factory=dict)
 
 
 class StoreEntry(Versioned, Provenance):

@@ -35,6 +35,6 @@ class Slots:
         finally:
             lock.release()
 
-    def gpus(self) -> FileLock:
-        """One step at a time spreads its jobs over all of them."""
-        return FileLock(self.folder / "gpus.lock")
+    def gpu(self, name: str) -> FileLock:
+        """Held by the step whose jobs have that GPU."""
+        return FileLock(self.folder / f"gpu-{name.replace('/', '-')}.lock")

@@ -26,6 +26,7 @@ class Work:
         self._wants_gpu = wants_gpu
         self._progress = progress
         self._first_progress: float | None = None
+        self._stage_seconds: dict[str, float] = {}
 
     @cached_property
     def device(self) -> str:
@@ -42,6 +43,20 @@ class Work:
         if self._first_progress is None:
             self._first_progress = time.monotonic()
         self._progress(text, done, total)
+
+    @contextmanager
+    def epoch_of(self, parameter: str) -> Iterator[None]:
+        """Time an epoch of the stage whose length that parameter gives, for a trial's forecast.
+
+        Only training in several stages needs it.
+
+        >>> with work.epoch_of("second_epochs"):
+        ...     train_one_epoch()
+        """
+        began = time.monotonic()
+        yield
+        before = self._stage_seconds.get(parameter, 0)
+        self._stage_seconds[parameter] = round(before + time.monotonic() - began, 2)
 
     @contextmanager
     def saving_checkpoint(self) -> Iterator[Path]:

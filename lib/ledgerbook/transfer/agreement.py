@@ -100,6 +100,12 @@ def joint_run(
                 f"the project that made it. {suggest(unknown[0], project.steps)}"
             )
     run = _open(project, profile, name, archives[0])
+    for archive in archives:
+        if left_out := sorted(archive.index.steps.keys() - run.project.steps.keys()):
+            raise InputError(
+                f"{archive.path} holds {left_out[0]}, which the profile of '{run.name}' leaves "
+                "out. Add it to that profile's `include`, or name a new run with --run."
+            )
     overrides = _joint_overrides(run, archives) | _joint_parts(run, archives)
     return run.with_record(overrides=overrides, merged=_joint_inputs(run, archives))
 

@@ -21,14 +21,12 @@ from ledgerbook.runner.downloads import fetch_models
 from ledgerbook.runner.execute import run_steps
 from ledgerbook.store.devices import probe_gpus
 from ledgerbook.transfer.archive import SUFFIX, Archive, Verdict
+from ledgerbook.transfer.attached import archives_in
 from ledgerbook.transfer.job import JOB, Job
 from ledgerbook.transfer.launch import FORECAST, VERDICT
 from ledgerbook.transfer.merge import merge
 from ledgerbook.transfer.pack import pack
 from ledgerbook.transfer.trial import forecast
-
-# An input lies at <slug>, or at notebooks/<user>/<slug>. A deeper search would list a competition.
-_ARCHIVES = (f"*/*{SUFFIX}", f"notebooks/*/*/*{SUFFIX}", f"datasets/*/*/*{SUFFIX}")
 
 
 def _count_gpus(run: Run, steps: Sequence[StepSpec]) -> int:
@@ -79,7 +77,7 @@ def _require_attached(run: Run, names: Sequence[str]) -> None:
 
 
 def _earlier_archives(inputs: Path, slugs: Sequence[str]) -> list[Path]:
-    found = sorted(path for pattern in _ARCHIVES for path in inputs.glob(pattern))
+    found = archives_in(inputs)
     if absent := sorted(set(slugs) - {path.stem for path in found}):
         raise InputError(
             f"{absent[0]}{SUFFIX} is not among the inputs in {inputs}, so its work would be done "
@@ -98,7 +96,7 @@ def _earlier_archives(inputs: Path, slugs: Sequence[str]) -> list[Path]:
 def _run_job(project: Project, job: Job, inputs: Path) -> int:
     """In one process, so that the data is looked at once. Returns the number of GPUs."""
     run = open_run(project, name=job.run)
-    steps = project.with_needs(job.targets)
+    steps = run.project.with_needs(job.targets)
     _require_attached(run, job.attached)
     n_gpus = _count_gpus(run, steps)
     run = run.with_assignments(list(_mounted(run, steps, inputs)))
@@ -150,7 +148,7 @@ def _pack(project: Project, job: Job, outputs: Path) -> None:
     run = open_run(project, name=job.run)
     verdict = Verdict.model_validate_json((project.root / VERDICT).read_bytes())
     try:
-        pack(run, project.with_needs(), outputs / f"{job.slug}{SUFFIX}", verdict)
+        pack(run, run.project.with_needs(), outputs / f"{job.slug}{SUFFIX}", verdict)
     finally:
         _write_pages(run, outputs)
 

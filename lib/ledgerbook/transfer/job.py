@@ -3,12 +3,13 @@
 from pydantic import BaseModel, Field
 
 JOB = "job.json"
+SUBMISSION = "submission.csv"
 
 
 class WholeSize(BaseModel):
-    """What a trial cut from a step. `parts` is None for all of them."""
+    """What a trial cut from a step. `epochs` are by parameter. `parts` is None for all of them."""
 
-    epochs: int
+    epochs: dict[str, int]
     parts: list[int] | None
 
 
@@ -35,3 +36,24 @@ class Job(BaseModel):
     attached: list[str] = Field(default_factory=list)
     files: str | None = None
     trial: dict[str, WholeSize] = Field(default_factory=dict)
+
+
+class Submission(BaseModel):
+    """A competition's notebook.
+
+    Attributes:
+        predictor: The module with `submit`.
+        step: The one whose model answers, if the user named one.
+        earlier: The notebooks whose outputs are attached, as USER/NAME.
+        mounts: Where the competition's files may be.
+        notebooks: The file of each step, beside which its modules lie.
+        files: As for a `Job`.
+    """
+
+    predictor: str
+    step: str | None
+    earlier: list[str]
+    competition: str
+    mounts: list[str]
+    notebooks: dict[str, str]
+    files: str | None = None

@@ -161,3 +161,12 @@ def launch(project: str, inputs: str, outputs: str, budget: str, began: float) -
         ending += "\n" + (root / FORECAST).read_text(encoding="utf-8")
     print(ending, flush=True)
     archive.with_suffix(".verdict.txt").write_text(f"{ending}\n", encoding="utf-8")
+
+
+def submit(project: str, inputs: str, outputs: str) -> None:
+    """This one does raise, since nothing resumes it, and a failure must not look like an entry."""
+    root = Path(project)
+    job = json.loads((root / "job.json").read_bytes())
+    work = ["ledgerbook.transfer.submitting", inputs, outputs]
+    if problem := _unpack(root, Path(inputs), job["files"]) or _call(root, work, _LONGEST_SECONDS):
+        raise RuntimeError(f"No submission was written.\n{problem}")

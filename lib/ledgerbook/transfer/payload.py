@@ -36,7 +36,7 @@ def library() -> Iterator[tuple[str, bytes]]:
     yield "lib/ledgerbook-0.dist-info/METADATA", about.encode()
 
 
-def _python_files(root: Path) -> Iterator[Path]:
+def python_files(root: Path) -> Iterator[Path]:
     """A step that has never run here may import any of them."""
 
     def may_hold_helpers(folder: Path) -> bool:
@@ -91,7 +91,7 @@ def carried_files(run: Run, steps: Sequence[StepSpec]) -> dict[str, Content]:
     for step in run.project.steps.values():
         text = step.notebook.text
         files[step.file] = (text if step.executed else without_outputs(text)).encode()
-    paths = [root / "_quarto.yml", *root.glob("params/*.yml"), *_python_files(root)]
+    paths = [root / "_quarto.yml", *root.glob("params/*.yml"), *python_files(root)]
     for step in steps:
         paths += [*_declared(run, step), *_read_or_named(run, step)]
     for folder in filter(None, (carried_folder(run, name) for name in folders_of(run, steps))):

@@ -8,7 +8,7 @@ from statistics import mean
 from ledgerbook.errors import InputError
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
-from ledgerbook.store.entries import read_entry
+from ledgerbook.store.entries import StoreEntry, read_entry
 from ledgerbook.store.progress import duration
 from ledgerbook.store.workers import count_workers
 from ledgerbook.transfer.job import Job, WholeSize
@@ -24,21 +24,31 @@ def as_trial(run: Run, steps: Sequence[StepSpec]) -> tuple[Run, dict[str, WholeS
         values = run.parameters(step)
         for name in step.part_parameters():
             overrides[f"{step.name}.{name}"] = (values[name] or [0, 1])[:2]
-            sizes[step.name] = WholeSize(epochs=1, parts=values[name])
-        for name in _EPOCHS if step.name in sizes else ():
-            if isinstance(values.get(name), int):
+            sizes[step.name] = WholeSize(epochs={}, parts=values[name])
+        for name, value in values.items() if step.name in sizes else ():
+            is_length = name.rpartition("_")[2] == "epochs" and isinstance(value, int)
+            if is_length and value and name not in step.arm:
                 overrides[f"{step.name}.{name}"] = 1
-                sizes[step.name].epochs = values[name]
+                sizes[step.name].epochs[name] = value
     if not sizes:
         raise InputError("None of these steps has folds to try. Leave --trial out.")
     return replace(run.with_record(overrides=overrides), name=f"{run.name}-trial"), sizes
+
+
+def _whole_seconds(entry: StoreEntry, size: WholeSize) -> float:
+    """A job that does not time its stages has one, which follows its first progress."""
+    stages = entry.stage_seconds
+    if not stages and size.epochs:
+        name = next((x for x in _EPOCHS if x in size.epochs), min(size.epochs))
+        stages = {name: entry.seconds - entry.startup_seconds}
+    return entry.seconds + sum((size.epochs.get(x, 1) - 1) * stages[x] for x in stages)
 
 
 def _more_seconds(run: Run, step: str, size: WholeSize, n_gpus: int) -> float:
     """How much longer than in the trial the step's folds will take."""
 
     def in_turns(n_jobs: int, seconds: float) -> float:
-        return math.ceil(n_jobs / count_workers(n_jobs, None, n_gpus)) * seconds
+        return math.ceil(n_jobs / count_workers(n_jobs, n_gpus)) * seconds
 
     more = 0.0
     journal = run.journal(step)
@@ -46,10 +56,8 @@ def _more_seconds(run: Run, step: str, size: WholeSize, n_gpus: int) -> float:
         keys = [key for part in size.parts or series.keys for key in series.keys.get(part, ())]
         found = (read_entry(run.project.store.folder(series.kind, key)) for key in keys)
         if tried := list(filter(None, found)):
-            startup = mean(entry.startup_seconds for entry in tried)
-            epoch = mean(entry.seconds for entry in tried) - startup
-            more += in_turns(len(keys), startup + size.epochs * epoch)
-            more -= in_turns(len(tried), startup + epoch)
+            more += in_turns(len(keys), mean(_whole_seconds(entry, size) for entry in tried))
+            more -= in_turns(len(tried), mean(entry.seconds for entry in tried))
     return more
 
 

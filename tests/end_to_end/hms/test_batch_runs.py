@@ -1,21 +1,17 @@
 """The EEG study, cut short and moved about, against one uninterrupted run of it."""
 
 import json
-import os
 import random
 import shutil
 import sys
 import time
 from functools import partial
-from pathlib import Path
 
 import psutil
 import pytest
 from bs4 import BeautifulSoup
 
 from helpers import (
-    REPOSITORY,
-    call,
     cluster,
     copy_project,
     edit_cell,
@@ -30,11 +26,10 @@ from helpers import (
     without,
 )
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.files import folder_digests
 from ledgerbook.hms.cohort import read_cohort
+from stand_in import SLUG, launch
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
-SLUG = "hms-harmful-brain-activity-classification"
 # With HOLD set, the budget's alarm rings at the start of one epoch, however slow the machine is.
 HOLD = """import os, signal, time
 def progress(text, *_, runner=os.getppid(), stored=step._cache.store.keys):
@@ -45,7 +40,7 @@ def progress(text, *_, runner=os.getppid(), stored=step._cache.store.keys):
         time.sleep(900)
 if os.environ.get("HOLD"):
     step._cache.reporter = lambda _: progress
-arm = Arm("""
+outcome = cross_validate("""
 
 
 def project(root):
@@ -54,7 +49,7 @@ def project(root):
     shutil.copy(root / "params/smoke.yml", root / "params/full.yml")
     edit_text(root / "params/full.yml", "data: generated", "data: real")
     edit_text(root / "params/full.yml", "hms.epochs: 2", "hms.epochs: 6")
-    edit_cell(root / "notebooks/hms/02-arm.ipynb", "train", "arm = Arm(", HOLD)
+    edit_cell(root / "notebooks/hms/02-arm.ipynb", "train", "outcome = cross_validate(", HOLD)
     return root
 
 
@@ -100,40 +95,6 @@ def test_stored_folds_are_reported_where_there_is_no_torch(smoke, tmp_path, cli)
     assert ledger["hms.comparison.missing"]["value"] == "0"
     assert ledger["hms.chosen.kl"]["status"] == ["generated", "partial", "reduced"]
     assert ledger["hms.multimodal.kl"]["status"] == ["generated", "reduced"]
-
-
-@pytest.fixture(scope="module")
-def kaggles_python(tmp_path_factory):
-    """An environment with Kaggle's versions, and with no ledgerbook."""
-    folder = tmp_path_factory.mktemp("kaggle")
-    call([os.environ.get("KAGGLE_PYTHON", sys.executable), "-m", "venv", folder], folder)
-    versions = REPOSITORY / "tests/kaggle-versions.txt"
-    call([folder / "bin/pip", "install", "--quiet", "--requirement", versions], folder)
-    return folder / "bin/python"
-
-
-def set_writable(folder, writable):
-    for path in [folder, *folder.rglob("*")]:
-        path.chmod((0o555 if path.is_dir() else 0o444) | 0o200 * writable)
-
-
-def launch(laptop, inputs, python, name, *arguments, **variables):
-    """Write a launcher, run it as Kaggle would, and return its archive and its log."""
-    ledgerbook(laptop, "kaggle", "--kernel", f"me/{name}", *arguments)
-    (outputs := laptop.parent / name / "working").mkdir(parents=True)
-    command = [python, "-m", "papermill", f"runs/_kaggle/{name}/launcher.ipynb"]
-    command += [outputs.with_name("log.ipynb"), "--cwd", outputs]
-    for key, place in {"inputs": inputs, "outputs": outputs, "scratch": outputs.parent}.items():
-        command += ["-p", key, place]
-    set_writable(inputs, False)
-    before = folder_digests(inputs)  # The modes do not bind root.
-    path = os.pathsep.join([str(Path(python).parent), os.environ["PATH"]])
-    call(command, laptop, LEDGERBOOK_DATA="", PATH=path, **variables)
-    assert folder_digests(inputs) == before
-    set_writable(inputs, True)
-    saved = {file.name for file in outputs.iterdir() if file.suffix != ".html"}
-    assert saved == {f"{name}.ledgerbook", f"{name}.verdict.txt"}
-    return outputs / f"{name}.ledgerbook", outputs.with_name("log.ipynb").read_text()
 
 
 @pytest.mark.slow

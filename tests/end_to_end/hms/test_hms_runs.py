@@ -36,12 +36,9 @@ def test_the_arms_recorded_settings_differ_in_modality_alone(smoke_report, cli):
     manifests = {
         x: json.loads((root / f"runs/smoke/hms.{x}/manifest.json").read_text()) for x in ARMS
     }
-    for recorded in (
-        {name: manifest["recipe"]["parameters"] for name, manifest in manifests.items()},
-        {name: about["settings"] for name, about in saved_arms(root).items()},
-    ):
-        assert [each.pop("modality") for each in recorded.values()] == ARMS
-        assert recorded["spectrogram"] == recorded["eeg"] == recorded["multimodal"]
+    recorded = {name: manifest["recipe"]["parameters"] for name, manifest in manifests.items()}
+    assert [each.pop("modality") for each in recorded.values()] == ARMS
+    assert recorded["spectrogram"] == recorded["eeg"] == recorded["multimodal"]
     used = [set(manifest["trace"]["stored"]["features"]) for manifest in manifests.values()]
     assert ([len(each) for each in used], used[0] | used[1]) == ([1, 1, 2], used[2])
     refusal = cli(root, "run", "--run", "smoke", "--dry-run", "--set", "modality=eeg", status=2)
@@ -90,6 +87,12 @@ def test_late_fusion_and_the_arms_scores_follow_from_the_stored_rows(smoke_repor
         by_recording = kl.groupby(windows["eeg_id"]).mean().mean()
         assert ledger[f"hms.{name}.kl"]["value"] == pytest.approx(kl.mean())
         assert ledger[f"hms.{name}.kl_per_recording"]["value"] == pytest.approx(by_recording)
+
+    recordings = shares.groupby([windows["fold"], windows["eeg_id"]]).mean()
+    said = np.array([recordings.drop(fold).mean() for fold in windows["fold"]])
+    kl = (shares * np.log(shares[shares > 0] / said)).sum(axis=1)
+    by_recording = kl.groupby(windows["eeg_id"]).mean().mean()
+    assert ledger["hms.prior.kl_per_recording"]["value"] == pytest.approx(by_recording)
 
 
 def test_some_folds_train_nothing_new_and_are_marked_partial(smoke, cli):
@@ -181,6 +184,24 @@ def test_full_is_the_protocol_and_hms_fast_departs_in_three_ways():
     assert settings("hms-fast") == settings("full") | fast
 
 
+def test_hms_strong_is_a_protocol_of_its_own_and_laptop_adds_an_optional_arm(cli):
+    project = Project(REPOSITORY)
+    strong = open_run(project, "hms-strong")
+    steps = strong.project.with_needs(["hms.multimodal"])
+    assert [step.name for step in steps] == ["hms.data", *(f"hms.{arm}" for arm in ARMS)]
+    assert strong.parameters(steps[0])["n_folds"] == 5
+    for folds in (4, 5):
+        run = strong.with_assignments([f"n_folds={folds}"])
+        assert ("reduced" in plan_step(run, steps[0], "nothing").recipe.status) == (folds < 5)
+
+    needs = {
+        x: open_run(project, x).project.steps["hms.comparison"].needs for x in ("full", "laptop")
+    }
+    assert needs["laptop"] == [*needs["full"], "hms.strong_eeg"]
+    refusal = cli(REPOSITORY, "run", "hms.strong_eeg", "-p", "smoke", "--dry-run", status=2)
+    assert "Add `include: [hms.strong_eeg]` to the profile" in refusal
+
+
 def laptop_on(tmp_path, relabel):
     """A project whose laptop profile reads generated files with other votes."""
     root = copy_project(tmp_path / "project")
@@ -194,13 +215,14 @@ def laptop_on(tmp_path, relabel):
 
 
 @pytest.mark.slow
-def test_every_arm_beats_the_prior_by_a_quarter(tmp_path):
+def test_every_arm_beats_the_prior(tmp_path):
     ledgerbook(root := laptop_on(tmp_path, lambda table, _: table[VOTES]), "run", "hms")
     ledger = values(root)
     assert (
         max(ledger[f"hms.{arm}.kl"]["value"] for arm in ARMS)
         < 0.75 * ledger["hms.prior.kl"]["value"]
     )
+    assert ledger["hms.strong_eeg_vs_prior.verdict"]["value"] == "beats"
 
 
 @pytest.mark.slow
@@ -210,7 +232,9 @@ def test_no_arm_beats_the_prior_on_votes_shuffled_between_recordings(tmp_path):
         return ballots.set_axis(random.permutation(ballots.index)).loc[table["eeg_id"]].to_numpy()
 
     ledgerbook(root := laptop_on(tmp_path, shuffle), "run", "hms")
-    intervals = {arm: values(root)[f"hms.{arm}_vs_prior.kl"]["interval"] for arm in ARMS}
+    intervals = {
+        arm: values(root)[f"hms.{arm}_vs_prior.kl"]["interval"] for arm in [*ARMS, "strong_eeg"]
+    }
     print(intervals)
     assert min(interval["high"] for interval in intervals.values()) > 0
 

@@ -3,12 +3,16 @@
 import os
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from helpers import cluster, toy_project
+from helpers import cluster, toy_project, wait_for
 from ledgerbook.store.cluster import make_on_cluster
 from ledgerbook.store.entries import Store
-from ledgerbook.store.workers import make_all
+from ledgerbook.store.gpus import make_on_gpus
+from ledgerbook.store.slots import Slots
+
+GPUS = ["3", "5"]
 
 
 def test_each_gpu_has_one_worker_which_sees_no_other(tmp_path):
@@ -19,9 +23,31 @@ def test_each_gpu_has_one_worker_which_sees_no_other(tmp_path):
         (folder / "seen").write_text(f"{os.getpid()} {os.environ['CUDA_VISIBLE_DEVICES']}")
 
     builds = dict.fromkeys("abcde", build)
-    assert sorted(make_all(Store(tmp_path), "fits", builds, 8, ["3", "5"])) == list(builds)
+    assert sorted(
+        make_on_gpus(Store(tmp_path), "fits", builds, GPUS, Slots(tmp_path, 8), 8)
+    ) == list(builds)
     seen = {path.read_text() for path in tmp_path.glob("fits/*/seen")}
     assert sorted(text.split()[1] for text in seen) == ["3", "5"]
+
+
+def test_the_gpu_that_an_odd_fold_leaves_free_goes_to_another_step(tmp_path):
+    def build(name, until, folder):
+        (tmp_path / f"began-{name}").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+        deadline = time.monotonic() + 60
+        while not (tmp_path / f"began-{until}").exists():
+            assert time.monotonic() < deadline, f"{until} never got a GPU"
+            time.sleep(0.05)
+
+    def step(waits):
+        builds = {name: partial(build, name, until) for name, until in waits.items()}
+        return sorted(make_on_gpus(Store(tmp_path), "folds", builds, GPUS, Slots(tmp_path, 8)))
+
+    with ThreadPoolExecutor() as pool:
+        # The first step's last fold cannot end until the second step has begun.
+        first = pool.submit(step, {"a0": "a1", "a1": "a0", "a2": "b0"})
+        wait_for((tmp_path / "began-a1").exists)
+        assert (step({"b0": "a2"}), first.result()) == (["b0"], ["a0", "a1", "a2"])
+    assert sorted((tmp_path / f"began-{x}").read_text() for x in ("a2", "b0")) == GPUS
 
 
 def test_a_cluster_makes_the_work_of_a_worker_that_it_loses(tmp_path):

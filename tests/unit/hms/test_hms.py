@@ -17,7 +17,7 @@ from ledgerbook.hms.cohort import as_predictions, assign_folds, folds_digest, re
 from ledgerbook.hms.features import Features, windows_digest
 from ledgerbook.hms.folds import cross_validate, prior
 from ledgerbook.hms.layout import KINDS, VOTES, file_of
-from ledgerbook.hms.sampling import draw_epoch
+from ledgerbook.hms.sampling import by_class, one_of_each
 from ledgerbook.hms.settings import Preprocessing
 from ledgerbook.hms.stores import check_disk, features_key, standardised_window, stored_features
 
@@ -227,11 +227,11 @@ def test_too_little_disk_is_said_before_anything_is_built(
 def test_the_sampler_follows_its_power():
     labels, random = np.repeat([0, 5], [9000, 1000]), np.random.default_rng(0)
     for power, share in [(0, 0.1), (0.5, 0.25), (1, 0.5)]:
-        drawn = draw_epoch(labels, labels, protocol_arm(sampler_power=power), random)
+        drawn = by_class(labels, power, random)
         assert (len(drawn), len(set(drawn)) < len(labels)) == (len(labels), True)
         assert (labels[drawn] == 5).mean() == pytest.approx(share, abs=0.015)
-    recordings, arm = np.arange(10_000) // 7, protocol_arm(one_window_per_recording=True)
-    first, second = (draw_epoch(labels, recordings, arm, random) for _ in range(2))
+    recordings = np.arange(10_000) // 7
+    first, second = (one_of_each(recordings, random) for _ in range(2))
     assert sorted(recordings[first]) == list(range(1429))
     assert set(first) != set(second)
 

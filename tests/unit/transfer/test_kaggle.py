@@ -38,6 +38,12 @@ MODEL = "timm/tf-efficientnet/pytorch/tf-efficientnet-b0/1"
         ("--kernel me/first --model timm/b0", "OWNER/MODEL/FRAMEWORK/VARIATION/VERSION"),
         ("--kernel me/first --model a/b/pytorch/c/latest", "OWNER/MODEL/FRAMEWORK/VARIATION/VERS"),
         ("--kernel me/first --pip ./local", "give one package"),
+        ("hms", "with --kernel USER/NAME"),
+        ("hms --submit", "with --resume USER/NAME"),
+        ("--submit --resume me/first", "Name the one study"),
+        ("hms.egg --submit --resume me/first", "nearest valid name is 'hms.eeg'"),
+        ("topics --submit --resume me/first", "there is none to enter"),
+        ("hms --submit --resume me/first --pip einops", "Leave --pip out"),
     ],
 )
 def test_a_kernel_that_would_fail_on_kaggle_is_not_written(tmp_path, cli, arguments, message):
@@ -139,7 +145,10 @@ def test_a_trial_is_one_epoch_of_two_folds_in_a_run_of_its_own():
     trial, sizes = as_trial(run.with_parts(steps, "4-7"), steps)
     settings = trial.parameters(steps[-1])
     assert (trial.name, settings["epochs"], settings["folds"]) == ("full-trial", 1, [4, 5])
-    assert sizes["hms.eeg"].model_dump() == {"epochs": 15, "parts": [4, 5, 6, 7]}
+    assert sizes["hms.eeg"].model_dump() == {
+        "epochs": {"epochs": 15, "second_epochs": 5},
+        "parts": [4, 5, 6, 7],
+    }
 
 
 @pytest.mark.parametrize(
@@ -159,3 +168,17 @@ def test_the_forecast_counts_epochs_and_turns_on_the_gpus(tmp_path, n_gpus, expe
     # A fold takes 0.1 h and then 4 epochs of 1 h. Beside its folds, the trial took 0.05 h.
     took = 180 + 3960 * 2 / n_gpus
     assert f"Forecast for the whole job: {expected}" in forecast(run, job, n_gpus, took, 11 * 3600)
+
+
+def test_the_forecast_scales_each_stage_by_its_own_epochs(tmp_path):
+    run = open_run(Project(project(tmp_path)), "full")
+    write_record(
+        run.journal_file("toy.arm"),
+        Journal(series=[Series(kind="folds", fields={}, keys={0: ["a"]})]),
+    )
+    timed = Provenance(seconds=4320, stage_seconds={"epochs": 3600, "second_epochs": 360})
+    run.project.store.make("folds", "a", lambda _: timed)
+    sizes = {"toy.arm": {"epochs": {"epochs": 3, "second_epochs": 6}, "parts": None}}
+    lists = {name: [] for name in ("targets", "settings", "earlier", "requirements", "frameworks")}
+    job = Job(run=run.name, kernel="me/trial", slug="trial", trial=sizes, **lists)
+    assert "whole job: 3.70 hours" in forecast(run, job, 1, 4320, 11 * 3600)

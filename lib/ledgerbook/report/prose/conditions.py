@@ -51,6 +51,8 @@ def _ran(name: str, results: Results) -> bool:
         return not results.missing(name)
     if steps := [step.name for step in project.steps.values() if step.is_named(name)]:
         return results.steps.keys() >= set(steps)
+    if project.left_out(name):
+        return False
     known = [*project.suite.studies, *project.steps]
     raise ValueError(f"there is no study or step '{name}'. {suggest(name, known)}")
 
