@@ -25,8 +25,9 @@ set:
   intents.transformer.epochs: 3
   intents.transformer.learning_rate: 3e-3
   intents.transformer.reference_encoder: distilbert/distilbert-base-uncased
-  intents.evaluation.n_resamples: 200
+  intents.n_resamples: 200
   intents.evaluation.latency_texts: 30
+  intents.near.near_rounds: 2
   hms.data.generated_patients: 8
   hms.data.n_folds: 2
   hms.backbone: test_resnet

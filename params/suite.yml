@@ -68,6 +68,19 @@ studies:
         needs: [transformer]
         data: [clinc]
         imports: {torch: intents, transformers: intents}
+      guarantee:
+        notebook: intents/05-guarantee.ipynb
+        needs: [evaluation]
+        imports: {torch: intents, transformers: intents}
+      near:
+        notebook: intents/06-near.ipynb
+        needs: [evaluation]
+        imports: {torch: intents, transformers: intents}
+      suspects:
+        notebook: intents/07-suspects.ipynb
+        needs: [guarantee]
+        exports: [suspect-labels.csv]
+        imports: {torch: intents, transformers: intents}
   hms:
     title: Predicting experts' votes from two views of an EEG
     predictor: ledgerbook.hms.predict

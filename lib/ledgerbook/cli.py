@@ -7,7 +7,7 @@ import json
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -54,6 +54,12 @@ Scheduler = Annotated[
 ]
 Folds = Annotated[
     str | None, typer.Option(metavar="0-4", help="The parts to take on. A run remembers them.")
+]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Such as cp1250. By default, a guess.")
+]
+NoHeader = Annotated[
+    bool, typer.Option("--no-header", help="The first row is data. Columns are numbered from 1.")
 ]
 
 
@@ -127,22 +133,37 @@ def init(
     group: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Rows that share it stay on one side.")
     ] = None,
+    identifier: Annotated[
+        str | None, typer.Option("--id", metavar="COLUMN", help="Names a row among the suspects.")
+    ] = None,
     out_of_scope: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Texts that no class covers.")
+    ] = None,
+    encoding: Encoding = None,
+    delimiter: Annotated[
+        str | None, typer.Option(metavar="SIGN", help="Parts the columns. By default, a guess.")
+    ] = None,
+    no_header: NoHeader = False,
+    studies: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="intents or topics. By default, both.")
     ] = None,
     blank: Annotated[
         bool, typer.Option("--blank", help="For a paper of your own: only one small example.")
     ] = False,
 ) -> None:
     """Write a project that you can edit. Nothing is overwritten."""
-    from ledgerbook.own.init import OwnData, init
+    from ledgerbook.own.init import init
+    from ledgerbook.own.trying import OwnData
 
-    options = text, label, test, split, group, out_of_scope
-    if any(options) and not data:
+    options: dict[str, Any] = {"text": text, "label": label, "split": split, "group": group}
+    options |= {"identifier": identifier, "test": test, "out_of_scope": out_of_scope}
+    options |= {"encoding": encoding, "delimiter": "\t" if delimiter == "\\t" else delimiter}
+    if (any(options.values()) or no_header or studies) and not data:
         raise InputError("These options describe your data. Name its file with --data.")
     if blank and data:
         raise InputError("--data sets up the two text studies, which --blank leaves out. Give one.")
-    init(folder, OwnData(data, *options) if data else None, blank)
+    own = OwnData(file=data, header=not no_header, **options) if data else None
+    init(folder, own, blank, [name.strip() for name in ",".join(studies or ()).split(",") if name])
 
 
 @app.command()
@@ -321,6 +342,12 @@ def predict(
         str | None, typer.Option(metavar="COLUMN", help="The column of texts, if not 'text'.")
     ] = None,
     lines: Annotated[bool, typer.Option("--lines", help="Every line is a text.")] = False,
+    encoding: Encoding = None,
+    no_header: NoHeader = False,
+    max_risk: Annotated[
+        float | None,
+        typer.Option(metavar="0.03", help="Decline enough to promise at most this error rate."),
+    ] = None,
     output: Annotated[
         str | None, typer.Option(metavar="FILE", help="For recordings, if not submission.csv.")
     ] = None,
@@ -337,8 +364,10 @@ def predict(
         raise InputError(f"There is no study '{study}' that can predict. {suggest(study, able)}")
     predictor = importlib.import_module(able[study]).predict
     options = {"model": model, "text": text, "lines": lines, "output": output}
-    options["skip_unusable"] = skip_unusable
-    given = {key: value for key, value in options.items() if value}
+    options |= {"skip_unusable": skip_unusable, "encoding": encoding, "no_header": no_header}
+    given: dict[str, object] = {key: value for key, value in options.items() if value}
+    if max_risk is not None:
+        given["max_risk"] = max_risk
     if unknown := sorted(given.keys() - inspect.signature(predictor).parameters.keys()):
         raise InputError(
             f"--{unknown[0].replace('_', '-')} does not apply to {study}. Leave it out."

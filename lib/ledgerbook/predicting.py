@@ -21,8 +21,9 @@ from ledgerbook.transfer.attached import Attached
 
 __all__ = ["Answerer", "Attached", "SavedRun", "print_answers"]
 
-# For each text: its label, the confidence in it, and whether the answer is accepted.
-Answerer = Callable[[Sequence[str]], Iterable[tuple[str, float, bool]]]
+# For each text: its label, the confidence in it, whether the answer is accepted, and the cells of
+# any further columns.
+Answerer = Callable[[Sequence[str]], Iterable[tuple[str, float, bool, *tuple[str, ...]]]]
 # Enough texts to sort into batches of like length, and few enough to keep memory flat.
 _CHUNK_TEXTS = 2048
 _CHUNK_CHARACTERS = 1_000_000
@@ -109,15 +110,22 @@ def _chunks(texts: Iterable[str], most: int) -> Iterator[list[str]]:
 
 
 def write_answers(
-    answer: Answerer, heading: str, texts: Iterable[str], out: TextIO, most: int = _CHUNK_TEXTS
+    answer: Answerer,
+    heading: str,
+    texts: Iterable[str],
+    out: TextIO,
+    most: int = _CHUNK_TEXTS,
+    more: Sequence[str] = (),
 ) -> None:
-    out.write(csv_text([["text", heading, "confidence", "accepted"]]))
+    out.write(csv_text([["text", heading, "confidence", "accepted", *more]]))
     for chunk in _chunks(texts, most):
         rows = (
-            [text, label, f"{confidence:.4f}", "true" if accepted else "false"]
+            [text, label, f"{confidence:.4f}", "true" if accepted else "false", *cells]
             if text.strip()
-            else [text, "", "", "false"]
-            for text, (label, confidence, accepted) in zip(chunk, answer(chunk), strict=True)
+            else [text, "", "", "false", *[""] * len(more)]
+            for text, (label, confidence, accepted, *cells) in zip(
+                chunk, answer(chunk), strict=True
+            )
         )
         out.write(csv_text(rows))
         out.flush()
@@ -130,6 +138,9 @@ def print_answers(
     file: str,
     column: str | None,
     lines: bool,
+    encoding: str | None = None,
+    header: bool = True,
+    more: Sequence[str] = (),
 ) -> None:
     """Read texts in chunks, and print each with its answer as CSV.
 
@@ -140,19 +151,25 @@ def print_answers(
         file: A table or a file of lines, or "-" for standard input.
         column: The column of texts, if it is not the usual one.
         lines: Whether every line is a text.
+        encoding: That of the file. By default, it is guessed.
+        header: If false, the first row is a text too, and columns are numbered from 1.
+        more: The names of any further columns.
     """
     if lines and column:
         raise InputError("--lines reads no header, so --text cannot apply. Give one or the other.")
     is_typed = file == "-" and sys.stdin.isatty()
     own = run._run.manifest(OWN_DATA)
     usual = [own.recipe.parameters["text_column"], "text"] if own else ["text"]
+    if header and own and not own.recipe.parameters.get("header", True):
+        usual = ["text"]  # A row that holds the column's number is no header.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    with open_texts(file, column, lines or (is_typed and not column), usual) as texts:
+    is_lines = lines or (is_typed and not column)
+    with open_texts(file, column, is_lines, usual, encoding, header) as texts:
         with run.commit_lock():  # No other command can replace the model's files meanwhile.
             answer = load()
         try:
-            write_answers(answer, heading, texts, sys.stdout, 1 if is_typed else _CHUNK_TEXTS)
+            write_answers(answer, heading, texts, sys.stdout, 1 if is_typed else _CHUNK_TEXTS, more)
         except BrokenPipeError:
             # The reader, such as `head`, has all it wants. Python must not flush again on exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

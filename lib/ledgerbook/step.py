@@ -22,7 +22,6 @@ from ledgerbook.project.ledger import (
     Bounds,
     Companion,
     Entry,
-    Evidence,
     format_interval,
     format_value,
     plain_value,
@@ -449,10 +448,10 @@ class Step:
         entry = self._entries[key]
         entry.metric = recorded
         if is_mean:
-            entry.averaged = list(map(self._evidence, ours))
+            entry.averaged = [derivations.evidence(each, metric, self.output) for each in ours]
         else:
-            entry.predictions = self._evidence(ours[0])
-        entry.minus = list(map(self._evidence, theirs)) or None
+            entry.predictions = derivations.evidence(ours[0], metric, self.output)
+        entry.minus = [derivations.evidence(each, metric, self.output) for each in theirs] or None
         if interval and entry.interval:
             entry.interval.draws = derivations.draws_of(interval, self.output)
         self._write_scratch()
@@ -497,9 +496,6 @@ class Step:
         from ledgerbook.evaluation.sweeps import comparison_frame
 
         return comparison_frame(self, sweep, score, baseline, n_resamples, seed, style)
-
-    def _evidence(self, predictions: "Scored") -> Evidence:
-        return derivations.evidence(predictions, self.output)
 
     def mark_partial(self) -> None:
         """Say that this step covers only some folds. Its values, and later ones, are `partial`."""

@@ -72,11 +72,15 @@ def remember(shown: "float | Interval", derivation: Derivation) -> None:
         _hold(_remembered.pop(next(iter(_remembered))), -1)
 
 
-def evidence(predictions: "Scored", output: Callable[[str], Path]) -> Evidence:
-    """Save the predictions among a step's files, unless they are there."""
-    file = f"predictions/{predictions.digest[:16]}.parquet"
+def evidence(predictions: "Scored", metric: "Named", output: Callable[[str], Path]) -> Evidence:
+    """Save what the metric needs of the predictions among a step's files, unless it is there."""
+    from ledgerbook.evaluation.answers import is_enough, save_answers
+
+    is_short = is_enough(predictions, metric)
+    file = f"predictions/{predictions.digest[:16]}{'-answers' if is_short else ''}.parquet"
     if not output(file).exists():
-        predictions.save(output(file))
+        save: Callable[..., None] = save_answers if is_short else type(predictions).save
+        save(predictions, output(file))
     return Evidence(file=file, sha256=file_digest(output(file)))
 
 
@@ -128,8 +132,8 @@ def table_cells(shown: Iterable[Any]) -> list[dict[str, Any]]:
                 continue  # `check` counts it among the cells that it could not recompute.
             score = Score(
                 metric=metric,
-                ours=[evidence(each, _output) for each in derivation.ours],
-                minus=[evidence(each, _output) for each in derivation.theirs],
+                ours=[evidence(each, derivation.metric, _output) for each in derivation.ours],
+                minus=[evidence(each, derivation.metric, _output) for each in derivation.theirs],
                 is_deviation=derivation.is_deviation,
             )
             if not isinstance(value, float):

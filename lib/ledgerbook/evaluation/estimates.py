@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ledgerbook.arrays import Floats, Integers, array_digest
+from ledgerbook.evaluation.answers import load_answers
 from ledgerbook.evaluation.predictions import Predictions, group_numbers
 from ledgerbook.files import json_digest
 from ledgerbook.parquet import read_table, write_table
@@ -92,7 +93,10 @@ Scored = Predictions | Estimates
 
 
 def load_scored(path: Path) -> Scored:
-    return (Predictions if "label_names" in read_table(path)[1] else Estimates).load(path)
+    table, about = read_table(path)
+    if "answer" in table.column_names:
+        return load_answers(path)
+    return (Predictions if "label_names" in about else Estimates).load(path)
 
 
 def true_values(scored: Scored) -> NDArray[Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ledgerbook.arrays import Floats, Integers, array_digest
+from ledgerbook.errors import InputError
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.files import json_digest
 from ledgerbook.parquet import read_table, write_table
@@ -130,6 +131,11 @@ class Predictions:
     def load(cls, path: Path) -> Self:
         table, about = read_table(path)
         names = about["label_names"]
+        if "answer" in table.column_names:
+            raise InputError(
+                f"{path} holds only each row's answer and confidence, which pandas can read. To "
+                "hand on all probabilities, write them with Predictions.save."
+            )
 
         def matrix(letter: str) -> Floats:
             return np.column_stack([table[f"{letter}{index}"] for index in range(len(names))])

@@ -33,3 +33,17 @@ def embed(
     vectors = network.to(device).outputs([*training, *validation], progress)
     parts = {"training": vectors[: len(training)], "validation": vectors[len(training) :]}
     save_arrays(work.folder / EMBEDDINGS, **parts)
+
+
+def embed_more(work: "Work", model: Path, texts: Sequence[str]) -> None:
+    """With the encoder of a saved model, and without its head."""
+    from ledgerbook.intents.network import Network
+
+    network = Network.load(model)
+    network.head = None
+    device, described = choose_device()
+
+    def progress(done: int, total: int) -> None:
+        work.progress(f"embedding on {described}: {done / total:.0%}", done, total)
+
+    save_arrays(work.folder / EMBEDDINGS, more=network.to(device).outputs(texts, progress))

@@ -70,7 +70,7 @@ def fit_linear(
         keys=[json_digest([settings_fields(x), data, _LINEAR_ID]) for x in candidates],
     )
     return [
-        _load("ngrams", [folder], train, validation, asdict(settings))
+        _load("ngrams", [folder], train, validation, settings_fields(settings))
         for folder, settings in zip(folders, candidates, strict=True)
     ]
 

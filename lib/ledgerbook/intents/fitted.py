@@ -1,14 +1,14 @@
 """A trained model of this study, as the trainers return it and as a bundle holds it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy.special import softmax
 
-from ledgerbook.arrays import Floats
+from ledgerbook.arrays import Floats, Integers
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.intents.corpus import Texts
 
@@ -33,6 +33,10 @@ class Fit:
     validation: Texts
     logits: Floats
     about: dict[str, Any]
+
+    def take(self, rows: Integers) -> Self:
+        """Return the same model, with only the validation rows at these positions."""
+        return replace(self, validation=self.validation.take(rows), logits=self.logits[rows])
 
     def predictions(self, temperature: float = 1.0) -> Predictions:
         """Return the validation predictions, with the logits divided by the temperature."""

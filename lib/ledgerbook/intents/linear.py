@@ -21,11 +21,11 @@ if TYPE_CHECKING:
     from ledgerbook.cache import Work
 
 _MAX_ITERATIONS = 2000
+_CLASSES_AT_ONCE = 50
 
 
-def _fit(classifier: Any, features: Any, labels: Integers) -> tuple[Floats, Floats]:
+def _weights(classifier: Any) -> tuple[Floats, Floats]:
     """A row of weights and a bias for each class."""
-    classifier.fit(features, labels)
     weight = classifier.coef_
     bias = classifier.intercept_
     if len(bias) == 1:  # For two classes, scikit-learn keeps only the difference.
@@ -54,13 +54,31 @@ def load_ngrams(folder: Path) -> Callable[[Sequence[str]], Floats]:
     return logits
 
 
-def fit_ngrams(
-    work: "Work",
-    settings: Linear,
-    texts: Sequence[str],
-    labels: Integers,
-    validation: Sequence[str],
-) -> None:
+def _svm_in_blocks(settings: Linear, features: Any, labels: Integers) -> tuple[Floats, Floats]:
+    """Each class stands against the rest, so a few can be fitted at a time, in little memory."""
+    from sklearn.svm import LinearSVC
+    from sklearn.utils.class_weight import compute_sample_weight
+
+    classes = np.unique(labels)
+    rows = compute_sample_weight("balanced" if settings.balanced else None, labels)
+    # In this order of memory, it is stored without a copy.
+    weight = np.empty((len(classes), features.shape[1]), np.float32, order="F")
+    bias = np.empty(len(classes))
+    for first in range(0, len(classes), _CLASSES_AT_ONCE):
+        block = slice(first, first + _CLASSES_AT_ONCE)
+        merged = np.where(np.isin(labels, classes[block]), labels, classes[-1] + 1)
+        classifier = LinearSVC(C=settings.c, dual=True, tol=1, random_state=0)
+        found = _weights(classifier.fit(features, merged, rows))
+        # A class against the rest alone is the whole difference.
+        scale = 2 if len(classes[block]) == 1 else 1
+        weight[block], bias[block] = (scale * x[: len(classes[block])] for x in found)
+    return weight, bias
+
+
+def _train(
+    settings: Linear, texts: Sequence[str], labels: Integers
+) -> tuple[list[Any], Floats, Floats]:
+    """The vectorisers, the weights and the biases."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.linear_model import LogisticRegression
     from sklearn.svm import LinearSVC
@@ -76,15 +94,30 @@ def fit_ngrams(
         features = sparse.hstack([each.fit_transform(texts) for each in vectorisers], "csr")
     except ValueError as error:
         raise InputError(f"The texts give no n-grams; check them and the ranges. {error}") from None
+    if settings.quick and settings.classifier == "svm":
+        return vectorisers, *_svm_in_blocks(settings, features, labels)
     classifier = (LinearSVC if settings.classifier == "svm" else LogisticRegression)(
         C=settings.c,
         class_weight="balanced" if settings.balanced else None,
         max_iter=_MAX_ITERATIONS,
         random_state=0,
     )
-    weight, bias = _fit(classifier, features, labels)
+    if settings.quick:  # L-BFGS would keep some twenty copies of the weights.
+        classifier.set_params(solver="saga", tol=0.05)
+        features = features.astype(np.float32)
+    return vectorisers, *_weights(classifier.fit(features, labels))
 
-    model = work.folder / MODEL
+
+def ngram_logits(
+    settings: Linear, texts: Sequence[str], labels: Integers, asked: Sequence[str]
+) -> Floats:
+    vectorisers, weight, bias = _train(settings, texts, labels)
+    features = sparse.hstack([each.transform(asked) for each in vectorisers], "csr", weight.dtype)
+    return np.asarray(features @ weight.T + bias)
+
+
+def _save_ngrams(model: Path, vectorisers: list[Any], weight: Floats, bias: Floats) -> int:
+    """Returns the number of parameters."""
     model.mkdir()
     parts = [
         {"analyzer": x.analyzer, "range": x.ngram_range, "terms": list(x.get_feature_names_out())}
@@ -93,16 +126,30 @@ def fit_ngrams(
     (model / "ngrams.json").write_text(json.dumps(parts), encoding="utf-8")
     idf = {f"idf_{each.analyzer}": each.idf_ for each in vectorisers}
     save_arrays(model / "linear.safetensors", weight=weight.T, bias=bias, **idf)
-    write_fit(work.folder, load_ngrams(model)(validation), n_parameters=weight.size + bias.size)
+    return weight.size + bias.size
+
+
+def fit_ngrams(
+    work: "Work",
+    settings: Linear,
+    texts: Sequence[str],
+    labels: Integers,
+    validation: Sequence[str],
+) -> None:
+    n_parameters = _save_ngrams(work.folder / MODEL, *_train(settings, texts, labels))
+    write_fit(work.folder, load_ngrams(work.folder / MODEL)(validation), n_parameters=n_parameters)
+
+
+def head_weights(c: float, vectors: Floats, labels: Integers) -> tuple[Floats, Floats]:
+    from sklearn.linear_model import LogisticRegression
+
+    return _weights(LogisticRegression(C=c, max_iter=_MAX_ITERATIONS).fit(vectors, labels))
 
 
 def fit_head(work: "Work", c: float, embeddings: Path, labels: Integers) -> None:
     """Logistic regression on the stored embeddings of the training rows."""
-    from sklearn.linear_model import LogisticRegression
-
     features = load_file(embeddings)
-    classifier = LogisticRegression(C=c, max_iter=_MAX_ITERATIONS)
-    weight, bias = _fit(classifier, features["training"], labels)
+    weight, bias = head_weights(c, features["training"], labels)
     (work.folder / MODEL).mkdir()
     save_arrays(work.folder / MODEL / HEAD, weight=weight, bias=bias)
     write_fit(

@@ -64,13 +64,18 @@ def answer_all(
 
 def score_test(step: "Step", bundles: Mapping[str, Bundle], test: Texts) -> Scored:
     """Each bundle's test predictions, which are computed once and then stored."""
+    return score_bundles(step, "scorings", bundles, test)
+
+
+def score_bundles(step: "Step", kind: str, bundles: Mapping[str, Bundle], test: Texts) -> Scored:
+    """Each `kind` of stored work has a count of its own."""
     own = {"test": test.digest, "test_ids": json_digest(list(test.row_ids))}
     for name, bundle in bundles.items():
         if fields := [x for x in own if own[x] != getattr(bundle._sealed.data, x)]:
             raise InputError(f"These are not the test rows that {name} names: {fields[0]} differs.")
-    answers = _stored_answers(step, "scorings", bundles, test.texts, "test split")
+    answers = _stored_answers(step, kind, bundles, test.texts, "test split")
     rows = json_digest(list(test.texts))[:16]
-    ever = {key.split("-")[1] for key in step.stored("scorings") if key.startswith(rows)}
+    ever = {key.split("-")[1] for key in step.stored(kind) if key.startswith(rows)}
 
     def predictions(probabilities: Floats) -> Predictions:
         return Predictions("test", test.row_ids, test.labels, probabilities, test.label_names)

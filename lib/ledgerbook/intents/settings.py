@@ -1,10 +1,12 @@
 """What decides a model of this study, apart from its data."""
 
+from dataclasses import field
 from typing import Literal
 
 from pydantic import NonNegativeInt
 from pydantic.dataclasses import dataclass
 
+from ledgerbook.cache import ADDED_LATER
 from ledgerbook.parameters import CHECKED, Count, Positive, Rate
 
 __all__ = ["FineTuning", "Linear"]
@@ -12,7 +14,10 @@ __all__ = ["FineTuning", "Linear"]
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)
 class Linear:
-    """A linear classifier on sublinear TF-IDF. Each n-gram range gives its least and greatest n."""
+    """A linear classifier on sublinear TF-IDF. Each n-gram range gives its least and greatest n.
+
+    A `quick` one stops at a looser tolerance, and needs far less memory where classes are many.
+    """
 
     classifier: Literal["logistic", "svm"]
     c: Positive
@@ -20,6 +25,7 @@ class Linear:
     characters: tuple[Count, Count] | None = None
     max_features: Count | None = None
     balanced: bool = False
+    quick: bool = field(default=False, metadata=ADDED_LATER)
 
 
 @dataclass(frozen=True, kw_only=True, config=CHECKED)

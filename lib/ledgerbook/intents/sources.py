@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from ledgerbook.intents.corpus import Texts
 from ledgerbook.intents.sample import generate_out_of_scope, generate_texts
@@ -16,7 +17,7 @@ from ledgerbook.own.saved import load_own
 if TYPE_CHECKING:
     from ledgerbook.step import Step
 
-__all__ = ["count_near_domain", "load_requests", "load_strangers"]
+__all__ = ["count_near_domain", "load_requests", "load_strangers", "places_in_files"]
 
 # The commit of PolyAI's repository from which params/suite.yml takes the files.
 BANKING77_REVISION = "57ec275d8078af65b7731c2a98be812d844a6d6b"
@@ -62,6 +63,15 @@ def load_strangers(step: "Step", n_generated: int) -> tuple[str, list[str]]:
     if files := step.data("clinc"):
         return "CLINC150", load_out_of_scope(files)
     return "generated", generate_out_of_scope(n_generated, 0)
+
+
+def places_in_files(step: "Step", row_ids: Sequence[str]) -> pd.DataFrame:
+    """Each one's `row` as a spreadsheet numbers it, with any `file` and any id of the user's."""
+    if own := load_own(step, "places"):
+        return pd.DataFrame(own).set_index("row_id").loc[list(row_ids)].reset_index(drop=True)
+    parts = pd.DataFrame([name.split("-") for name in row_ids], columns=["file", "row"])
+    files = parts["file"].replace({"train": "train.csv", "test": "test.csv"})
+    return pd.DataFrame({"row": parts["row"].astype(int) + 1, "file": files})
 
 
 def count_near_domain(source: str, texts: Sequence[str]) -> int | None:

@@ -8,9 +8,9 @@ import pandas as pd
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.holdout import hold_out, linked
 from ledgerbook.inputs.words import tokens
-from ledgerbook.spreadsheets import csv_text
+from ledgerbook.spreadsheets import write_csv
 
-__all__ = ["FATES", "divide", "rows_of", "write_set_aside"]
+__all__ = ["FATES", "classes_set_aside", "divide", "places_of", "rows_of", "write_set_aside"]
 
 FATES = {
     "train": "Training",
@@ -20,6 +20,7 @@ FATES = {
     "copy_of_test": "Set aside: a copy of a test text",
     "rare": "Set aside: the class is too rare",
 }
+ONLY_IN_TEST = "it occurs only in the test rows"
 _FEWEST_ROWS = 30
 
 
@@ -85,6 +86,18 @@ def divide(
     return rows
 
 
+def classes_set_aside(rows: pd.DataFrame, min_units: int) -> pd.DataFrame:
+    """Each `Class` that no model will know, largest first, with its `Rows` and the `Reason`."""
+    lost = rows[~rows["label"].isin(["", *rows["label"][rows["fate"] == "train"].unique()])]
+    found = []
+    for name, own in lost.groupby("label"):
+        n_units = own["unit"][~own["is_test"]].nunique()
+        reason = f"it has {n_units} of the {min_units} independent training texts that it needs"
+        found.append((name, len(own), ONLY_IN_TEST if own["is_test"].all() else reason))
+    frame = pd.DataFrame(found, columns=["Class", "Rows", "Reason"])
+    return frame.sort_values("Rows", ascending=False, kind="stable", ignore_index=True)
+
+
 def rows_of(rows: pd.DataFrame, fate: str) -> dict[str, Any]:
     """The training or the test rows, as the JSON data from which both text studies start."""
     names = sorted(set(rows["label"][rows["fate"] == "train"]), key=lambda x: (x.casefold(), x))
@@ -98,9 +111,20 @@ def rows_of(rows: pd.DataFrame, fate: str) -> dict[str, Any]:
     }
 
 
+def places_of(rows: pd.DataFrame, id_column: str | None) -> dict[str, Any]:
+    """Where the user finds each of the rows that `rows_of` names, as JSON data by column."""
+    places = {"row_id": [f"row-{index + 1}" for index in rows.index], "row": rows["row"].tolist()}
+    if rows["file"].nunique() > 1:
+        places["file"] = rows["file"].tolist()
+    if id_column:
+        is_taken = id_column.casefold() in (*places, "text", "label", "suggested", "probability")
+        places["id" if is_taken or id_column.isdigit() else id_column] = rows["id"].tolist()
+    return places
+
+
 def write_set_aside(rows: pd.DataFrame, path: Path) -> None:
     """Write the rows that are neither training nor test rows as CSV, each with its fate."""
     aside = rows.loc[
         ~rows["fate"].isin(["train", "test"]), ["file", "row", "fate", "label", "text"]
     ]
-    path.write_text(csv_text([aside.columns, *aside.to_numpy()]), encoding="utf-8-sig")
+    write_csv(aside, path)

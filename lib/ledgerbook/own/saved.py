@@ -15,7 +15,7 @@ __all__ = ["given_groups", "load_own"]
 
 
 def load_own(step: "Step", name: str) -> Any:
-    """Return "source", "train", "test" or "out_of_scope"; None in a project without own data."""
+    """Return "source", "train", "test", "places" or "out_of_scope"; None without own data."""
     return step.load(OWN_DATA, name) if OWN_DATA in step.needs else None
 
 

@@ -2,23 +2,28 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import date
 from importlib import resources
 from pathlib import Path
+from typing import Any
 
 import yaml
 
-from ledgerbook.project.notebooks import without_outputs
+from ledgerbook.markdown import escape
+from ledgerbook.project.notebooks import parse_notebook, without_outputs
+from ledgerbook.project.parameters import declared_parameters
 from ledgerbook.project.suite import OWN_DATA
 from ledgerbook.report.prose.markup import Marked, rewrite
 
 _PARTS = ("_quarto.yml", "notebooks/**/*", "params/*", "report/**/*")
-ROWS = "notebooks/corpus/01-rows.ipynb"
-_PUBLISHED_FILE = re.compile(r"hms|unsupported\.jsonl")
-_PUBLISHED_PROSE = re.compile(r"\bhms\b|== '(Reuters|BANKING77|CLINC150|generated)'")
+TEXT_STUDIES = ("intents", "topics")
+_ROWS = "notebooks/corpus/01-rows.ipynb"
+_REQUESTS = "notebooks/intents/01-data.ipynb"
+_SUMMARY = "report/summary.md"
+_PUBLISHED_PROSE = "== '(Reuters|BANKING77|CLINC150|generated)'"
 # In a profile, what suits the generated sample alone.
-_PUBLISHED_SETTING = re.compile(r"hms|generated_|n_words|small_vocabulary|batch_size|n_largest")
+_PUBLISHED_SETTING = "generated_|n_words|small_vocabulary|batch_size|n_largest"
 _SHARED = [
     f"report/{name}"
     for name in ("hook.py", "ledger.md", "references.md", "theme.scss", "theme.typ")
@@ -44,6 +49,15 @@ def _template() -> dict[str, str]:
     }
 
 
+def _with_head(settings: str, head: str) -> str:
+    return re.sub(r"(?m)^title: .*\nsubtitle: .*\n", lambda _: head, settings)
+
+
+def published_files() -> dict[str, str]:
+    """By path, those of a project that has the three studies."""
+    return {name: text for name, text in _template().items() if name not in (_ROWS, _SUMMARY)}
+
+
 def blank_files() -> dict[str, str]:
     """By path, those of a project that has only a small example."""
     root = Path(__file__).with_name("_blank")
@@ -51,15 +65,15 @@ def blank_files() -> dict[str, str]:
     files = {x.relative_to(root).as_posix(): x.read_text(encoding="utf-8") for x in sorted(paths)}
     template = _template()
     head = _BLANK_HEAD.format(today=date.today())
-    files["_quarto.yml"] = re.sub(r"(?m)^title: .*\nsubtitle: .*\n", head, template["_quarto.yml"])
+    files["_quarto.yml"] = _with_head(template["_quarto.yml"], head)
     return {name: template[name] for name in _SHARED} | files
 
 
-def _own_prose(text: str) -> str:
+def _own_prose(text: str, absent: str) -> str:
     """A claim about the published data may be false of other data, so it becomes a condition."""
 
     def prune(marked: Marked) -> str:
-        if _PUBLISHED_PROSE.search(marked.condition):
+        if re.search(rf"\b({absent})\b|{_PUBLISHED_PROSE}", marked.condition):
             return ""
         body = rewrite(marked.body, "when", prune)
         attributes = marked.attributes
@@ -69,52 +83,79 @@ def _own_prose(text: str) -> str:
     return re.sub(r"\n{3,}", "\n\n", re.sub(r"(?<=\S) +(?= |$)", "", pruned, flags=re.M))
 
 
-def _own_notebook(text: str, defaults: Mapping[str, str | None]) -> str:
+def _own_notebook(text: str, defaults: Mapping[str, Any], absent: str) -> str:
     notebook = json.loads(text)
     for cell in notebook["cells"]:
         source = "".join(cell["source"])
         if cell["cell_type"] == "markdown":
-            source = _own_prose(source)
+            source = _own_prose(source, absent)
         elif "parameters" in cell["metadata"].get("tags", ()):
             for name, value in defaults.items():
-                literal = "None" if value is None else json.dumps(value, ensure_ascii=False)
+                literal = (
+                    json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+                )
                 if line := re.search(rf"(?m)^{name}: .*? = (.*)", source):
                     source = source[: line.start(1)] + literal + source[line.end(1) :]
         cell["source"] = source.splitlines(keepends=True)
     return without_outputs(json.dumps(notebook))
 
 
-def _own_suite(text: str) -> str:
+def _own_suite(text: str, names: Sequence[str]) -> str:
     suite = yaml.safe_load(text)
-    studies = {name: suite["studies"][name] for name in ("topics", "intents")}
+    studies = {name: suite["studies"][name] for name in TEXT_STUDIES if name in names}
     for study in studies.values():
         for step in study["steps"].values():
             step.pop("data", None)
         study["steps"]["data"]["needs"] = [OWN_DATA]
     study, _, step = OWN_DATA.partition(".")
-    rows = {"notebook": ROWS.partition("/")[2], "files": ["file", "test_file", "out_of_scope_file"]}
+    rows = {
+        "notebook": _ROWS.partition("/")[2],
+        "files": ["file", "test_file", "out_of_scope_file"],
+    }
     own = {"studies": {study: {"title": "The data", "steps": {step: rows}}, **studies}}
+    opening = {"abstract": Path(_SUMMARY).name} if "intents" in names else {}
     return yaml.safe_dump(
-        own | {"report": suite["report"]}, sort_keys=False, default_flow_style=None
+        own | {"report": suite["report"] | opening}, sort_keys=False, default_flow_style=None
     )
 
 
-def project_files(own: Mapping[str, str | None] | None) -> dict[str, str]:
-    """By path. `own` has the parameters that describe the user's files."""
-    files = _template()
-    if own is None:
-        return {name: text for name, text in files.items() if name != ROWS}
-    files = {name: text for name, text in files.items() if not _PUBLISHED_FILE.search(name)}
+def _own_head(own: Mapping[str, Any], studies: Sequence[str]) -> str:
+    by = f" by {escape(own['label_column'])}" if own["header"] else ""
+    head = {"title": f"Sorting the texts of {escape(Path(own['file']).name)}{by}"}
+    if "intents" in studies:
+        head["subtitle"] = "Which model to use, when to trust it, and which labels to check"
+        head["abstract-title"] = "What to do"
+    return yaml.safe_dump(head, sort_keys=False, allow_unicode=True)
+
+
+def default_of_rows(name: str) -> Any:
+    """Of a parameter of the step that reads the user's file."""
+    return declared_parameters(parse_notebook(_template()[_ROWS], _ROWS), _ROWS)[name].default
+
+
+def own_files(own: Mapping[str, Any], studies: Sequence[str]) -> dict[str, str]:
+    """By path, those of a project on the user's files, which the parameters in `own` describe."""
+    absent = "|".join(["hms", *(name for name in TEXT_STUDIES if name not in studies)])
+    unused = "report/abstract.md" if "intents" in studies else _SUMMARY
+    files = {
+        name: text
+        for name, text in _template().items()
+        if not re.search(rf"{absent}|unsupported\.jsonl|{unused}", name)
+    }
+    defaults = {_ROWS: own, _REQUESTS: {**own, "fixture": None}}
     for name, text in files.items():
         if name.endswith(".ipynb"):
-            files[name] = _own_notebook(text, own if name == ROWS else {"fixture": None})
+            files[name] = _own_notebook(text, defaults.get(name, {}), absent)
         elif name.endswith(".md"):
-            files[name] = _own_prose(text)
+            files[name] = _own_prose(text, absent)
         elif name == "params/suite.yml":
-            files[name] = _own_suite(text)
+            files[name] = _own_suite(text, studies)
         elif name.startswith("params/"):
-            lines = [x for x in text.splitlines(keepends=True) if not _PUBLISHED_SETTING.search(x)]
-            files[name] = "".join([_SMOKE, *lines[1:]] if name == "params/smoke.yml" else lines)
+            lines = text.splitlines(keepends=True)
+            lines = [x for x in lines if not re.search(f"{absent}|{_PUBLISHED_SETTING}", x)]
+            kept = "".join([_SMOKE, *lines[1:]] if name == "params/smoke.yml" else lines)
+            files[name] = kept.removesuffix("set:\n")
+    files["_quarto.yml"] = _with_head(files["_quarto.yml"], _own_head(own, studies))
     files["params/quoted.yml"] = files["params/quoted.yml"].splitlines(keepends=True)[0]
     cited = set(re.findall(r"@([\w-]+)", "".join(files.values())))
     entries = re.findall(r"(?ms)^(@\w+\{([^,]+),.*?^\}\n)", files["report/references.bib"])

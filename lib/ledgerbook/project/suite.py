@@ -59,6 +59,7 @@ class _StepEntry(Strict):
     data: list[str] = Field(default_factory=list)
     models: list[str] = Field(default_factory=list)
     files: list[str] = Field(default_factory=list)
+    exports: list[str] = Field(default_factory=list)
     imports: dict[str, str] = Field(default_factory=dict)
     from_store: bool = False
     alone: bool | None = None
@@ -101,6 +102,7 @@ class StepSpec:
     data: list[str]
     models: list[str]
     files: list[str]
+    exports: list[str]
     imports: dict[str, str]
     from_store: bool
     alone: bool | None
@@ -203,6 +205,7 @@ def _steps_of(root: Path, name: str, entry: _StepEntry) -> Iterator[StepSpec]:
             data=entry.data,
             models=entry.models,
             files=entry.files,
+            exports=entry.exports,
             imports=entry.imports,
             from_store=entry.from_store,
             alone=entry.alone,

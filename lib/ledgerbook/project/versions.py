@@ -29,7 +29,7 @@ PARTS = {
     ),
     "topic SVM": Part(1, ("topics.linear",)),
     "intent data": Part(1, ("intents.corpus", "intents.sample", "intents.sources")),
-    "intent linear models": Part(1, ("intents.linear",)),
+    "intent linear models": Part(1, ("intents.linear", "intents.refits")),
     "intent encoder": Part(1, ("intents.embedding", "intents.network")),
     "intent fine-tuning": Part(1, ("intents.finetuning", "intents.tuning")),
     "EEG cohort": Part(1, ("hms.audit", "hms.cohort")),

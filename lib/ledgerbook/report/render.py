@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ledgerbook import terminal
-from ledgerbook.errors import LedgerbookError, listing
+from ledgerbook.errors import InputError, LedgerbookError, listing
 from ledgerbook.files import file_digest, replacing, write_atomically
 from ledgerbook.project.runs import Run
 from ledgerbook.report.audit import audit
@@ -40,6 +40,15 @@ def _export(stitched: Stitched) -> None:
             old.unlink()
     for name, text in exports.items():
         write_atomically(folder / name, text)
+    run = stitched.results.run
+    taken = {*exports, *(report_path(run, suffix).name for suffix in FORMATS)}
+    for step, result in stitched.results.steps.items():
+        for name in result.plan.step.exports:
+            if name in taken:
+                raise InputError(f"{step} exports {name}, which is taken. Give it another name.")
+            taken.add(name)
+            with replacing(folder / name) as temporary:
+                shutil.copyfile(run.verified(step, name), temporary)
 
 
 def _publish(quarto: Quarto, built: Built, stitched: Stitched) -> None:

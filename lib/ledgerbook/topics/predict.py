@@ -45,6 +45,14 @@ def _load(run: SavedRun, name: str) -> Answerer:
 
 
 def predict(
-    run: SavedRun, file: str, model: str = "strong", text: str | None = None, lines: bool = False
+    run: SavedRun,
+    file: str,
+    model: str = "strong",
+    text: str | None = None,
+    lines: bool = False,
+    encoding: str | None = None,
+    no_header: bool = False,
 ) -> None:
-    print_answers(run, lambda: _load(run, model), "topic", file, text, lines)
+    print_answers(
+        run, lambda: _load(run, model), "topic", file, text, lines, encoding, not no_header
+    )

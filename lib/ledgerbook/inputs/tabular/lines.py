@@ -1,57 +1,60 @@
-"""Streams the lines of a text file, in the encodings in which spreadsheets save."""
+"""Streams the lines of a text file, and says where they may have been misread."""
 
-import codecs
 import io
-import re
 from collections.abc import Iterator
-from itertools import count
+from functools import cache, partial
+from itertools import islice
 
-from ledgerbook.errors import InputError
+from ledgerbook import terminal
+from ledgerbook.errors import InputError, first_few
 
 LONGEST = 1_000_000
-_UNDECODED = re.compile("[\udc80-\udcff]")
-# Western text has an accent here and there. Another alphabet, misread, is nothing else.
-_NOT_WESTERN = re.compile("[\xc0-\xff]{4}|[^\0-\x7f]{8}|\ufffd")
+# Among all that chardet knows, it takes a lone £ for the sign of some rare code page.
+_CANDIDATES = """utf-8 utf-8-sig utf-16 utf-16-le utf-16-be cp1250 cp1251 cp1252 cp1253 cp1254
+cp1255 cp1256 cp1257 cp874 iso8859-2 koi8-r mac-roman cp932 cp949 gb18030 big5"""
+# A few accents fit many encodings about equally well, and this one is by far the commonest.
+_HEAD_START = {"Windows-1252": 0.015}
+_warn_once = cache(terminal.warn)
 
 
-def _western(line: str) -> str | None:
-    """The line's bytes as Windows-1252, unless they look like UTF-8 or another encoding."""
-    n_undecoded = len(_UNDECODED.findall(line))
-    if sum(letter > "\x7f" for letter in line) > 2 * n_undecoded:
-        return None
-    text = line.encode("utf-8", "surrogateescape").decode("cp1252", "replace")
-    return None if _NOT_WESTERN.search(text) else text
+def guess_encoding(binary: io.BufferedReader) -> str:
+    """From the stretches that are not plain ASCII. Of a pipe, only the beginning is seen."""
+    stretches = iter(partial(binary.read, 256), b"") if binary.seekable() else [binary.peek()]
+    sample = b"".join(islice((x for x in stretches if not x.isascii() or b"\0" in x), 1000))
+    if binary.seekable():
+        binary.seek(0)
+    if not sample:
+        return "utf-8"
+    import chardet
+
+    found = chardet.detect_all(sample, ignore_threshold=True, include_encodings=_CANDIDATES.split())
+    best = max(found, key=lambda x: x["confidence"] + _HEAD_START.get(str(x["encoding"]), 0))
+    return (best["encoding"] or "utf-8").lower()
 
 
-def read_lines(binary: io.BufferedReader, where: str) -> Iterator[str]:
-    """UTF-16 after its mark. Otherwise the first accent decides between UTF-8 and Windows-1252."""
-    head = binary.peek(3)
-    is_wide = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    is_western = False if is_wide or head.startswith(codecs.BOM_UTF8) else None
-    # Bad bytes are carried as far as their line, so that the message can name it.
-    file = io.TextIOWrapper(binary, "utf-16" if is_wide else "utf-8-sig", "surrogateescape")
-    for number in count(1):
-        line: str | None
-        try:
-            line = file.readline(LONGEST + 1)
-        except UnicodeError:
-            line = None
-        if line and not line.isascii():
-            is_broken = bool(_UNDECODED.search(line))
-            is_western = is_broken if is_western is None else is_western
-            line = _western(line) if is_western else None if is_broken else line
-        if line and "\0" in line:
-            raise InputError(
-                f"{where}, line {number}: a NUL byte, as in a binary file or in UTF-16 without a "
-                "byte-order mark. Save the file as UTF-8."
-            )
-        if line is None:
-            raise InputError(
-                f"{where}, line {number}: not UTF-8, UTF-16 or Windows-1252 text, or a mix of "
-                "them. Save the file as UTF-8."
-            )
+def read_lines(binary: io.BufferedReader, where: str, encoding: str) -> Iterator[str]:
+    file = io.TextIOWrapper(binary, encoding, "replace")
+    is_legacy = not encoding.startswith("utf")
+    damaged, like_utf8, n_accented = [], [], 0
+    for number, line in enumerate(iter(partial(file.readline, LONGEST + 1), ""), start=1):
+        if "\0" in line:
+            raise InputError(f"{where}, line {number}: a NUL byte. Save the file as UTF-8 text.")
         if len(line) > LONGEST:
             raise InputError(f"{where}, line {number}: over {LONGEST:,} characters. Shorten it.")
-        if not line:
-            return
-        yield line
+        if "\ufffd" in line:
+            damaged.append(number)
+        if is_legacy and not line.isascii():
+            n_accented += 1
+            if "\ufffd" not in line.encode(encoding, "replace").decode("utf-8", "replace"):
+                like_utf8.append(number)
+        yield line.removeprefix("\ufeff")
+    if like_utf8:
+        doubt = f"{where}, line {first_few(like_utf8)}: read as {encoding}, but looks like UTF-8."
+        if 2 * len(like_utf8) > n_accented:
+            raise InputError(f"{doubt} Give --encoding utf-8, or set that parameter.")
+        _warn_once(doubt)
+    if damaged:
+        _warn_once(
+            f"{where}, line {first_few(damaged)}: \ufffd stands for bytes that are not {encoding}. "
+            "If the file has another encoding, give --encoding."
+        )

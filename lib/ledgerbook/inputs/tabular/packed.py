@@ -1,17 +1,16 @@
 """Tables in binary files: Parquet and xlsx."""
 
-import math
 import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import dropwhile
+from itertools import accumulate, dropwhile
 from pathlib import Path
 from typing import Any
 
 from ledgerbook.errors import InputError
-from ledgerbook.inputs.tabular.table import Row, Table, Wanted, find_header
+from ledgerbook.inputs.tabular.table import Header, Row, Table, Wanted, as_cell, find_header
 
 _MOST_UNPACKED = 10**9
 
@@ -27,34 +26,32 @@ def _decoding(path: Path, kind: str) -> Iterator[None]:
         raise InputError(f"{path} is not whole {kind} ({cause}). Save it again.") from None
 
 
-def _require_small(path: Path, unpacked: int) -> None:
+def require_small_unpacked(path: Path, unpacked: int) -> None:
     if unpacked > _MOST_UNPACKED:
         raise InputError(f"{path} unpacks to over {_MOST_UNPACKED / 1e9:g} GB. Split it.")
 
 
-def _as_cell(value: object) -> str | None:
-    if isinstance(value, list | dict):
-        return None
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return ""
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
-
-
 def read_parquet(path: Path) -> Table:
+    """A value that repeats is stored once, so only decoding shows the file's real size."""
     import pyarrow.parquet as pq
 
     with _decoding(path, "Parquet"):
         file = pq.ParquetFile(path)
-        groups = map(file.metadata.row_group, range(file.num_row_groups))
-        _require_small(path, sum(group.total_byte_size for group in groups))
+        sizes = [file.metadata.row_group(x).total_byte_size for x in range(file.num_row_groups)]
+        require_small_unpacked(path, sum(sizes))
+        # No row is larger than its group, so a batch stays well under the limit.
+        at_once = max(1, min(2048, _MOST_UNPACKED // 4 // max([1, *sizes])))
+        for unpacked in accumulate(batch.nbytes for batch in file.iter_batches(at_once)):
+            require_small_unpacked(path, unpacked)
 
     def rows() -> Iterator[list[str | None]]:
         with _decoding(path, "Parquet"):
-            for batch in file.iter_batches(2048):
-                columns = (map(_as_cell, column.to_pylist()) for column in batch.columns)
+            for batch in file.iter_batches(at_once):
+                columns = (map(as_cell, column.to_pylist()) for column in batch.columns)
                 yield from map(list, zip(*columns, strict=True))
 
-    return Table(str(path), "row", file.schema_arrow.names, enumerate(rows(), start=1))
+    header = Header(0, 0, 0, file.schema_arrow.names)
+    return Table(str(path), "row", header, enumerate(rows(), start=1))
 
 
 def _shown(cell: Any) -> str:
@@ -95,18 +92,19 @@ def _sheet_rows(path: Path, sheet: Any, width: int = 0) -> Iterator[Row]:
             yield number, cells + [""] * (width - len(cells))
 
 
-def read_workbook(path: Path, wanted: Wanted) -> Table:
+def read_workbook(path: Path, wanted: Wanted | None) -> Table:
     with _decoding(path, "xlsx"), zipfile.ZipFile(path) as archive:
-        _require_small(path, sum(member.file_size for member in archive.infolist()))
+        require_small_unpacked(path, sum(member.file_size for member in archive.infolist()))
         sheets = _sheets(path, data_only=False)
-        headers = {name: find_header(_sheet_rows(path, x), wanted) for name, x in sheets.items()}
+        headers = {x: find_header(_sheet_rows(path, sheets[x]), wanted or []) for x in sheets}
         title = max(headers, key=lambda name: headers[name][:2])
     header = headers[title]
-    rivals = [name for name, other in headers.items() if other.n_found == header.n_found]
-    if header.n_found and len(rivals) > 1:
+    rivals = [x for x, other in headers.items() if other.width and other.n_found == header.n_found]
+    if (header.n_found or not wanted) and len(rivals) > 1:
         raise InputError(
             f"{path} has such a table in each of the sheets {', '.join(rivals)}. Keep one, or "
             "put their rows together."
         )
+    header = header if wanted else Header.absent(len(header.names))
     rows = _sheet_rows(path, sheets[title], len(header.names))
-    return Table(str(path), "row", header.names, dropwhile(lambda x: x[0] <= header.number, rows))
+    return Table(str(path), "row", header, dropwhile(lambda x: x[0] <= header.number, rows))

@@ -1,12 +1,14 @@
 """A table's header and rows, whatever the format. Every cell is text, as it was written."""
 
+import math
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
 
-from ledgerbook.errors import InputError
+from ledgerbook import terminal
+from ledgerbook.errors import InputError, first_few
 
 TITLE_ROWS = 10
 # A row's number in its file, and its cells. A cell that holds a list or an object is None.
@@ -20,6 +22,14 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_-]+", " ", name.casefold()).strip()
 
 
+def as_cell(value: object) -> str | None:
+    if isinstance(value, list | dict):
+        return None
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
 def is_empty(cells: Sequence[str | None]) -> bool:
     return not any(cell is None or cell.strip() for cell in cells)
 
@@ -31,6 +41,10 @@ class Header(NamedTuple):
     width: int
     number: int
     names: list[str]
+
+    @classmethod
+    def absent(cls, width: int) -> "Header":
+        return cls(0, width, 0, [str(number + 1) for number in range(width)])
 
 
 def find_header(rows: Iterator[Row], wanted: Wanted) -> Header:
@@ -50,14 +64,21 @@ def find_header(rows: Iterator[Row], wanted: Wanted) -> Header:
     return best
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     """`rows` are those under the header, and can be read once. `unit` is what numbers them."""
 
     where: str
     unit: str
-    names: list[str]
+    header: Header
     rows: Iterator[Row]
+    delimiter: str | None = None
+    # Of the lines read so far, those that go on with a row, and so are none in a spreadsheet.
+    continued_lines: list[int] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return self.header.names
 
     def place(self, number: int) -> str:
         return f"{self.where}, {self.unit} {number}"
@@ -81,6 +102,9 @@ class Table:
 
     def _cells(self, places: list[int]) -> Iterator[tuple[int, list[str]]]:
         width = len(self.names)
+        # Before the first name stands pandas's index. After it, a text may have spilled over.
+        unnamed = [at for at in range(min(places, default=0), width) if not self.names[at]]
+        spilled = []
         for number, row in self.rows:
             if not is_empty(row[width:]):
                 raise InputError(
@@ -92,6 +116,8 @@ class Table:
                 if width == 1:
                     yield number, [row[0] or "" if row else ""] * len(places)
                 continue
+            if not is_empty([row[at] for at in unnamed if at < len(row)]):
+                spilled.append(number)
             chosen = []
             for at in places:
                 if at >= len(row):
@@ -106,3 +132,8 @@ class Table:
                     )
                 chosen.append(re.sub(r"\r\n?", "\n", cell) if "\r" in cell else cell)
             yield number, chosen
+        if spilled:
+            terminal.warn(
+                f"{self.where}, {self.unit} {first_few(spilled)}: text in a column without a name "
+                "is left out. If it belongs to the row's text, move it there."
+            )

@@ -24,7 +24,11 @@ class Rows:
         self.classes = np.arange(len(about.get("label_names", ())))
         self.targets: Any = None
         self.groups: Any = None
-        if len(self.classes):
+        if "answer" in table.column_names:  # Enough for the metrics of the likeliest class.
+            self.true = table["label"].to_numpy()
+            self.p = np.zeros((len(self.true), len(self.classes)))
+            self.p[np.arange(len(self.true)), table["answer"]] = table["confidence"]
+        elif len(self.classes):
             self.true = table["label"].to_numpy()
             self.p = np.column_stack([table[f"p{label}"] for label in self.classes])
         else:
