@@ -95,6 +95,13 @@ def test_it_reports_with_its_own_copies_of_the_filter_and_themes(old, upgraded, 
     assert ("Themed" in PdfReader(folder / "report.pdf").pages[1].extract_text()) == is_edited
 
 
+@pytest.mark.slow
+def test_it_says_why_it_can_promise_no_risk(old, upgraded, cli):
+    (upgraded / "texts.txt").write_text("where is my card\n")
+    said = cli(upgraded, "predict", "intents", "texts.txt", "--max-risk", "0.03", status=2)
+    assert ("run intents.transformer" if old.steps else "set no calibration rows apart") in said
+
+
 def test_its_archive_merges_into_its_own_project_with_nothing_to_run(old, upgraded, cli):
     shutil.rmtree(upgraded / "runs")
     cli(upgraded, "merge", str(old.root.parent / "old.ledgerbook"))
@@ -110,8 +117,9 @@ def test_todays_notebooks_train_nothing_on_its_archive_and_keep_every_key(
     cli(today, "merge", str(old.root.parent / "old.ledgerbook"))
     before = stored(today)
     ran = executed(cli(today, "run", *old.steps, *FOLDER))
-    assert {"topics.preparation", "intents.baseline"}.isdisjoint(ran)
-    assert {path.parent.name for path in stored(today) - before} == {"cohorts", "examples"}
+    assert "topics.preparation" not in ran
+    new = {path.parent.name for path in stored(today) - before}
+    assert new == {"cohorts", "examples"}
     ledger = values(today)
     # The figure's example is now picked from fewer candidates.
     kept = {key: x["value"] for key, x in old.values.items() if "hms.data.example" not in key}

@@ -35,7 +35,8 @@ def candidates(confidence: Floats, n_calibration: int, max_risk: float) -> Float
     thresholds = np.append(np.quantile(confidence, 1 - coverages[:-1]), 0)
     risks = np.array([1 - confidence[confidence >= x].mean() for x in thresholds])
     n_answers = coverages * n_calibration
-    could_pass = (n_answers > 1.1 * fewest_answers(max_risk)) | (coverages == 1)
+    # The calibration rows may give fewer answers than planned, by chance.
+    could_pass = (n_answers - 3 * np.sqrt(n_answers) > fewest_answers(max_risk)) | (coverages == 1)
     margins = np.where(could_pass, (max_risk - risks) * np.sqrt(n_answers), -np.inf)
     return thresholds[margins.argmax() :]
 

@@ -18,7 +18,7 @@ from ledgerbook.report.prose.markup import Marked, rewrite
 
 _PARTS = ("_quarto.yml", "notebooks/**/*", "params/*", "report/**/*")
 TEXT_STUDIES = ("intents", "topics")
-_ROWS = "notebooks/corpus/01-rows.ipynb"
+ROWS = "notebooks/corpus/01-rows.ipynb"
 _REQUESTS = "notebooks/intents/01-data.ipynb"
 _SUMMARY = "report/summary.md"
 _PUBLISHED_PROSE = "== '(Reuters|BANKING77|CLINC150|generated)'"
@@ -55,7 +55,7 @@ def _with_head(settings: str, head: str) -> str:
 
 def published_files() -> dict[str, str]:
     """By path, those of a project that has the three studies."""
-    return {name: text for name, text in _template().items() if name not in (_ROWS, _SUMMARY)}
+    return {name: text for name, text in _template().items() if name not in (ROWS, _SUMMARY)}
 
 
 def blank_files() -> dict[str, str]:
@@ -109,7 +109,7 @@ def _own_suite(text: str, names: Sequence[str]) -> str:
         study["steps"]["data"]["needs"] = [OWN_DATA]
     study, _, step = OWN_DATA.partition(".")
     rows = {
-        "notebook": _ROWS.partition("/")[2],
+        "notebook": ROWS.partition("/")[2],
         "files": ["file", "test_file", "out_of_scope_file"],
     }
     own = {"studies": {study: {"title": "The data", "steps": {step: rows}}, **studies}}
@@ -124,13 +124,13 @@ def _own_head(own: Mapping[str, Any], studies: Sequence[str]) -> str:
     head = {"title": f"Sorting the texts of {escape(Path(own['file']).name)}{by}"}
     if "intents" in studies:
         head["subtitle"] = "Which model to use, when to trust it, and which labels to check"
-        head["abstract-title"] = "What to do"
+        head["abstract-title"] = "In short"
     return yaml.safe_dump(head, sort_keys=False, allow_unicode=True)
 
 
 def default_of_rows(name: str) -> Any:
     """Of a parameter of the step that reads the user's file."""
-    return declared_parameters(parse_notebook(_template()[_ROWS], _ROWS), _ROWS)[name].default
+    return declared_parameters(parse_notebook(_template()[ROWS], ROWS), ROWS)[name].default
 
 
 def own_files(own: Mapping[str, Any], studies: Sequence[str]) -> dict[str, str]:
@@ -142,7 +142,7 @@ def own_files(own: Mapping[str, Any], studies: Sequence[str]) -> dict[str, str]:
         for name, text in _template().items()
         if not re.search(rf"{absent}|unsupported\.jsonl|{unused}", name)
     }
-    defaults = {_ROWS: own, _REQUESTS: {**own, "fixture": None}}
+    defaults = {ROWS: own, _REQUESTS: {**own, "fixture": None}}
     for name, text in files.items():
         if name.endswith(".ipynb"):
             files[name] = _own_notebook(text, defaults.get(name, {}), absent)

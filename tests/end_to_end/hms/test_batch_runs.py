@@ -30,6 +30,7 @@ from ledgerbook.hms.cohort import read_cohort
 from stand_in import SLUG, launch
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
+MARKS = {"generated", "quoted", "reduced"}
 # With HOLD set, the budget's alarm rings at the start of one epoch, however slow the machine is.
 HOLD = """import os, signal, time
 def progress(text, *_, runner=os.getppid(), stored=step._cache.store.keys):
@@ -134,7 +135,7 @@ def test_on_kaggles_versions_a_failure_a_time_out_and_a_resume_end_in_a_report(
     edit_cell(laptop / "notebooks/hms/02-arm.ipynb", "curves", "=0.8", "=1.2")
     ledgerbook(laptop, "run", "hms", "--run", "full", **bare)
     ledger = values(laptop, "--run", "full", **bare)
-    assert {mark for x in ledger.values() for mark in x["status"]} == {"generated", "reduced"}
+    assert {mark for x in ledger.values() for mark in x["status"]} == MARKS
 
 
 @pytest.mark.slow
@@ -165,7 +166,7 @@ def test_kaggle_runs_merge_into_the_uninterrupted_result(
     assert "Check passed" in output
     assert predictions(laptop) == uninterrupted
     marks = {mark for x in values(laptop, "--run", "full", **bare).values() for mark in x["status"]}
-    assert marks == {"generated", "reduced"}
+    assert marks == MARKS
     page = BeautifulSoup((laptop / "report/_output/full/report.html").read_text(), "html.parser")
     assert page.select_one("#tbl-hms-scores")
     assert str(tmp_path) not in page.text

@@ -63,7 +63,7 @@ def test_the_report_shows_each_arm_says_generated_and_names_no_patient(smoke_rep
     for place in (".abstract", "#sec-hms-data", "#tbl-hms-scores"):
         assert re.search(r"evidence about\s+patients", page.select_one(place).text)
     ledger = values(root, "hms", "--run", "smoke")
-    assert all("generated" in entry["status"] for entry in ledger.values())
+    assert all("generated" in entry["status"] for entry in ledger.values() if not entry["source"])
     for arm in ARMS:
         text = page.select_one(f"#sec-hms-{arm}").text
         for key in ("kl", "kl_optimistic", "parameters", "context"):

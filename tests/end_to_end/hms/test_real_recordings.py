@@ -44,7 +44,7 @@ def test_all_three_arms_are_trained_and_the_report_passes_its_check(trained, eeg
     ledger = values(root, "--run", "smoke")
     votes = pd.read_csv(eeg_sample / "train.csv").filter(like="_vote").sum(axis=1)
     assert [ledger[f"{arm}.kl"]["n"] for arm in ARMS] == [(votes >= 8).sum()] * 3
-    assert {mark for entry in ledger.values() for mark in entry["status"]} == {"reduced"}
+    assert {tuple(x["status"]) for x in ledger.values() if not x["source"]} == {("reduced",)}
     page = BeautifulSoup((root / "report/_output/smoke/report.html").read_text(), "html.parser")
     assert page.select_one("#sec-hms-data a[href='#value-hms.data.n_unusable']").text == "1"
 

@@ -27,6 +27,7 @@ MODELS = {
     "blend",
 }
 EVALUATION = "notebooks/intents/04-evaluation.ipynb"
+EVALUATE = "run", "intents.evaluation", "--run", "smoke"
 
 
 def evidence(root):
@@ -51,7 +52,7 @@ def test_changing_every_test_label_leaves_models_and_thresholds_the_same(smoke_r
 
     before, after = (Texts.load(x / "runs/smoke/intents.data/test.parquet") for x in (first, root))
     assert (before.labels != after.labels).all()
-    assert bundles(root).keys() == MODELS
+    assert bundles(root).keys() == {*MODELS, "recommended"}
     for name, folder in bundles(root).items():
         assert folder_digests(folder / "members") == folder_digests(
             bundles(first)[name] / "members"
@@ -68,11 +69,11 @@ def test_changing_every_test_label_leaves_models_and_thresholds_the_same(smoke_r
         Bundle(bundles(first)["baseline"], identity)
 
 
-def test_only_the_evaluation_reads_the_test_split(smoke_report):
+def test_no_step_that_makes_a_model_reads_the_test_split(smoke_report):
     manifests = (smoke_report[0] / "runs/smoke").glob("intents.*/manifest.json")
     inputs = {path.parent.name: read(path)["trace"]["inputs"] for path in manifests}
     readers = [name for name, x in inputs.items() if "test.parquet" in x.get("intents.data", {})]
-    assert readers == ["intents.evaluation"]
+    assert set(readers) == {f"intents.{x}" for x in ("evaluation", "guarantee", "near", "suspects")}
 
 
 @pytest.mark.slow
@@ -80,12 +81,12 @@ def test_an_edited_fixture_changes_the_id_and_a_rerun_does_not(smoke, cli):
     first, times = evidence(smoke).name, read(evidence(smoke) / "comparison.json")["models"]
     for gone in ("smoke/intents.evaluation", "_store/timings"):
         shutil.rmtree(smoke / "runs" / gone)
-    assert executed(cli(smoke, "run", "intents", "--run", "smoke")) == ["intents.evaluation"]
+    assert executed(cli(smoke, *EVALUATE)) == ["intents.evaluation"]
     assert read(evidence(smoke) / "comparison.json")["models"]["blend"] != times["blend"]
     assert evidence(smoke).name == first
 
     edit_text(smoke / "notebooks/intents/unsupported.jsonl", "Keyboard noise.", "Noise.")
-    output = cli(smoke, "run", "intents", "--run", "smoke")
+    output = cli(smoke, *EVALUATE)
     assert "the fixture file changed" in output
     assert executed(output) == ["intents.data", "intents.evaluation"]
     assert evidence(smoke).name != first

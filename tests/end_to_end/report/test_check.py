@@ -56,6 +56,24 @@ def results(root, name="laptop"):
     return read_results(open_run(Project(root), name=name))
 
 
+def test_a_step_exports_a_file_and_its_answers_alone_are_checked(tmp_path):
+    code = """import numpy as np
+from ledgerbook.evaluation.predictions import Predictions
+from ledgerbook.evaluation.bootstrapping import bootstrap_interval
+p = np.random.default_rng(0).dirichlet([0.01] * 300, 1000)
+labels = np.where(np.arange(1000) % 3, p.argmax(1), 0)
+rows = Predictions("test", range(1000), labels, p, list(map(str, range(300))))
+interval = bootstrap_interval("macro_f1", rows, n_resamples=50, seed=0)
+step.score("toy.macro_f1", rows, "macro_f1", "the toy", interval=interval)
+step.score("toy.ece", rows, "ece", "the toy", bins=15, closed="left")
+step.output("list.csv").write_text("mine");"""
+    root = toy_project(tmp_path, {"a": ({"exports": ["list.csv"]}, {"md": "## A", "code": code})})
+    assert "Check passed" in ledgerbook(root, "report")
+    assert (root / OUTPUT / "list.csv").read_text() == "mine"
+    [stored] = root.glob("runs/laptop/toy.a/predictions/*.parquet")
+    assert stored.stat().st_size < 50_000
+
+
 def forge(root, step, change):
     """Change a step's entries, and mend its checksums as a careful cheat would."""
     folder = root / "runs/laptop" / step

@@ -24,6 +24,7 @@ from ledgerbook.intents.fits import blend, fit_linear
 from ledgerbook.intents.fixture import read_fixture
 from ledgerbook.intents.predict import answerer
 from ledgerbook.intents.protocol import Protocol
+from ledgerbook.intents.recommended import seal_recommended, set_apart
 from ledgerbook.intents.sample import generate_texts
 from ledgerbook.intents.scoring import score_test
 from ledgerbook.intents.settings import Linear
@@ -89,6 +90,29 @@ def test_stored_linear_models_answer_as_scikit_learn_does(step, n_classes):
     margins = fit.logits if n_classes > 2 else np.diff(fit.logits)[:, 0]
     expected = svm.fit(train.texts, train.labels).decision_function(validation.texts)
     np.testing.assert_allclose(margins, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("settings", [SVM, LOGISTIC], ids=["svm", "logistic"])
+def test_a_quick_fit_answers_real_requests_much_as_the_exact_one(step, real_data, settings):
+    labelled, _ = load_banking77(real_data("banking77"))
+    rows = np.flatnonzero(labelled.labels < 51)[::6]  # One class more than a block holds.
+    labelled = replace(labelled.take(rows), label_names=labelled.label_names[:51])
+    train, validation = labelled.split(0.3, 0)
+    exact, quick = (
+        fit_linear(step, [replace(settings, quick=x)], train, validation)[0] for x in (False, True)
+    )
+    assert (exact.logits.argmax(1) == quick.logits.argmax(1)).mean() > 0.9
+    assert np.corrcoef(exact.logits[:, 50], quick.logits[:, 50])[0, 1] > 0.95
+    assert quick.logits[:, 50].std() == pytest.approx(exact.logits[:, 50].std(), rel=0.2)
+
+
+def test_calibration_rows_are_independent_and_choose_nothing(step, fits):
+    grouped = replace(VALIDATION, groups=[str(n // 3) for n in range(len(VALIDATION))])
+    choosing, held = (grouped.take(rows) for rows in set_apart(grouped, 0.5, 0))
+    assert len(held) == len(set(held.groups)) == round(len(set(grouped.groups)) / 2)
+    assert set(choosing.groups) == set(grouped.groups) - set(held.groups)
+    with pytest.raises(InputError, match="was chosen on calibration rows"):
+        seal_recommended(step, fits[0], held, 0.7, IDENTITY)
 
 
 def test_a_moved_bundle_gives_the_blend_of_calibrated_logits(step, fits, folder):

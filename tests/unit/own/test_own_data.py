@@ -1,5 +1,7 @@
 """`init`, and what becomes of the rows of a user's file. The texts here are generated."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -69,6 +71,10 @@ def test_plain_init_copies_the_studies_and_never_overwrites(tmp_path, cli):
         ("text label", "--group user", "has no column 'user'"),
         ("label text", "", "0 classes with 5 or more independent texts"),
         ("text label", "--test absent.csv", "Cannot read absent.csv"),
+        ("text label", "--id ticket", "has no column 'ticket'"),
+        ("text label", "--encoding ansi-x", "cannot be read as 'ansi-x'"),
+        ("text label", "--studies eeg", "There is no study 'eeg'"),
+        ("a b", "", "If it has no header, add --no-header"),
     ],
 )
 def test_init_refuses_before_it_writes(tmp_path, cli, columns, arguments, message):
@@ -76,6 +82,41 @@ def test_init_refuses_before_it_writes(tmp_path, cli, columns, arguments, messag
     command = "init", "mine", "--data", "in.csv", *arguments.split()
     assert message in cli(tmp_path, *command, status=2)
     assert not (tmp_path / "mine").exists()
+
+
+def test_init_says_how_it_read_the_file_and_stores_that(tmp_path, cli):
+    frame = tickets()
+    frame["text"] += " proszę zablokować kartę, zgubiłem ją"
+    frame.to_csv(tmp_path / "in.csv", sep=";", encoding="cp1250", header=False, index=False)
+    options = "--no-header", "--text", "1", "--label", "2"
+    said = cli(tmp_path, "init", "mine", "--data", "in.csv", *options)
+    assert "in.csv: encoding windows-1250, delimited by semicolons, no header." in said
+    assert "zgubiłem" in said
+    stored = Project(tmp_path / "mine").steps["corpus.rows"].defaults()
+    assert [stored[x] for x in ("encoding", "delimiter", "header")] == ["windows-1250", ";", False]
+
+
+def test_init_names_each_class_that_it_sets_aside(tmp_path, cli):
+    with_rows(tickets()[::2], ["Only one", "lonely"]).to_csv(tmp_path / "a.csv")
+    with_rows(tickets()[1::2], ["Hello", "none"], ["Bye", "none"]).to_csv(tmp_path / "b.csv")
+    said = cli(tmp_path, "init", "mine", "--data", "a.csv", "--test", "b.csv")
+    assert "'lonely' is set aside, with 1 of the rows: it has 1 of the 5 independent" in said
+    assert re.search("'none' is set aside, with 2 .* only in the test rows.*--out-of-scope", said)
+
+
+@pytest.mark.parametrize("studies", ["intents", "topics", "topics,intents"])
+def test_the_topic_study_comes_last_or_not_at_all(tmp_path, cli, studies):
+    tickets().to_csv(tmp_path / "in.csv")
+    cli(tmp_path, "init", "mine", "--data", "in.csv", "--studies", studies)
+    assert list(Project(tmp_path / "mine").suite.studies) == ["corpus", *sorted(studies.split(","))]
+    for profile in ("smoke", "laptop", "full"):
+        assert "corpus.rows" in cli(tmp_path / "mine", "run", "--dry-run", "-p", profile)
+
+
+def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
+    (tmp_path / "in.csv").write_text('March\n\nref,text,label\n007,"a\nb\nc",x\n\nB,d,y\n')
+    rows = read_labelled(tmp_path / "in.csv", "text", "label", identifier="ref")
+    assert rows[["row", "id"]].to_numpy().tolist() == [[4, "007"], [6, "B"]]
 
 
 @pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_ROWS", "MOST_CLASSES"])

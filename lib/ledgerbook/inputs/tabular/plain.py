@@ -45,8 +45,11 @@ def sniff(lines: list[str], wanted: Wanted, delimiter: str | None = None) -> tup
 
 
 def _steadiest(lines: list[str], delimiter: str | None) -> tuple[Header, str]:
-    """With no header: the delimiter that cuts most lines into equally many fields."""
-    options = [delimiter] if delimiter else _DELIMITERS
+    """With no header: the delimiter that cuts most lines into equally many fields.
+
+    On a tie it is not the comma, which texts often hold.
+    """
+    options = [delimiter] if delimiter else sorted(_DELIMITERS, key=lambda x: x == ",")
     cuts = Counter((x, len(cells)) for x in options for _, cells in _one_by_one(lines, x))
     common = (cut for cut, n in cuts.most_common() if cut[1] > 1 and 2 * n > len(lines))
     delimiter, width = next(common, (delimiter or NO_DELIMITER, 1))
