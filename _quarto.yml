@@ -9,6 +9,9 @@ project:
 
 title: "What is a good score worth?"
 subtitle: "Classifiers measured against baselines, noise and their own confidence"
+author:
+  - name: The ledgerbook project
+    affiliation: A language model wrote the code and the prose.
 lang: en-GB
 bibliography: report/references.bib
 link-citations: true
@@ -31,8 +34,9 @@ format:
     anchor-sections: false
   typst:
     papersize: a4
-    margin: {x: 2.2cm, y: 2.3cm}
-    fontsize: 10.5pt
+    margin: {x: 2.1cm, y: 2.1cm}
+    fontsize: 10pt
+    toc: false
     section-numbering: "1.1"
     citeproc: true
     include-in-header: report/theme.typ

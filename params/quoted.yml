@@ -16,3 +16,29 @@ hms.published.spectrogram_kl:
   value: 0.465
   description: KL by label of EfficientNet-B0 on spectrograms, in that rerun
   source: singh2026
+topics.published.chollet:
+  value: 0.777
+  description: Test accuracy of the network in Chollet's notebook
+  source: chollet-newswires
+  data: reuters
+intents.published.bert:
+  value: 0.9366
+  description: Test accuracy of fine-tuned BERT
+  source: casanueva2020
+  data: banking77
+intents.published.space:
+  value: 0.9477
+  description: Test accuracy of SPACE-2, as its authors' repository gives it
+  source: he2022
+  data: banking77
+intents.published.suspect_share:
+  value: 0.14
+  style: .0%
+  description: Training labels that Ying and Thomas flag
+  source: ying2022
+  data: banking77
+intents.published.full_reference:
+  value: 0.657
+  description: Test macro F1 of the reference transformer with the profile full
+  source: ledgerbook-full
+  data: banking77

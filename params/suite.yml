@@ -18,6 +18,10 @@ studies:
       baselines:
         notebook: topics/05-baselines.ipynb
         needs: [preparation]
+      keras:
+        notebook: topics/05-keras.ipynb
+        needs: [baselines]
+        imports: {tensorflow: topics, keras: topics}
       overfitting:
         notebook: topics/06-overfitting.ipynb
         needs: [baselines]
@@ -47,6 +51,12 @@ studies:
         notebook: topics/14-strong.ipynb
         needs: [final, ablation]
         imports: {tensorflow: topics, keras: topics}
+      ambiguity:
+        notebook: topics/15-ambiguity.ipynb
+        needs: [strong]
+      overview:
+        notebook: topics/16-overview.ipynb
+        needs: [splits, ambiguity]
   intents:
     title: Intent classification with abstention
     predictor: ledgerbook.intents.predict
@@ -154,5 +164,5 @@ folders:
 
 report:
   abstract: abstract.md
-  before: [introduction.md]
+  before: [topics.overview, introduction.md]
   after: [limitations.md, conclusion.md, references.md, provenance.md, environment.md, ledger.md]

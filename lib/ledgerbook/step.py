@@ -497,6 +497,11 @@ class Step:
 
         return comparison_frame(self, sweep, score, baseline, n_resamples, seed, style)
 
+    def inherited_status(self) -> list[str]:
+        """Return the marks, such as "reduced", that this step takes over from those it needs."""
+        needed = filter(None, map(self._run.manifest, self.needs))
+        return sorted({mark for manifest in needed for mark in manifest.status})
+
     def mark_partial(self) -> None:
         """Say that this step covers only some folds. Its values, and later ones, are `partial`."""
         self._trace.partial = True

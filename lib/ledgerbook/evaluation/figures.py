@@ -9,7 +9,16 @@ import pandas as pd
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 from matplotlib_inline.backend_inline import set_matplotlib_formats
 
-__all__ = ["canvas", "class_labels", "log_counts", "plot_confusion", "plot_reliability"]
+from ledgerbook.evaluation.intervals import wilson_interval
+
+__all__ = [
+    "canvas",
+    "class_labels",
+    "log_counts",
+    "plot_bins",
+    "plot_confusion",
+    "plot_reliability",
+]
 
 _WIDTH_INCHES = 6.5
 # Okabe and Ito's colours, which stay distinct under the common colour blindnesses.
@@ -22,9 +31,10 @@ _THEME: Any = {
     "axes.grid.axis": "y",
     "axes.axisbelow": True,
     "grid.color": "#e5e5e5",
-    "font.size": 9,
+    "font.size": 7.5,
+    "axes.titlesize": "medium",
     "legend.frameon": False,
-    "lines.markersize": 5,
+    "lines.markersize": 4,
     "svg.fonttype": "path",
 }
 
@@ -54,6 +64,17 @@ def log_counts(axis: Any) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
+def plot_bins(axes: Any, bins: pd.DataFrame, n_rows: int) -> None:
+    """The accuracy of each of `reliability`'s bins at its confidence, with Wilson's interval."""
+    bins = bins.dropna()
+    sizes = (bins["share"] * n_rows).round()
+    counts = zip((bins["accuracy"] * sizes).round(), sizes, strict=True)
+    low, high, _ = zip(*(wilson_interval(*pair) for pair in counts), strict=True)
+    [line] = axes.plot(bins["confidence"], bins["accuracy"], "o-", markersize=2.5, linewidth=0.9)
+    axes.vlines(bins["confidence"], low, high, color=line.get_color(), linewidth=0.6)
+    axes.set(xlim=(0, 1.02), ylim=(0, 1.03))
+
+
 def plot_reliability(bins: pd.DataFrame) -> None:
     """Accuracy at each bin's mean confidence, beside each bin's share of the rows."""
     curve, shares = canvas(2, height=3)
@@ -72,22 +93,20 @@ def plot_reliability(bins: pd.DataFrame) -> None:
 
 def plot_confusion(shares: pd.DataFrame, support: pd.Series | None = None) -> None:
     """A heat map of `confusion_shares`, in per cent. Given each class's `support`, with counts."""
-    axes = canvas(height=1.4 + 0.27 * len(shares))
-    axes.pcolormesh(shares.to_numpy(), cmap="Blues", vmin=0, vmax=1, edgecolor="white")
-    for (row, column), share in np.ndenumerate(shares.to_numpy()):
-        if share:
-            text = f"{100 * share:.0f}" if share >= 0.01 else "<1"
-            if support is not None:
-                text = f"{share * support[shares.index[row]]:,.0f} ({text}%)"
-            colour = "white" if share > 0.55 else "black"
-            axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, size=8)
+    import seaborn as sns
+
+    words = shares.map(lambda x: f"{100 * x:.0f}" if x >= 0.01 else "<1")
+    if support is not None:
+        counts = shares.mul(support[shares.index], axis=0).map("{:,.0f}".format)
+        words = counts + " (" + words + "%)"
+    axes = canvas(height=1.1 + 0.17 * len(shares))
+    look = {"cmap": "Blues", "vmin": 0, "vmax": 1, "cbar": False, "linewidths": 0.5}
+    sns.heatmap(shares, annot=words.where(shares > 0, ""), fmt="", ax=axes, **look)
     # Class names are the user's text, in which dollar signs are not mathematics.
     middles = np.arange(shares.shape[1]) + 0.5
-    axes.set_xticks(
-        middles, class_labels(shares.columns), rotation=40, ha="right", parse_math=False
-    )
-    axes.set_yticks(middles[: len(shares)], class_labels(shares.index), parse_math=False)
+    columns, rows = class_labels(shares.columns), class_labels(shares.index)
+    axes.set_xticks(middles, columns, rotation=30, ha="right", parse_math=False)
+    axes.set_yticks(middles[: len(rows)], rows, rotation=0, parse_math=False)
     axes.set(xlabel="Predicted class", ylabel="True class")
-    axes.invert_yaxis()
     axes.grid(False)
     plt.show()

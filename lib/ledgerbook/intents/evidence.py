@@ -3,7 +3,7 @@
 import json
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,10 @@ __all__ = ["Evaluation", "write_evidence"]
 # Raise this when the definition of any figure changes, so that old and new get different ids.
 METRIC_VERSION = 1
 _DEPENDENCIES = ("ledgerbook", "numpy", "scipy", "scikit-learn", "torch", "transformers")
-_FIXTURE_CAVEAT = "These requests check behaviour, and show no general power of detection"
+_FIXTURE_CAVEAT = (
+    "These requests check behaviour, and show no general power of detection. They have no right "
+    "intent, so no score of correctness is reported for them"
+)
 _SOURCE = {
     "figures_from": "the reloaded bundle",
     "threshold_from": "validation; evaluation never reselects it",
@@ -38,6 +41,8 @@ class Evaluation:
 
     `in_scope` and `out_of_scope` answer the test texts and `strangers`, both made `plain`.
     They are empty where there are no strangers, as `curated` is where there is no fixture.
+    `directions` has the words for the calibration error, by model and "raw" or "calibrated". By
+    default they follow its sign.
     """
 
     identity: Mapping[str, str]
@@ -52,6 +57,7 @@ class Evaluation:
     curated: Mapping[str, Answers]
     latency: Mapping[str, Mapping[str, Any]]
     verdicts: Sequence[Mapping[str, Any]]
+    directions: Mapping[tuple[str, str], str] = field(default_factory=dict)
 
     @property
     def id(self) -> str:
@@ -85,24 +91,32 @@ def _by_class(predictions: Predictions) -> dict[str, Any]:
 def _selective(predictions: Predictions, bundle: Bundle) -> dict[str, Any]:
     at: dict[str, Any] = {"threshold": bundle.threshold}
     coverage = compute("coverage", predictions, **at)
+    accepted = predictions.confidence >= bundle.threshold
     return at | {
         "min_coverage": bundle.min_coverage,
         "coverage": coverage,
         "meets_min_coverage": coverage >= bundle.min_coverage,
         "selective_risk": compute("selective_risk", predictions, **at) if coverage else None,
+        "accepted_accuracy": predictions.right[accepted].mean().item() if coverage else None,
         "aurc": compute("aurc", predictions),
         "risk_coverage_curve": risk_coverage(predictions).to_dict("list"),
     }
 
 
-def calibration(predictions: Predictions, bins: int) -> dict[str, Any]:
+def calibration(
+    predictions: Predictions, bins: int, direction: str | None = None
+) -> dict[str, Any]:
     gap = compute("mean_confidence", predictions) - compute("accuracy", predictions)
+    by_sign = "overconfident" if gap > 0 else "underconfident" if gap < 0 else "neither"
     frame = reliability(predictions, bins, "left")
     return {
         "ece": compute("ece", predictions, bins=bins, closed="left"),
         "binning": {"bins": bins, "closed": "left, and the last bin at 1 as well"},
         "confidence_minus_accuracy": gap,
-        "direction": "overconfident" if gap > 0 else "underconfident" if gap < 0 else "neither",
+        "direction": direction or by_sign,
+        "mean_confidence": compute("mean_confidence", predictions),
+        "max_confidence": float(predictions.confidence.max()),
+        "occupied_bins": int((frame["share"] > 0).sum()),
         "bins": frame.astype(object).where(frame.notna(), None).to_dict("records"),
     }
 
@@ -167,8 +181,10 @@ def _model(evaluation: Evaluation, name: str) -> dict[str, Any]:
         "risk_at_coverage": matched,
         "calibration": {
             "temperature": bundle.temperature,
-            "raw": calibration(raw, protocol.ece_bins),
-            "calibrated": calibration(test, protocol.ece_bins),
+            **{
+                stage: calibration(x, protocol.ece_bins, evaluation.directions.get((name, stage)))
+                for stage, x in {"raw": raw, "calibrated": test}.items()
+            },
         },
         "out_of_scope": _out_of_scope(evaluation, name) if evaluation.strangers else None,
         "latency": dict(evaluation.latency[name]),
@@ -183,6 +199,7 @@ def write_evidence(step: "Step", evaluation: Evaluation, limitations: Sequence[s
         "metric_version": METRIC_VERSION,
         "dependencies": {name: metadata.version(name) for name in _DEPENDENCIES},
         "data": dict(evaluation.identity),
+        "status": step.inherited_status(),
     }
     curated = _curated(evaluation)
     files: dict[str, dict[str, Any]] = {

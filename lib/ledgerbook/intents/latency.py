@@ -48,13 +48,35 @@ def _milliseconds(bundle: Bundle, warm_up: Sequence[str], timed: Sequence[str]) 
     return times[len(warm_up) :]
 
 
+def _in_turns(
+    bundles: Mapping[str, Bundle], warm_up: Sequence[str], timed: Sequence[str]
+) -> dict[str, list[float]]:
+    """Each text goes to every model, in a new order, so that a busy spell slows them alike."""
+    random = np.random.default_rng(0)
+    times: dict[str, list[float]] = {name: [] for name in bundles}
+    for text in [*warm_up, *timed]:
+        for name in random.permutation(list(bundles)):
+            times[name] += _milliseconds(bundles[name], [], [text])
+    return {name: each[len(warm_up) :] for name, each in times.items()}
+
+
+def drift(times: Sequence[float]) -> float:
+    """The share by which the median of one half of the times exceeds that of the other."""
+    halves = [np.median(half) for half in np.array_split(times, min(2, len(times)))]
+    return float(max(halves) / min(halves) - 1)
+
+
 def _time_bundles(
-    work: "Work", bundles: Mapping[str, Bundle], warm_up: Sequence[str], timed: Sequence[str]
+    work: "Work",
+    bundles: Mapping[str, Bundle],
+    warm_up: Sequence[str],
+    timed: Sequence[str],
+    in_turns: bool,
 ) -> None:
-    times = {}
-    for done, (name, bundle) in enumerate(bundles.items()):
-        work.progress(f"timing {name}", done, len(bundles))
-        times[name] = _milliseconds(bundle, warm_up, timed)
+    if in_turns:
+        times = _in_turns(bundles, warm_up, timed)
+    else:
+        times = {name: _milliseconds(bundle, warm_up, timed) for name, bundle in bundles.items()}
     record = {"encoder_device": choose_device()[1], "milliseconds": times}
     write_json(work.folder / "times.json", record)
 
@@ -67,28 +89,36 @@ def _processor() -> str:
 
 
 def measure_latency(
-    step: "Step", bundles: Mapping[str, Bundle], texts: Sequence[str], protocol: Protocol
+    step: "Step",
+    bundles: Mapping[str, Bundle],
+    texts: Sequence[str],
+    protocol: Protocol,
+    in_turns: bool = False,
 ) -> dict[str, dict[str, Any]]:
     """By model: `p50_ms`, `p95_ms` and `p99_ms`, with `caveat`, `protocol` and `environment`.
 
     The models are timed in one sitting, which is stored until they or the processor change.
+    `in_turns` gives each text to all of them before the next. A model's `drift` is the share by
+    which its median changed between the halves of the sitting.
     """
     warm_up, timed = sample(texts, protocol)
     machine = {"processor": _processor(), "cores": cpu_count(), "system": platform.system()}
     models = {name: bundle._model_digest for name, bundle in bundles.items()}
+    order = ["in turns"] if in_turns else []
     [folder] = step.cached(
         _time_bundles,
-        [{"bundles": bundles, "warm_up": warm_up, "timed": timed}],
+        [{"bundles": bundles, "warm_up": warm_up, "timed": timed, "in_turns": in_turns}],
         label="latency",
         parallel=False,
         kind="timings",
-        keys=[json_digest([models, warm_up, timed, machine, ANSWERS_ID])],
+        keys=[json_digest([models, warm_up, timed, machine, ANSWERS_ID, *order])],
     )
     record = read_json(folder / "times.json")
     shared = {
         "caveat": CAVEAT,
         "protocol": {
             "batch_size": 1,
+            "in_turns": in_turns,
             "n_timed": len(timed),
             **{name: x for name, x in asdict(protocol).items() if name.startswith("latency_")},
             "percentiles": "nearest rank",
@@ -97,6 +127,8 @@ def measure_latency(
         "environment": machine | {"encoder_device": record["encoder_device"]},
     }
     return {
-        name: {f"p{percent}_ms": nearest_rank(times, percent) for percent in (50, 95, 99)} | shared
+        name: {f"p{percent}_ms": nearest_rank(times, percent) for percent in (50, 95, 99)}
+        | {"drift": drift(times)}
+        | shared
         for name, times in record["milliseconds"].items()
     }

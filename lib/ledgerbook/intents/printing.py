@@ -45,7 +45,8 @@ def _header(title: str, record: _Json) -> list[str]:
         f"- Run id: {record['run_id']}\n"
         f"- Versions: schema {record['schema_version']}, metrics {record['metric_version']}, "
         f"{listed(record['dependencies'])}\n"
-        f"- Data: {listed(record['data'])}",
+        f"- Data: {listed(record['data'])}\n"
+        f"- Status of the models: {', '.join(record.get('status', ())) or 'complete'}",
     ]
 
 

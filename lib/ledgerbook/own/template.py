@@ -50,7 +50,7 @@ def _template() -> dict[str, str]:
 
 
 def _with_head(settings: str, head: str) -> str:
-    return re.sub(r"(?m)^title: .*\nsubtitle: .*\n", lambda _: head, settings)
+    return re.sub(r"(?ms)^title: .*?(?=^lang: )", lambda _: head, settings)
 
 
 def published_files() -> dict[str, str]:
@@ -113,7 +113,9 @@ def _own_suite(text: str, names: Sequence[str]) -> str:
         "files": ["file", "test_file", "out_of_scope_file"],
     }
     own = {"studies": {study: {"title": "The data", "steps": {step: rows}}, **studies}}
-    opening = {"abstract": Path(_SUMMARY).name} if "intents" in names else {}
+    opening: dict[str, object] = {"abstract": Path(_SUMMARY).name} if "intents" in names else {}
+    # The first page is the advice, so no step's figure stands there.
+    opening["before"] = [name for name in suite["report"]["before"] if name.endswith(".md")]
     return yaml.safe_dump(
         own | {"report": suite["report"] | opening}, sort_keys=False, default_flow_style=None
     )

@@ -1,20 +1,26 @@
 """The tables that the `ledger` and `environment` shortcodes stand for."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby
 
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.project.ledger import Entry, format_value
 from ledgerbook.report.assets import Assets
-from ledgerbook.report.parts import Part
-from ledgerbook.report.plain_tables import PlainTable
+from ledgerbook.report.parts import Part, raw
+from ledgerbook.report.plain_tables import Link, PlainTable
 from ledgerbook.report.privacy import without_paths
-from ledgerbook.runner.results import Results
+from ledgerbook.runner.results import Result, Results
 from ledgerbook.store.progress import duration
 
 _HEAD = ("Key", "Value", "Meaning", "Status")
 _WIDTHS = (33, 16, 40, 11)
+_COMPACT_WIDTHS = (27, 11, 51, 11)
+_COMPACT = """#[
+#show table: set text(size: 6.5pt)
+#show table: set par(leading: 2.5pt)
+#set table(inset: (x: 2pt, y: 1.6pt), stroke: none, fill: (_, y) => if calc.odd(y) { luma(245) })
+#show table.cell.where(x: 0): cell => { show ".": ".\\u{200b}"; cell }"""
 
 
 def anchor(key: str) -> str:
@@ -43,8 +49,13 @@ def _markdown_table(entries: Mapping[str, Entry]) -> str:
 
 
 def ledger_parts(
-    ledger: Mapping[str, Entry], sections: Mapping[str, str], assets: Assets, where: str
+    ledger: Mapping[str, Entry],
+    sections: Mapping[str, str],
+    cells: Mapping[str, Link],
+    assets: Assets,
+    where: str,
 ) -> Iterator[Part]:
+    links = {key: Link(section) for key, section in sections.items()} | dict(cells)
     yield Part(where, f':::: {{.ledger tbl-colwidths="{list(_WIDTHS)}"}}')
     for step, grouped in groupby(ledger.items(), key=lambda item: item[1].step):
         entries = dict(grouped)
@@ -55,10 +66,26 @@ def ledger_parts(
         else:
             rows = [_HEAD, *([key, *_texts(entry)] for key, entry in entries.items())]
             ids = {key: anchor(key) for key in entries}
-            table = PlainTable(rows, ["left"] * len(_HEAD), _WIDTHS, ids, dict(sections))
+            table = PlainTable(rows, ["left"] * len(_HEAD), _WIDTHS, ids, links)
             yield Part(where, assets.insert(table.html()), only="html")
             yield Part(where, table.typst(), only="pdf")
     yield Part(where, "::::")
+
+
+def quoted_ledger(ledger: Mapping[str, Entry], quoted: Collection[str]) -> str:
+    """For the PDF: only the values that the text quotes, in small type."""
+    rows = [_HEAD, *([key, *_texts(entry)] for key, entry in ledger.items() if key in quoted)]
+    ids = {key: anchor(key) for key in quoted}
+    table = PlainTable(rows, ["left"] * len(_HEAD), _COMPACT_WIDTHS, ids)
+    return "\n\n".join(
+        [
+            f"This table holds the {len(rows) - 1:,} values that the text quotes. The HTML version "
+            f"and `ledger.csv` have all {len(ledger):,}.",
+            raw(_COMPACT, "typst"),
+            table.typst(),
+            raw("]", "typst"),
+        ]
+    )
 
 
 def _other_packages(results: Results) -> str:
@@ -69,6 +96,18 @@ def _other_packages(results: Results) -> str:
     names = sorted(versions, key=str.casefold)
     listed = ", ".join(f"{name} {' and '.join(versions[name])}" for name in names)
     return f"The steps also imported {escape(listed)}." if listed else ""
+
+
+def _fits_of(result: Result) -> set[str]:
+    return {key for kind in ("fits", "folds") for key in result.manifest.trace.stored.get(kind, ())}
+
+
+def _count_fits(results: Results) -> str:
+    fits: dict[str, set[str]] = {}
+    for result in results.steps.values():
+        fits.setdefault(result.plan.step.study, set()).update(_fits_of(result))
+    counts = [f"{len(keys):,} for {escape(study)}" for study, keys in fits.items() if keys]
+    return f"The distinct fits or folds number {', '.join(counts)}." if counts else ""
 
 
 def _settings(name: str, results: Results) -> str:
@@ -92,7 +131,7 @@ def environment_tables(results: Results) -> str:
         manifest = result.manifest
         for component, version in manifest.trace.environment.items():
             versions.setdefault(component, {}).update(dict.fromkeys(version.split(", ")))
-        n_fits = sum(len(manifest.trace.stored.get(kind, ())) for kind in ("fits", "folds"))
+        n_fits = len(_fits_of(result))
         row = [name, _settings(name, results), str(n_fits), duration(manifest.seconds)]
         steps.append([escape(cell) for cell in row])
     software = [[escape(name), escape(", ".join(found))] for name, found in versions.items()]
@@ -107,6 +146,6 @@ def environment_tables(results: Results) -> str:
             pipe_table([["Component", "Version"], *software]),
             "The platform and libraries with which the steps ran.",
             ":::",
-            _other_packages(results),
+            f"{_count_fits(results)} {_other_packages(results)}",
         ]
     )

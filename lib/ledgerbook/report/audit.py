@@ -34,8 +34,10 @@ def _misquoted(key: str, text: str, stitched: Stitched) -> str:
     return f"a quotation of {key} does not read '{text}' (it is quoted in {' and '.join(places)})"
 
 
-def _listed(stitched: Stitched) -> dict[str, Entry]:
-    return stitched.results.ledger if stitched.document.has_ledger else {}
+def _listed(stitched: Stitched, is_whole: bool = True) -> dict[str, Entry]:
+    ledger = stitched.results.ledger if stitched.document.has_ledger else {}
+    quoted = dict(stitched.quotes)
+    return {key: entry for key, entry in ledger.items() if is_whole or key in quoted}
 
 
 def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
@@ -105,7 +107,7 @@ def _audit_pdf(path: Path, stitched: Stitched) -> Iterator[str]:
         if not (excused and set(re.findall(r"[a-zA-Z0-9]", token)) <= excused):
             yield f"it shows '{token}' as a value, which is not what the ledger has"
     flat = "".join(_tokens(pdf.text))
-    for key, entry in _listed(stitched).items():
+    for key, entry in _listed(stitched, stitched.document.prints_whole_ledger).items():
         row = key + entry.text + entry.description[:1]
         if _UNREADABLE.search(entry.text + entry.description):
             row = key + entry.text * (not _UNREADABLE.search(entry.text))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from ledgerbook.markdown import escape, fenced
 from ledgerbook.project.notebooks import Cell
@@ -13,6 +14,7 @@ from ledgerbook.report.cells.options import Options, defaults_in, hidden_by_tags
 from ledgerbook.report.cells.outputs import Outputs, Shown
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Part, shielded
+from ledgerbook.report.plain_tables import Link
 from ledgerbook.report.prose.conditions import holds
 from ledgerbook.report.prose.markup import VERBATIM, front_matter, quoted_keys
 from ledgerbook.report.prose.scope import Scope
@@ -23,6 +25,14 @@ _HEADING = re.compile(r"^#+ .*\{#sec-[^}]*\}[ \t]*$", re.MULTILINE)
 _UNFILLED = re.compile(r"(?<![\w/%])%([a-z_]\w*)%")
 
 
+class _Code(NamedTuple):
+    """That of one cell, with the keys that it recorded."""
+
+    text: str
+    where: str
+    keys: list[str]
+
+
 class _Chapter:
     def __init__(self, document: Document, result: Result, defaults: Options) -> None:
         self._document = document
@@ -30,14 +40,25 @@ class _Chapter:
         self._defaults = defaults
         self._stored = {cell.id: cell for cell in result.notebook.cells if cell.is_executed}
         self._has_prose = False
-        # The code since the last output or prose, and the place of its first cell.
-        self._code: list[tuple[str, str]] = []
+        # The code since the last output or prose.
+        self._code: list[_Code] = []
 
-    def fold(self) -> None:
-        if self._code:
-            code = "\n\n".join(code for code, _ in self._code)
-            self._document.parts += code_parts(self._document, code, {}, self._code[0][1])
-            self._code.clear()
+    def _keys_of(self, cell: Cell) -> list[str]:
+        return [key for key, echo in self._result.echoes.items() if echo[0] == cell.id]
+
+    def fold(self, options: Options | None = None) -> None:
+        if not self._code:
+            return
+        document = self._document
+        name = re.sub(r"[^\w-]", "-", f"code-{document.scope.name}-{len(document.parts)}")
+        first = 1
+        for code in self._code:
+            last = first + code.text.count("\n")
+            document.cells |= dict.fromkeys(code.keys, Link(name, f"{first}-{last}"))
+            first = last + 2
+        text = "\n\n".join(code.text for code in self._code)
+        document.parts += code_parts(document, text, options or {}, self._code[0].where, name)
+        self._code.clear()
 
     def add_text(self, cell: Cell, where: str) -> None:
         text = cell.source
@@ -65,7 +86,7 @@ class _Chapter:
         """A cell that records a value may well show it, so it must show the companion too."""
         tables = " ".join(each.table_text for each in shown).replace("\\", "")
         quoted = quoted_keys(" ".join(str(options.get(f"{x}-cap")) for x in ("fig", "tbl")))
-        for key in (key for key, echo in self._result.echoes.items() if echo[0] == cell.id):
+        for key in self._keys_of(cell):
             other = self._document.results.ledger[key].companion
             if other and other.key not in quoted and other.text not in tables:
                 self._document.problem(
@@ -94,9 +115,8 @@ class _Chapter:
         document = self._document
         options = self._defaults | read_options(cell, where, partial(document.fault, where))
         stored = self._stored.get(cell.id) if cell.runs else None
-        section = next(x for x in reversed(document.labels) if x.startswith("sec-"))
-        for key in (key for key, echo in self._result.echoes.items() if echo[0] == cell.id):
-            document.sections[key] = section
+        if section := next((x for x in reversed(document.labels) if x.startswith("sec-")), None):
+            document.sections |= dict.fromkeys(self._keys_of(cell), section)
         if options.get("include") is False:
             return
         code = source_as_run(cell, stored, self._result) if stored else cell.code.strip()
@@ -105,9 +125,9 @@ class _Chapter:
         if code and options.get("echo") is not False and (stored or not cell.runs):
             if has_own_look(options):
                 self.fold()
-                document.parts += code_parts(document, code, options, where)
-            else:
-                self._code.append((code, where))
+            self._code.append(_Code(code, where, self._keys_of(cell)))
+            if has_own_look(options):
+                self.fold(options)
         is_shown = cell.runs and options.get("output") is not False
         if is_shown and (parts := self._output_parts(stored, options, where)):
             self.fold()
@@ -122,7 +142,9 @@ def _with_notice(parts: list[Part], status: str, where: str) -> list[Part]:
     return [replace(parts[0], text="\n\n".join([heading, status, rest])), *parts[1:]]
 
 
-def add_chapter(document: Document, result: Result, defaults: Options) -> None:
+def add_chapter(
+    document: Document, result: Result, defaults: Options, has_notice: bool = True
+) -> None:
     step = result.plan.step
     cells = [cell for cell in step.notebook.cells if "injected-parameters" not in cell.tags]
     texts = [cell.source for cell in cells if cell.kind != "code"]
@@ -133,7 +155,7 @@ def add_chapter(document: Document, result: Result, defaults: Options) -> None:
         add = chapter.add_code if cell.kind == "code" else chapter.add_text
         add(cell, f"{step.file}, {cell.place}")
     chapter.fold()
-    if status := chapter_notice(result):
+    if has_notice and (status := chapter_notice(result, document.results, document.named_cuts)):
         document.parts[first:] = _with_notice(document.parts[first:], status, step.file)
     document.chapters[step.name] = slice(first, len(document.parts))
 

@@ -12,6 +12,7 @@ from ledgerbook.markdown import attribute, escape
 from ledgerbook.report.appendices import anchor
 from ledgerbook.report.assets import Assets
 from ledgerbook.report.parts import Part, shielded
+from ledgerbook.report.plain_tables import Link
 from ledgerbook.report.privacy import local_path_in
 from ledgerbook.report.prose.anchors import NUMBERED, Anchors
 from ledgerbook.report.prose.conditions import holds, keys_in, look_up
@@ -61,12 +62,14 @@ class Document:
 
     With a problem there is no report. With `faults` there is a draft, which `check` refuses.
     `notes` only tell the author what was left out. `scope` is the notebook or the file being
-    added, and `sections` has the heading under which each key arose. `scripts` must each stand
-    once in the HTML. `shown_tables` has the rows of every table, with or without a label.
+    added. For each key, `sections` has the heading under which it arose, and `cells` the code.
+    `scripts` must each stand once in the HTML. `shown_tables` has the rows of every table, with or
+    without a label. `named_cuts` are the reduced settings that a notice has named.
     """
 
     results: Results
     has_ledger: bool = True
+    prints_whole_ledger: bool = True
     scope: Scope = field(init=False)
     parts: list[Part] = field(default_factory=list)
     chapters: dict[str, slice] = field(default_factory=dict)
@@ -79,6 +82,8 @@ class Document:
     sentences: list[Sentence] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
     sections: dict[str, str] = field(default_factory=dict)
+    cells: dict[str, Link] = field(default_factory=dict)
+    named_cuts: set[tuple[str, str]] = field(default_factory=set)
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)

@@ -5,9 +5,9 @@ Quarto would take longer over their thousands of cells than over all the rest of
 
 import html
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 from ledgerbook.report.parts import raw
 
@@ -18,18 +18,30 @@ def _typst_text(text: str) -> str:
     return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("{{<", "{{\\u{3c}") + '"'
 
 
+class Link(NamedTuple):
+    """To an id in the page. For a block of code, `lines` are those to mark, as in "3-9"."""
+
+    target: str
+    lines: str = ""
+
+    def html(self, text: str) -> str:
+        if not self.lines:
+            return f'<a href="#{self.target}" title="Go to its section">{text}</a>'
+        return f'<a href="#{self.target}" data-lines="{self.lines}" title="Its code">{text}</a>'
+
+
 @dataclass(frozen=True)
 class PlainTable:
     """The first row is the head. `widths` are percentages.
 
-    By the text of a row's first cell, `ids` makes it a key, and `links` leads it to a section.
+    By the text of a row's first cell, `ids` makes it a key, and `links` makes it a link.
     """
 
     rows: Sequence[Sequence[str]]
     aligns: Sequence[str]
     widths: Sequence[int] = ()
     ids: dict[str, str] = field(default_factory=dict)
-    links: dict[str, str] = field(default_factory=dict)
+    links: Mapping[str, Link] = field(default_factory=dict)
 
     @classmethod
     def of_markdown(cls, text: str) -> Self:
@@ -42,7 +54,7 @@ class PlainTable:
     def _html_row(self, row: Sequence[str], tag: str) -> str:
         cells = [html.escape(cell, quote=False) for cell in row]
         if row[0] in self.links:
-            cells[0] = f'<a href="#{self.links[row[0]]}" title="Go to its section">{cells[0]}</a>'
+            cells[0] = self.links[row[0]].html(cells[0])
         if row[0] in self.ids:
             cells[0] = f'<span id="{self.ids[row[0]]}" class="ledger-key">{cells[0]}</span>'
         aligned = zip(cells, self.aligns, strict=True)

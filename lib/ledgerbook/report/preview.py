@@ -52,7 +52,7 @@ def chapter_alone(whole: Stitched, step: str) -> Stitched:
     parts = [replace(part, text=REFERENCE.sub(refer, part.text)) for part in parts]
     if ledger:
         parts.append(Part("the ledger", "## Values quoted {.unnumbered}"))
-        parts += ledger_parts(ledger, {}, document.assets, "the ledger")
+        parts += ledger_parts(ledger, {}, {}, document.assets, "the ledger")
     # Embedding the styles and scripts takes longer than all the rest.
     front: dict[str, object] = {"title": step, "subtitle": "", "number-sections": False}
     front["format"] = {"html": {"embed-resources": False}}

@@ -1,6 +1,7 @@
 """What a reader must know of a result's standing: in a word, in a chapter and at the head."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
 
 from ledgerbook.errors import suggest
 from ledgerbook.markdown import escape
@@ -8,7 +9,7 @@ from ledgerbook.runner.results import Result, Results
 
 _MARKS = {
     "generated": ("Generated data", "The numbers are no evidence about real data."),
-    "reduced": ("Reduced", "A setting is cut below the study's protocol."),
+    "reduced": ("Reduced", "Some settings are cut below the protocol, as its sections say."),
     "partial": ("Partial", "The numbers cover only some of the folds."),
     "untrained": ("Untrained model", "A small one stands in for a pretrained one."),
     "executed": (
@@ -51,11 +52,33 @@ def badge(results: Results, study: str) -> str:
     return f"[{' · '.join(words) if steps else 'Not run'}]{{.status}}"
 
 
-def chapter_notice(result: Result) -> str | None:
+def _cuts(result: Result, results: Results) -> Iterator[str]:
+    def shown(value: object) -> str:
+        return "no limit" if value is None else json.dumps(value)
+
+    step = result.plan.step
+    whole = results.run.protocol(step)
+    for name, value in result.manifest.recipe.parameters.items():
+        if name in whole and step.parameters[name].is_cut(value, whole[name]):
+            yield f"`{name}` is {escape(shown(value))} (protocol: {escape(shown(whole[name]))})"
+
+
+def chapter_notice(result: Result, results: Results, named: set[tuple[str, str]]) -> str | None:
+    """A reduced setting is named once in a study. `named` has those so far, and gains the new."""
+    study = result.plan.step.study
+    cuts = [cut for cut in _cuts(result, results) if (study, cut) not in named]
+    named.update((study, cut) for cut in cuts)
     why = "; ".join(result.plan.reasons) or "a step that it needs is out of date"
-    stale = {"stale": ("Stale", f"Since these results were made, {escape(why)}.")}
-    sentences = ["**{}.** {}".format(*(_MARKS | stale)[mark]) for mark in _marks([result])]
-    return notice(" ".join(sentences)) if sentences else None
+    words = _MARKS | {
+        "stale": ("Stale", f"Since these results were made, {escape(why)}."),
+        "reduced": ("Reduced", f"From here on, {'; '.join(cuts)}."),
+    }
+    marks = [mark for mark in _marks([result]) if cuts or mark != "reduced"]
+    if "generated" in marks:  # The arms of one notebook stand together.
+        if (said := (result.plan.step.file, "generated")) in named:
+            marks.remove("generated")
+        named.add(said)
+    return notice(" ".join("**{}.** {}".format(*words[x]) for x in marks)) if marks else None
 
 
 def head_notices(results: Results) -> list[str]:

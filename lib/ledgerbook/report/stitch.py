@@ -1,10 +1,11 @@
 """Joins prose, stored outputs and the ledger into the one document that Quarto renders."""
 
 import hashlib
+import json
 import re
 import string
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -26,6 +27,8 @@ from ledgerbook.report.status import head_notices
 from ledgerbook.runner.results import Results
 
 _APPENDIX = re.compile(rf"(?P<code>{CODE.pattern})|^# Appendix(?: [A-Z])?(?=[:.])", CODE.flags)
+_QUOTED = "{{< ledger quoted >}}"
+_LEDGER = re.compile(r"(?<!\{)\{\{<\s*ledger(\s+quoted)?\s*>\}\}")
 
 
 @dataclass(frozen=True)
@@ -68,17 +71,31 @@ class Stitched:
 
 def _with_tables(document: Document, part: Part) -> Iterator[Part]:
     results = document.results
-    pieces = re.split(r"\{\{<\s*(ledger|environment)\s*>\}\}", part.text)
+    pieces = re.split(r"\{\{<\s*(ledger|ledger\s+quoted|environment)\s*>\}\}", part.text)
     for number, piece in enumerate(pieces):
         if number % 2 == 0:
             yield Part(part.where, piece)
-        elif piece == "ledger":
-            yield from appendices.ledger_parts(
-                results.ledger, document.sections, document.assets, part.where
-            )
-        else:
+        elif piece == "environment":
             document.find_labels(tables := appendices.environment_tables(results), part.where)
             yield Part(part.where, tables)
+        else:
+            whole = appendices.ledger_parts(
+                results.ledger, document.sections, document.cells, document.assets, part.where
+            )
+            if piece == "ledger":
+                yield from whole
+            else:
+                document.prints_whole_ledger = False
+                yield from (replace(each, only="html") for each in whole if each.only != "pdf")
+                yield Part(part.where, _QUOTED, only="pdf")
+
+
+def _fill_quoted_ledger(document: Document) -> None:
+    """Once every quotation is known."""
+    for at, part in enumerate(document.parts):
+        if part.text == _QUOTED:
+            text = appendices.quoted_ledger(document.results.ledger, dict(document.quotes))
+            document.parts[at] = replace(part, text=text)
 
 
 def _add_file(document: Document, name: str, letters: Iterator[str]) -> None:
@@ -95,11 +112,18 @@ def compose(results: Results) -> Document:
     project = results.run.project
     document = Document(results)
     outline = project.suite.report
-    files = filter(None, [outline.abstract, *outline.before, *outline.after])
+    listed = [outline.abstract, *outline.before, *outline.after]
+    files = [name for name in listed if name and name not in project.steps]
     texts = (without_comments(read_text(project.root / "report" / name)) for name in files)
-    document.has_ledger = any(re.search(r"(?<!\{)\{\{<\s*ledger\s*>\}\}", text) for text in texts)
+    document.has_ledger = any(_LEDGER.search(text) for text in texts)
     letters = iter(string.ascii_uppercase)
     defaults = defaults_in(read_settings(project.root), partial(document.fault, "_quarto.yml"))
+
+    def add_listed(name: str) -> None:
+        if name in files:
+            _add_file(document, name, letters)
+        elif name in results.steps:  # The notices at the head speak for it.
+            add_chapter(document, results.steps[name], defaults, has_notice=False)
 
     # In metadata, Quarto expands even an escaped shortcode. So filter.lua moves the abstract there.
     if outline.abstract:
@@ -110,24 +134,38 @@ def compose(results: Results) -> Document:
     else:
         document.parts += [Part("params/suite.yml", text) for text in head_notices(results)]
     for name in outline.before:
-        _add_file(document, name, letters)
+        add_listed(name)
     for study in results.studies():
         document.scope = Scope(study, project.root / "report")
         heading = f"# {escape(project.suite.studies[study].title)} {{#sec-{study}}}"
         document.add_prose(heading, "params/suite.yml")
         for step in project.steps.values():
-            if step.study == study and step.name in results.steps:
+            if step.study != study or step.name in listed:
+                continue
+            if step.name in results.steps:
                 add_chapter(document, results.steps[step.name], defaults)
-            elif step.study == study:
+            else:
                 add_placeholder(document, step)
     for name in outline.after:
-        _add_file(document, name, letters)
+        add_listed(name)
+    _fill_quoted_ledger(document)
     document.resolve_links()
     return document
 
 
 def script_parts(document: Document) -> list[Part]:
     return [Part(where, text, only="html") for text, where in document.scripts.items()]
+
+
+def _downloads(document: Document) -> Part:
+    """The CSV files, for a reader who was sent the page alone."""
+    files = exports(document.results.ledger, document.tables)
+    del files["ledger.tex"]
+    if not document.has_ledger:
+        del files["ledger.csv"]
+    content = json.dumps(files).replace("<", "\\u003c")
+    script = f'<script type="application/json" id="downloads">{content}</script>'
+    return Part("the downloads", document.assets.insert(script), only="html")
 
 
 def citation_keys(root: Path) -> set[str]:
@@ -148,4 +186,6 @@ def stitch(results: Results) -> Stitched:
     if problems := document.problems(citation_keys(root)):
         raise LedgerbookError(listing("The report cannot be built:", problems, 200))
     document.faults += description_faults(results)
-    return Stitched(document, front, [*document.parts, *script_parts(document)])
+    return Stitched(
+        document, front, [*document.parts, *script_parts(document), _downloads(document)]
+    )

@@ -11,7 +11,7 @@ from ledgerbook.evaluation.holdout import linked
 from ledgerbook.topics.corpus import Corpus
 from ledgerbook.topics.vectoriser import Vectoriser
 
-__all__ = ["copies", "error_floor", "group_copies"]
+__all__ = ["copies", "error_floor", "group_copies", "known_labels"]
 
 
 def _labels_by(keys: Iterable[Hashable], corpus: Corpus) -> dict[Hashable, Counter[int]]:
@@ -32,6 +32,15 @@ def copies(corpus: Corpus, of: Corpus) -> tuple[NDArray[np.bool_], NDArray[np.bo
     copied = np.array([bool(labels) for labels in found])
     agrees = np.array([own in labels for own, labels in zip(corpus.labels, found, strict=True)])
     return copied, copied & ~agrees
+
+
+def known_labels(corpus: Corpus, among: Corpus) -> NDArray[np.bool_]:
+    """Return, by row and class, the labels that its word sequence has in either corpus."""
+    own, others = (_labels_by(_sequences(each), each) for each in (corpus, among))
+    known = np.zeros((len(corpus), corpus.n_classes), bool)
+    for row, sequence in enumerate(_sequences(corpus)):
+        known[row, [*own[sequence], *others[sequence]]] = True
+    return known
 
 
 def group_copies(corpus: Corpus) -> Corpus:

@@ -1,6 +1,7 @@
 """Trains one network."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,12 +10,13 @@ from pydantic import NonNegativeInt
 from scipy.sparse import csr_array
 
 from ledgerbook.arrays import Floats, Integers
+from ledgerbook.cache import ADDED_LATER
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.parameters import CHECKED, Count, Margin, Positive, Rate
 from ledgerbook.topics import network
 from ledgerbook.topics.optimisers import OPTIMISERS
 
-__all__ = ["Examples", "Settings", "Trained", "train"]
+__all__ = ["Examples", "Settings", "Trained", "epochs_of", "starting_weights", "train"]
 
 
 @pydantic.dataclasses.dataclass(frozen=True, kw_only=True, config=CHECKED)
@@ -35,6 +37,7 @@ class Settings:
     class_weights: Literal["balanced"] | tuple[Margin, ...] | None = None
     class_weight_power: Margin = 1.0
     track_training: bool = False
+    drop_last: bool = field(default=False, metadata=ADDED_LATER)
 
     @property
     def layout(self) -> str:
@@ -104,6 +107,21 @@ def random_streams(seed: int) -> list[np.random.Generator]:
     return np.random.default_rng(seed).spawn(3)
 
 
+def starting_weights(settings: Settings, n_classes: int) -> network.Weights:
+    """Return the weights from which `train` starts, in the order of Keras's `set_weights`."""
+    widths = [settings.vocabulary_size, *settings.hidden, n_classes]
+    return network.initial_weights(widths, random_streams(settings.seed)[0])
+
+
+def epochs_of(settings: Settings, n_rows: int) -> Iterator[list[Integers]]:
+    """Yield, for each epoch that `train` may run, the rows of each of its batches."""
+    random = random_streams(settings.seed)[1]
+    size = settings.batch_size
+    n_used = n_rows - n_rows % size if settings.drop_last and n_rows > size else n_rows
+    for _ in range(settings.max_epochs):
+        yield np.split(random.permutation(n_rows)[:n_used], range(size, n_used, size))
+
+
 def train(
     settings: Settings, training: Examples, validation: Examples | None, n_classes: int
 ) -> Trained:
@@ -119,8 +137,8 @@ def train(
     if validation is not None:
         watched["validation"] = _checked(validation, width, n_classes)
 
-    for_weights, for_batches, for_masks = random_streams(settings.seed)
-    weights = network.initial_weights([width, *settings.hidden, n_classes], for_weights)
+    for_masks = random_streams(settings.seed)[2]
+    weights = starting_weights(settings, n_classes)
     update = OPTIMISERS[settings.optimiser](weights, settings.learning_rate)
     inputs, labels = training
     row_weights = _row_weights(settings, labels, n_classes)
@@ -129,9 +147,8 @@ def train(
     kept = weights
     best_epoch = settings.max_epochs
     best = np.inf
-    for epoch in range(1, settings.max_epochs + 1):
-        order = for_batches.permutation(len(labels))
-        for rows in np.split(order, range(settings.batch_size, len(order), settings.batch_size)):
+    for epoch, batches in enumerate(epochs_of(settings, len(labels)), start=1):
+        for rows in batches:
             masks = network.dropout_masks(len(rows), settings.hidden, settings.dropout, for_masks)
             update(network.gradients(weights, inputs[rows], labels[rows], row_weights[rows], masks))
         if not all(np.isfinite(array).all() for array in weights):

@@ -29,7 +29,10 @@ def has_own_look(options: Options) -> bool:
     return bool(options.get("echo") or {*OF_CODE, "lst-label", "lst-cap"} & options.keys())
 
 
-def code_parts(document: Document, code: str, options: Options, where: str) -> Iterator[Part]:
+def code_parts(
+    document: Document, code: str, options: Options, where: str, name: str
+) -> Iterator[Part]:
+    """`name` is the block's id in the page."""
     document.look_for_paths(code, where)
     given = [".python", ".cell-code"]
     if label := options.get("lst-label"):
@@ -44,6 +47,6 @@ def code_parts(document: Document, code: str, options: Options, where: str) -> I
     block = fenced(shielded(code), " ".join(given))
     yield Part(
         where,
-        f":::: {{.cell}}\n{block}\n::::",
+        f":::: {{#{name} .cell}}\n{block}\n::::",
         only=None if options.get("echo") or label else "html",
     )

@@ -1,9 +1,10 @@
 """Arranges a cell's outputs as Quarto's figures and tables, with their captions and layout."""
 
+import html
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ledgerbook.markdown import attribute
 from ledgerbook.report.cells.options import OF_FLOAT, OF_LAYOUT, OF_PICTURE, Options
@@ -171,7 +172,20 @@ class Floats:
                 parts += self._floats(name, panels[name])
         return parts
 
+    def _supplement(self, shown: list[Shown]) -> list[Part]:
+        """Folded under its caption, and without a number, since the PDF does not have it."""
+        kind = float_kind(self.options) or "fig"
+        caption = self.document.plain(_texts(self.options.get(f"{kind}-cap"))[0], self.where)
+        name = f' id="{html.escape(self.options["label"])}"' if "label" in self.options else ""
+        words = f"{'Table' if kind == 'tbl' else 'Figure'}: {html.escape(caption)}"
+        opening = f'<details{name} class="supplement"><summary>{words}</summary>'
+        content = [part for each in shown for part in self._parts(each, True) if part.only != "pdf"]
+        first, last = (self._markdown(raw(x, "html")) for x in (opening, "</details>"))
+        return [replace(part, only="html") for part in (first, *content, last)]
+
     def parts(self, shown: list[Shown]) -> list[Part]:
+        if self.options.get("supplement"):
+            return self._supplement(shown) if shown else []
         parts = self._arranged(shown)
         columns = (self.options.get(x) for x in ("column", "fig-column", "tbl-column"))
         classes = [f"column-{x}" for x in columns if x]

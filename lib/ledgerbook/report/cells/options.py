@@ -21,6 +21,7 @@ _SWITCHES = {
     "eval": (),
     "error": (),
     "warning": (),
+    "supplement": (),
     "code-fold": ("show",),
 }
 _KNOWN = {*OF_LAYOUT, *OF_FLOAT, *OF_CODE, *OF_PICTURE, *_SWITCHES}

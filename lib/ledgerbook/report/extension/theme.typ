@@ -1,10 +1,10 @@
 #let notice(body) = block(
   width: 100%,
-  inset: 7pt,
+  inset: 5pt,
   fill: rgb("#fff6e0"),
   stroke: (left: 2pt + rgb("#e69f00")),
   sticky: true,
-  text(size: 9pt, body),
+  text(size: 8.5pt, body),
 )
 
 #let badge(fill, body) = box(fill: fill, inset: (x: 3pt), outset: (y: 2.5pt), radius: 2pt, text(size: 8.5pt, body))
@@ -32,21 +32,21 @@
   let short = measure(block(width: page.width - 5cm, float.body)).height < 11cm
   block(width: 100%, breakable: not short, float)
 }
-#show figure: set block(above: 1.5em, below: 1.5em)
+#show figure: set block(above: 1.2em, below: 1.2em)
 #show figure.caption: caption => block(
   width: 100%,
   sticky: caption.position == top,
   above: 0.6em,
   below: 0.6em,
-  pad(x: 1.5em, text(size: 9pt, caption)),
+  pad(x: 1.5em, text(size: 8.5pt, caption)),
 )
 
 #set table(
-  inset: (x: 6pt, y: 3.5pt),
+  inset: (x: 6pt, y: 2.8pt),
   stroke: (_, y) => (top: if y == 0 { 0.7pt } else { 0.3pt + luma(215) }, bottom: 0.7pt),
 )
 #set table.cell(breakable: false)
-#show table: set text(size: 9pt, hyphenate: false)
+#show table: set text(size: 8.5pt, hyphenate: false)
 #show table: set par(justify: false)
 #show table.cell.where(y: 0): set text(weight: "bold")
-#show heading: set block(above: 1.6em, below: 0.9em)
+#show heading: set block(above: 1.4em, below: 0.8em)
