@@ -23,11 +23,13 @@ topics.published.chollet:
   data: reuters
 intents.published.bert:
   value: 0.9366
+  style: .3f
   description: Test accuracy of fine-tuned BERT
   source: casanueva2020
   data: banking77
 intents.published.space:
   value: 0.9477
+  style: .3f
   description: Test accuracy of SPACE-2, as its authors' repository gives it
   source: he2022
   data: banking77

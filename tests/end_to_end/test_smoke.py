@@ -62,8 +62,11 @@ def test_both_files_agree_with_the_ledger(smoke_report, ledger):
     for key, entry in ledger.items():
         cells = rows[f"value-{key}"].find_all("td")
         assert [cells[1].text, cells[3].text] == [entry["text"], ", ".join(entry["status"]) or "–"]
-        assert key + entry["text"].replace(" ", "") in pdf
     links = page.select("a.ledger-value")
+    quoted = {link["href"].removeprefix("#value-") for link in links}
+    listed = {key for key, x in ledger.items() if key + x["text"].replace(" ", "") in pdf}
+    assert listed == quoted < ledger.keys()
+    assert f"holdsthe{len(quoted)}valuesthatthetextquotes" in pdf
     assert len(links) > 100
     for link in links:
         entry = ledger[link["href"].removeprefix("#value-")]
@@ -116,6 +119,23 @@ def test_the_report_has_its_parts_and_no_trace_of_the_machine(smoke_report):
         assert not re.search(r"\{\{<|\?@|:::|Warning|pytest-|site-packages|fits \(", text)
 
 
+def test_the_models_in_view_answer_as_those_that_were_scored(smoke_report, ledger):
+    for model in ("topics.keras", "intents.baseline", "intents.transformer"):
+        assert ledger[f"{model}.agreement"]["value"] == 1
+    for code in ("keras.layers.Dense(", "make_pipeline(", "torch.nn.Linear("):
+        assert code in pdf_text(smoke_report[0])
+
+
+def test_a_reduced_setting_is_named_once_and_a_supplement_stays_out_of_the_pdf(smoke_report):
+    page, pdf = page_of(smoke_report[0]), pdf_text(smoke_report[0])
+    notices = "".join(notice.text for notice in page.select(".notice"))
+    for cut in ("max_epochs is 12 (protocol: 30)", "region_rows is 16 (protocol: 96)"):
+        assert notices.count(cut) == 1
+    assert page.select_one("details#tbl-topics-shares table")
+    assert "Runningshare" not in pdf
+    assert pdf.index("Whatmovesthescore") < pdf.index("Introduction")
+
+
 def test_the_test_split_is_read_only_after_the_choice_is_frozen(smoke_report):
     manifests = (smoke_report[0] / "runs/smoke").glob("*/manifest.json")
     inputs = {p.parent.name: json.loads(p.read_text())["trace"]["inputs"] for p in manifests}
@@ -128,8 +148,9 @@ def test_the_test_split_is_read_only_after_the_choice_is_frozen(smoke_report):
             "topics.errors": "seeds",
             "topics.strong": "ablation",
         }
-    )
-    assert all("choice.json" in inputs[x][f"topics.{frozen_by[x]}"] for x in readers)
+    ) | {"topics.ambiguity"}
+    assert all("choice.json" in inputs[x][f"topics.{y}"] for x, y in frozen_by.items())
+    assert "test-predictions.parquet" in inputs["topics.ambiguity"]["topics.strong"]
     assert "topics.final" not in inputs["topics.ablation"]
 
 

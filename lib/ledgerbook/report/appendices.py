@@ -1,6 +1,7 @@
 """The tables that the `ledger` and `environment` shortcodes stand for."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby
 
@@ -15,9 +16,9 @@ from ledgerbook.store.progress import duration
 
 _HEAD = ("Key", "Value", "Meaning", "Status")
 _WIDTHS = (33, 16, 40, 11)
-_COMPACT_WIDTHS = (27, 11, 51, 11)
+_COMPACT_WIDTHS = (29, 14, 47, 10)
 _COMPACT = """#[
-#show table: set text(size: 6.5pt)
+#show table: set text(size: 7pt)
 #show table: set par(leading: 2.5pt)
 #set table(inset: (x: 2pt, y: 1.6pt), stroke: none, fill: (_, y) => if calc.odd(y) { luma(245) })
 #show table.cell.where(x: 0): cell => { show ".": ".\\u{200b}"; cell }"""
@@ -93,7 +94,8 @@ def _other_packages(results: Results) -> str:
     for result in results.steps.values():
         for name, version in result.manifest.trace.packages.items():
             versions.setdefault(name, {}).update(dict.fromkeys(version.split(", ")))
-    names = sorted(versions, key=str.casefold)
+    # The kernel's debugger and compiled helpers are no packages that one could install.
+    names = sorted((x for x in versions if not re.search("^pydev|__mypyc$", x)), key=str.casefold)
     listed = ", ".join(f"{name} {' and '.join(versions[name])}" for name in names)
     return f"The steps also imported {escape(listed)}." if listed else ""
 

@@ -1,10 +1,10 @@
 """What a reader must know of a result's standing: in a word, in a chapter and at the head."""
 
-import json
 from collections.abc import Iterable, Iterator
 
 from ledgerbook.errors import suggest
 from ledgerbook.markdown import escape
+from ledgerbook.report.privacy import without_paths
 from ledgerbook.runner.results import Result, Results
 
 _MARKS = {
@@ -53,14 +53,18 @@ def badge(results: Results, study: str) -> str:
 
 
 def _cuts(result: Result, results: Results) -> Iterator[str]:
-    def shown(value: object) -> str:
-        return "no limit" if value is None else json.dumps(value)
-
-    step = result.plan.step
+    """The budgets that are cut and, beside those, the pretrained models that are swapped."""
+    step, given = result.plan.step, result.manifest.recipe.parameters
     whole = results.run.protocol(step)
-    for name, value in result.manifest.recipe.parameters.items():
-        if name in whole and step.parameters[name].is_cut(value, whole[name]):
-            yield f"`{name}` is {escape(shown(value))} (protocol: {escape(shown(whole[name]))})"
+    cut = [x for x in given if x in whole and step.parameters[x].is_cut(given[x], whole[x])]
+    swapped = [x for x in step.models if cut and x in given and given[x] != whole[x]]
+    for name in [*cut, *swapped]:
+        nothing = "no limit" if name in cut else "none"
+        ours, theirs = (
+            escape(without_paths(nothing if x is None else str(x), given))
+            for x in (given[name], whole[name])
+        )
+        yield f"`{name}` is {ours} (protocol: {theirs})"
 
 
 def chapter_notice(result: Result, results: Results, named: set[tuple[str, str]]) -> str | None:
