@@ -136,6 +136,7 @@ def toy_project(root, steps, data=None):
     for profile, policy in {"smoke": "generated", "laptop": "auto", "full": "real"}.items():
         (root / f"params/{profile}.yml").write_text(f"data: {policy}\n")
     (root / "report/abstract.md").write_text("A toy study.\n")
+    (root / "params/quoted.yml").write_text("")
     return root
 
 

@@ -57,7 +57,6 @@ class Step:
 
     Attributes:
         name: Its name in the suite, STUDY.STEP.
-        needs: The names of the steps whose files it may read.
         parameters: The checked value of each of its parameters, by name.
         scheduler: The address of the Dask cluster that takes its jobs, or None.
     """
@@ -70,7 +69,7 @@ class Step:
         running: session.Session | None = None,
     ) -> None:
         self.name = spec.name
-        self.needs = [earlier.name for earlier in run.project.with_needs([spec.name])[:-1]]
+        self._needs = [earlier.name for earlier in run.project.with_needs([spec.name])[:-1]]
         self._request = running.request if running else None
         self.scheduler = self._request.scheduler if self._request else None
         self._run = run
@@ -92,6 +91,12 @@ class Step:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("the step stays in its notebook")
+
+    @property
+    def needs(self) -> list[str]:
+        """The steps whose files it may read. A step that asks runs again when they are others."""
+        self._trace.needs = sorted(self._needs)
+        return list(self._needs)
 
     @property
     def _last_recipe(self) -> Recipe | None:
@@ -313,7 +318,7 @@ class Step:
 
         >>> frame = pd.read_parquet(step.input("digits.data", "rows.parquet"))
         """
-        if step not in self.needs:
+        if step not in self._needs:
             raise InputError(f"Add {step} to the needs of {self.name} in params/suite.yml.")
         manifest = self._run.manifest(step)
         if manifest is None:
@@ -499,7 +504,7 @@ class Step:
 
     def inherited_status(self) -> list[str]:
         """Return the marks, such as "reduced", that this step takes over from those it needs."""
-        needed = filter(None, map(self._run.manifest, self.needs))
+        needed = filter(None, map(self._run.manifest, self._needs))
         return sorted({mark for manifest in needed for mark in manifest.status})
 
     def mark_partial(self) -> None:

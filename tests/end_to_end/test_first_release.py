@@ -1,5 +1,7 @@
 """What the first release stored opens whole. That release is taken from git's history and run."""
 
+import json
+import re
 import shutil
 import sys
 from types import SimpleNamespace
@@ -58,6 +60,12 @@ def stored(root):
     return {path.relative_to(root) for path in root.glob("runs/_store/[a-z]*/*")}
 
 
+def trained(root):
+    """The keys of the fits and folds that the run's steps use."""
+    traces = (json.loads(x.read_text())["trace"] for x in root.glob("runs/smoke/*/manifest.json"))
+    return {key for x in traces for kind in ("fits", "folds") for key in x["stored"].get(kind, ())}
+
+
 def test_its_run_is_fresh_and_gives_the_same_values_and_answers(old, upgraded, cli):
     assert values(upgraded) == old.values
     assert f"0 executed, {len(old.ran)} fresh" in cli(upgraded, "run", *old.steps)
@@ -109,20 +117,21 @@ def test_its_archive_merges_into_its_own_project_with_nothing_to_run(old, upgrad
     assert values(upgraded) == old.values
 
 
-def test_todays_notebooks_train_nothing_on_its_archive_and_keep_every_key(
+def test_todays_notebooks_reuse_every_fit_of_its_archive_and_keep_every_key(
     old, upgraded, tmp_path, cli
 ):
     today = copy_project(tmp_path / "today")
     shutil.move(upgraded / "recordings", today)
     cli(today, "merge", str(old.root.parent / "old.ledgerbook"))
-    before = stored(today)
-    ran = executed(cli(today, "run", *old.steps, *FOLDER))
-    assert "topics.preparation" not in ran
-    new = {path.parent.name for path in stored(today) - before}
-    assert new == {"cohorts", "examples"}
+    merged = {path: path.stat().st_mtime_ns for path in today.glob("runs/_store/f*/*/entry.json")}
+    cli(today, "run", *old.steps, *FOLDER)
+    assert {path: path.stat().st_mtime_ns for path in merged} == merged
+    assert trained(old.root) <= trained(today)
     ledger = values(today)
-    # The figure's example is now picked from fewer candidates.
-    kept = {key: x["value"] for key, x in old.values.items() if "hms.data.example" not in key}
+    # The example comes from fewer candidates, models are timed in turns, and words that state a
+    # direction are now corrected for the number of comparisons.
+    changed = re.compile(r"hms.data.example|latency.p\d|verdict$|direction|leads_inside")
+    kept = {key: x["value"] for key, x in old.values.items() if not changed.search(key)}
     kept.pop("hms.prior.kl_per_recording", None)  # It is now fitted as it is scored.
     assert old.values.keys() <= ledger.keys()
     assert {key: ledger[key]["value"] for key in kept} == kept

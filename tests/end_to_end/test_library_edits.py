@@ -39,7 +39,7 @@ def test_an_edit_to_the_loop_trains_the_arms_again_on_the_same_features(smoke, l
 def test_another_optimiser_redoes_the_fine_tunings_alone(smoke, library):
     edit_text(library / "intents/finetuning.py", "torch.optim.AdamW", "torch.optim.Adam")
     assert stale(smoke) == ["intents.transformer"]
-    assert new_work(smoke, "intents.transformer") == {"fits": 2}
+    assert new_work(smoke, "intents.transformer") == {"fits": 3}
 
 
 def test_a_tenth_of_the_rows_in_the_job_redoes_the_networks(smoke, library):
@@ -47,7 +47,7 @@ def test_a_tenth_of_the_rows_in_the_job_redoes_the_networks(smoke, library):
     before = values(smoke)[key]["value"]
     tenth = "train(settings, Examples(*(x[::10] for x in examples[0])),"
     edit_text(library / "topics/job.py", "train(settings, examples[0],", tenth)
-    training = "baselines overfitting tuning seeds splits curve final ablation strong"
+    training = "baselines keras overfitting tuning seeds splits curve final ablation strong"
     assert stale(smoke) == [f"topics.{name}" for name in training.split()]
     assert new_work(smoke, "topics.baselines") == {"fits": 1}
     assert values(smoke)[key]["value"] < before

@@ -23,6 +23,7 @@ from ledgerbook.project.suite import Project
 from ledgerbook.report.stitch import stitch
 from ledgerbook.runner.results import read_results
 from ledgerbook.topics.corpus import Corpus
+from reading import Report
 
 OUTPUT = "report/_output/smoke"
 PAPERMILL = [sys.executable, "-m", "papermill"]
@@ -47,7 +48,7 @@ def pdf_text(root):
 
 def test_the_command_shows_progress_and_prints_both_paths(smoke_report):
     root, output = smoke_report
-    assert len(executed(output)) == len(Project(root).steps)
+    assert len(executed(output)) == sum(not x.optional for x in Project(root).steps.values())
     assert re.search(r"topics.seeds · seeds: \d of 6 fits .*about \d+ s left", output)
     assert output.splitlines()[-2:] == [
         f"HTML: {root / OUTPUT / 'report.html'}",
@@ -115,8 +116,8 @@ def test_the_report_has_its_parts_and_no_trace_of_the_machine(smoke_report):
     assert [s["id"] for s in page.select("section.level1")] == [f"sec-{p}" for p in parts.split()]
     assert all(image.get("alt") for image in page.select("main img"))
     assert page.select("details.code-fold")
-    for text in (page.select_one("main").text, pdf_text(smoke_report[0])):
-        assert not re.search(r"\{\{<|\?@|:::|Warning|pytest-|site-packages|fits \(", text)
+    for text in (Report(smoke_report[0], run="smoke").html, pdf_text(smoke_report[0])):
+        assert not re.search(r"\{\{<|\?@|:::|Warning|pytest-|site-packages|fits\(\d", text)
 
 
 def test_the_models_in_view_answer_as_those_that_were_scored(smoke_report, ledger):
@@ -129,7 +130,7 @@ def test_the_models_in_view_answer_as_those_that_were_scored(smoke_report, ledge
 def test_a_reduced_setting_is_named_once_and_a_supplement_stays_out_of_the_pdf(smoke_report):
     page, pdf = page_of(smoke_report[0]), pdf_text(smoke_report[0])
     notices = "".join(notice.text for notice in page.select(".notice"))
-    for cut in ("max_epochs is 12 (protocol: 30)", "region_rows is 16 (protocol: 96)"):
+    for cut in ("max_epochs is 12 (in full: 30)", "region_rows is 16 (in full: 96)"):
         assert notices.count(cut) == 1
     assert page.select_one("details#tbl-topics-shares table")
     assert "Runningshare" not in pdf

@@ -1,24 +1,21 @@
-"""The README's results, against rows of the ledger.csv of a real `make report`."""
+"""The results in the README and the manual, against the ledger of a real `make report`."""
 
-import csv
 import re
 
-from helpers import REPOSITORY
+import pytest
 
-KEYS = [
-    "topics.test.macro_f1",
-    "topics.strong.test.macro_f1",
-    "topics.strong.linear.test.macro_f1",
-    "intents.chosen.test.macro_f1",
-    "intents.chosen.test.risk",
-    "intents.chosen.test.coverage",
-]
+from documented import DOCS, README_KEYS, TABLES, markdown, read_ledger
+from helpers import REPOSITORY
 
 
 def test_every_headline_figure_is_a_value_from_real_data():
-    with (REPOSITORY / "docs/headline-ledger.csv").open(encoding="utf-8") as file:
-        ledger = {row["key"]: row for row in csv.DictReader(file)}
+    rows = [read_ledger()[key] for key in README_KEYS]
     results = (REPOSITORY / "README.md").read_text().partition("## Results")[2].partition("##")[0]
-    assert re.findall(r"(?<!\w)\d[\d.]*%?", results) == [ledger[key]["text"] for key in KEYS]
-    assert {row["status"] for row in ledger.values()} <= {"", "reduced"}
-    assert {row["split"] for row in ledger.values()} == {"test"}
+    assert re.findall(r"(?<!\w)\d[\d.]*%?", results) == [row["text"] for row in rows]
+    assert {row["status"] for row in rows} <= {"", "reduced"}
+    assert {row["split"] for row in rows} == {"test"}
+
+
+@pytest.mark.parametrize(("page", "head", "rows"), TABLES, ids=[page for page, *_ in TABLES])
+def test_each_table_of_results_is_the_ledgers(page, head, rows):
+    assert (DOCS / page).read_text().count(markdown(head, rows, read_ledger())) == 1

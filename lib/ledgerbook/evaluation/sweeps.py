@@ -24,6 +24,7 @@ _MOST_PARAMETERS = 4
 
 def _specs(step: "Step", names: str | Sequence[str]) -> list[StepSpec]:
     steps = step._run.project.steps
+    _ = step.needs  # So that an arm more or less makes the step stale.
     specs = []
     for name in [names] if isinstance(names, str) else names:
         if not (found := [x for x in steps.values() if name in (x.name, x.sweep)]):

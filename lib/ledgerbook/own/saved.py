@@ -16,7 +16,7 @@ __all__ = ["given_groups", "load_own"]
 
 def load_own(step: "Step", name: str) -> Any:
     """Return "source", "train", "test", "places" or "out_of_scope"; None without own data."""
-    return step.load(OWN_DATA, name) if OWN_DATA in step.needs else None
+    return step.load(OWN_DATA, name) if OWN_DATA in step._needs else None
 
 
 def given_groups(step: "Step", row_ids: Sequence[str]) -> Integers | None:

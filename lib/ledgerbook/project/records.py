@@ -35,6 +35,7 @@ class Trace(BaseModel):
 
     Attributes:
         inputs: The digests of the files that it took from each earlier step.
+        needs: The steps that it needed, if it looked at which they are.
         files: The fingerprints of the project files that it, or its workers, read.
         library: The state of the library's modules that it used. The first release left it out.
         stored: By kind, the keys of its stored work, which took `stored_seconds` to make.
@@ -42,6 +43,7 @@ class Trace(BaseModel):
     """
 
     inputs: dict[str, dict[str, str]] = Field(default_factory=dict)
+    needs: list[str] | None = None
     files: dict[str, str] = Field(default_factory=dict)
     library: LibraryCode | None = None
     stored: dict[str, list[str]] = Field(default_factory=dict)

@@ -9,7 +9,7 @@ from ledgerbook.runner.results import Result, Results
 
 _MARKS = {
     "generated": ("Generated data", "The numbers are no evidence about real data."),
-    "reduced": ("Reduced", "Some settings are cut below the protocol, as its sections say."),
+    "reduced": ("Reduced", "It ran below its full settings, which its sections give."),
     "partial": ("Partial", "The numbers cover only some of the folds."),
     "untrained": ("Untrained model", "A small one stands in for a pretrained one."),
     "executed": (
@@ -64,7 +64,7 @@ def _cuts(result: Result, results: Results) -> Iterator[str]:
             escape(without_paths(nothing if x is None else str(x), given))
             for x in (given[name], whole[name])
         )
-        yield f"`{name}` is {ours} (protocol: {theirs})"
+        yield f"`{name}` is {ours} (in full: {theirs})"
 
 
 def chapter_notice(result: Result, results: Results, named: set[tuple[str, str]]) -> str | None:
@@ -75,7 +75,7 @@ def chapter_notice(result: Result, results: Results, named: set[tuple[str, str]]
     why = "; ".join(result.plan.reasons) or "a step that it needs is out of date"
     words = _MARKS | {
         "stale": ("Stale", f"Since these results were made, {escape(why)}."),
-        "reduced": ("Reduced", f"From here on, {'; '.join(cuts)}."),
+        "reduced": ("Reduced", f"To save time, {'; '.join(cuts)}."),
     }
     marks = [mark for mark in _marks([result]) if cuts or mark != "reduced"]
     if "generated" in marks:  # The arms of one notebook stand together.

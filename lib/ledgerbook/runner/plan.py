@@ -197,6 +197,10 @@ def plan_step(run: Run, step: StepSpec, look: Look = "content") -> Plan:
             *differences(step, manifest, recipe),
             *_events(run, recipe, manifest, not inputs.missing_requirement),
         ]
+        if manifest.trace.needs is not None:
+            needs = {need.name for need in run.project.with_needs([step.name])[:-1]}
+            if others := sorted(needs.symmetric_difference(manifest.trace.needs)):
+                reasons.append(f"its needs changed in {first_few(others)}")
         if damaged:
             reasons.append(f"its stored {first_few(damaged)} is damaged or missing")
     pieces = journal.pieces() if journal and step.from_store and inputs.missing_requirement else ()

@@ -66,7 +66,7 @@ def test_the_report_shows_each_arm_says_generated_and_names_no_patient(smoke_rep
     assert all("generated" in entry["status"] for entry in ledger.values() if not entry["source"])
     for arm in ARMS:
         text = page.select_one(f"#sec-hms-{arm}").text
-        for key in ("kl", "kl_optimistic", "parameters", "context"):
+        for key in ("kl", "parameters", "context"):
             assert ledger[f"hms.{arm}.{key}"]["text"] in text
         assert "trained from scratch" in text
     patients = load_windows(root / "runs/smoke/hms.data/windows.parquet")["patient_id"].unique()

@@ -158,8 +158,9 @@ def test_evidence_is_not_printed_without_its_companions(smoke_report, file, path
 
 def test_the_report_is_not_rendered_without_its_companions(smoke, cli):
     caveat = "{{< value intents.latency.caveat >}}"
-    for cell in ("latency-text", "latency", "percentiles"):
-        edit_cell(smoke / EVALUATION, cell, caveat, "")
+    quoted = "{{< value intents.baseline.latency.p50 >}}"
+    for cell, new in {"latency-text": quoted, "latency": "", "percentiles": ""}.items():
+        edit_cell(smoke / EVALUATION, cell, caveat, new)
     edit_cell(smoke / EVALUATION, "curated-text", "of them, where", "of them.\n\nAnd")
     output = cli(smoke, "render", "--run", "smoke", status=1)
     assert "(latency-text): intents.baseline.latency.p50 may not be quoted without" in output

@@ -74,7 +74,9 @@ def test_the_suspects_lie_beside_the_report_and_are_counted_in_it(smoke_report):
     suspects = pd.read_csv(root / "report/_output/smoke/suspect-labels.csv")
     assert list(suspects) == ["row", "text", "label", "suggested", "file", "probability"]
     assert len(suspects) == ledger["intents.suspects.n"]
-    assert (suspects["file"] == "test.csv").sum() == ledger["intents.suspects.n_test"]
+    test = Texts.load(root / "runs/smoke/intents.data/test.parquet")
+    ids = suspects["file"] + "-" + (suspects["row"] - 1).astype(str)
+    assert ids.isin(test.row_ids).sum() == ledger["intents.suspects.n_test"]
     assert (suspects["label"] != suspects["suggested"]).all()
 
 

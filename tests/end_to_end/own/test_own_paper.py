@@ -164,6 +164,12 @@ def test_arms_whose_own_metric_reads_what_differs_are_not_compared(root):
     assert "its metric depends on the arm" in ledgerbook(root, "run", status=2)
 
 
+def test_one_more_arm_makes_the_comparison_stale_and_leaves_the_other_arms(root, cli):
+    edit_text(root / "params/suite.yml", "1.5]", "1.5, 3]")
+    assert executed(cli(root, "run")) == ["sweep.fit_3_8x4", "sweep.all"]
+    assert len(json.loads((root / "runs/laptop/sweep.all/arms.json").read_text())) == 3
+
+
 def test_an_edited_metric_no_longer_gives_the_stored_score(root):
     edit_text(root / "src/helpers/measures.py", ".max()", ".mean()")
     said = ledgerbook(root, "check", "--release", status=1)

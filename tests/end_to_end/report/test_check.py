@@ -184,6 +184,8 @@ def test_a_changed_file_is_found(root, cli, file, old, new, message):
 
 
 def test_a_pdf_that_lost_its_references_is_found(root, cli):
+    edit_text(root / "report/ledger.md", "{{< ledger", "{{< pagebreak >}}\n\n{{< ledger")
+    cli(root, "render")
     pdf = PdfWriter(clone_from=root / OUTPUT / "report.pdf")
     pdf.remove_page(len(pdf.pages) - 1)
     pdf.write(root / OUTPUT / "report.pdf")
@@ -216,6 +218,11 @@ def test_every_claim_of_the_studies_can_be_false(smoke_report):
     found = results(smoke_report[0], "smoke")
     published = Entry(value=500, text="500", description="", step="")
     found.ledger["intents.published.n_requests"] = published
+    for key in ("topics.published.chollet", "intents.published.bert"):
+        found.ledger[key] = published.model_copy(update={"value": 0.1})
+    # The conclusion's claim on Reuters needs a network that is level with the linear model.
+    for key in ("vs_weighted_linear.macro_f1", "vs_reference.macro_f1"):
+        found.ledger[f"topics.strong.{key}"].value = 0.02
     texts = [path.read_text() for path in smoke_report[0].glob("report/*.md")]
     steps = found.run.project.steps.values()
     texts += [cell.source for x in steps for cell in x.notebook.cells if cell.kind == "markdown"]
