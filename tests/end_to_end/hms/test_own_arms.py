@@ -36,7 +36,7 @@ def test_a_gru_less_dropout_and_no_mixup_stand_beside_the_three_arms(smoke, cli,
         pair = ledger[f"{arm}_vs_eeg.kl"]
         difference = ledger[f"{arm}.kl"]["value"] - ledger["hms.eeg.kl"]["value"]
         assert 0 != difference == pytest.approx(pair["value"])
-        assert pair["interval"]["method"] == "paired bootstrap over patients"
+        assert pair["interval"]["method"] == "95% paired bootstrap over patients"
         assert pair["text"] in page.select_one("#tbl-hms-paired").text
 
 
