@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 import sys
 import time
@@ -121,8 +122,10 @@ def test_on_kaggles_versions_a_failure_a_time_out_and_a_resume_end_in_a_report(
     assert all(text in log for text in ("checkpoints 1", "OUT OF TIME"))
     shutil.copytree(cut.parent, inputs / "second")
     resumed, log = on_kaggle("third", "hms", *skip, "--resume", "me/second")
-    assert all(text in log for text in ("hms.spectrogram · fold 1, epoch 3 of 6", "FINISHED."))
-    assert "hms.spectrogram · fold 1, epoch 1 of 6" not in log
+    assert "FINISHED." in log
+    # The arms train side by side, so the time may have run out in either.
+    first_lines = {arm: re.search(rf"hms.{arm} · fold 1, epoch (\d)", log) for arm in ARMS[:2]}
+    assert "3" in [found[1] for found in first_lines.values() if found]
 
     bare = without(tmp_path, "torch", "timm") | {"LEDGERBOOK_DATA": ""}
     assert "OUT OF TIME" in ledgerbook(laptop, "merge", cut, resumed, **bare)

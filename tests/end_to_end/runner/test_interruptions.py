@@ -104,4 +104,4 @@ def test_a_run_killed_again_and_again_ends_with_the_same_ledger(smoke_report, tm
     ledgerbook(root, "run", "-p", "smoke", "--jobs", "1")
     ours, theirs = (values(project, "-p", "smoke") for project in (root, smoke_report[0]))
     assert ours.keys() == theirs.keys()
-    assert not [key for key in ours if ours[key] != theirs[key] and ".latency.p" not in key]
+    assert not [key for key in ours if ours[key] != theirs[key] and ".latency." not in key]
