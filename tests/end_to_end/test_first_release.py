@@ -24,7 +24,8 @@ def predict(root, study, **variables):
         ledgerbook(root, "predict", study, "recordings", "--model", "eeg", **variables)
         return (root / "submission.csv").read_text()
     (root / "texts.txt").write_text("where is my card\noil prices rose\n")
-    return ledgerbook(root, "predict", study, "texts.txt", **variables)
+    said = ledgerbook(root, "predict", study, "texts.txt", **variables)
+    return re.sub(r"(?m)^I0000 .*\n", "", said)  # TensorFlow's log has the time in it.
 
 
 @pytest.fixture(
