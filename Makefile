@@ -2,11 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: report test test-quick test-all lint seal bench setup
+.PHONY: report lab lab-extension test test-quick test-all lint seal bench setup
 
 # Options for `ledgerbook report` go in ARGS, as in: make report ARGS="-p smoke"
 report: setup
 	$(BIN)/ledgerbook report $(ARGS)
+
+lab: setup .venv/.notebook
+	$(BIN)/jupyter lab $(ARGS)
+
+# Only this needs Node. What it builds is committed, with the digests of its sources.
+lab-extension: .venv/.dev
+	cd lib/lab-extension && npm install --no-package-lock --no-audit --no-fund
+	$(BIN)/jupyter-builder build lib/lab-extension
+	cd lib/lab-extension && sha256sum package.json src/* style/* > built/sources.sha256
 
 test: setup .venv/.dev
 	$(PYTEST) $(ARGS)
@@ -37,9 +46,13 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("ledgerbook needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/.installed: pyproject.toml constraints.txt lib/lab-extension/built/sources.sha256 | $(BIN)/pip
 	@echo "Installing into .venv. The first time, this takes a few minutes."
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all]"
+	@touch $@
+
+.venv/.notebook: .venv/.installed
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all,notebook]"
 	@touch $@
 
 .venv/.dev: .venv/.installed

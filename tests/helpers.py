@@ -247,3 +247,19 @@ def cluster(folder):
             if process.poll() is None:
                 process.kill()
             process.wait()
+
+
+def git(root, *arguments):
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    return call(["git", *author, "-c", "commit.gpgsign=false", *arguments], root)
+
+
+def commit_all(root):
+    git(root, "add", "--all")
+    git(root, "commit", "--quiet", "--message", "Save")
+
+
+def with_only_the_snapshot(root, target):
+    """A copy of the project as a co-author gets it."""
+    left_out = shutil.ignore_patterns("runs", "_output", "data", ".git")
+    return shutil.copytree(root, target, ignore=left_out)

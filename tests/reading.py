@@ -1,9 +1,14 @@
 """A rendered report, read back by other libraries than those that audit it."""
 
+import shutil
 from functools import cached_property
 
+import docx
+import pytest
 from bs4 import BeautifulSoup
 from pypdf import PdfReader
+
+from helpers import call
 
 
 def squeezed(text):
@@ -47,3 +52,14 @@ class Report:
     def shows(self, text):
         """In the HTML, and in the PDF."""
         return squeezed(text) in self.html, squeezed(text) in self.pdf
+
+
+def manuscript_text(root, to):
+    """LaTeX is compiled first."""
+    folder = root / "report/_output/laptop"
+    if to == "docx":
+        return "".join(docx.Document(folder / "report.docx").element.xpath("//w:t/text()"))
+    if not shutil.which("latexmk"):
+        pytest.skip("needs latexmk on PATH")
+    call(["latexmk", "-lualatex", "-halt-on-error", "-jobname=latex", "report.tex"], folder)
+    return " ".join(x.extract_text() for x in PdfReader(folder / "latex.pdf").pages)

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, suggest
 from ledgerbook.files import write_atomically
 from ledgerbook.project.notebooks import read_notebook, without_outputs
-from ledgerbook.project.runs import Run, open_run
+from ledgerbook.project.runs import Run, open_results, open_run, runs_with_results
 from ledgerbook.project.suite import OnKaggle, Project
 from ledgerbook.runner.budget import parse_budget, time_limit
 from ledgerbook.runner.execute import dry_run, run_steps
@@ -66,6 +67,21 @@ NoHeader = Annotated[
 class Format(StrEnum):
     html = "html"
     pdf = "pdf"
+    docx = "docx"
+    latex = "latex"
+
+
+class _WithBareRun(TyperCommand):
+    """`--run` names a run, as everywhere. Without a name, it stands for `--execute`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        pairs = zip(args, [*args[1:], "-"], strict=False)
+        given = ["--execute" if x == "--run" and after[:1] == "-" else x for x, after in pairs]
+        return super().parse_args(ctx, given)
+
+
+def _to_read(profile: str | None, name: str | None) -> Run:
+    return open_results(Project(), profile, name)
 
 
 @dataclass(frozen=True)
@@ -230,12 +246,19 @@ def run(
 def render(
     profile: Profile = None,
     name: RunName = None,
-    to: Annotated[Format | None, typer.Option(help="By default, both.")] = None,
+    to: Annotated[Format | None, typer.Option(help="By default, html and pdf.")] = None,
+    ledger: Annotated[bool, typer.Option(help="Whether docx and latex have the ledger.")] = True,
 ) -> None:
     """Build the report from today's prose and the stored results."""
     from ledgerbook.report.render import render_run, show_paths
 
-    show_paths(render_run(open_run(Project(), profile, name), to.value if to else None))
+    if not ledger and to not in (Format.docx, Format.latex):
+        raise InputError(
+            "--no-ledger goes with --to docx or --to latex. To leave the ledger out of every "
+            "format, take ledger.md out of params/suite.yml."
+        )
+    suffix = "tex" if to is Format.latex else to.value if to else None
+    show_paths(render_run(_to_read(profile, name), suffix, ledger))
 
 
 @app.command()
@@ -250,7 +273,7 @@ def check(
     """Audit the stored results, the prose and the rendered files."""
     from ledgerbook.report.checking.check import check_run
 
-    check_run(open_run(Project(), profile, name), release)
+    check_run(_to_read(profile, name), release)
 
 
 @app.command()
@@ -261,7 +284,7 @@ def values(
     as_json: Annotated[bool, typer.Option("--json", help="Whole entries, by key.")] = False,
 ) -> None:
     """List the ledger."""
-    ledger = read_results(open_run(Project(), profile, name)).ledger
+    ledger = read_results(_to_read(profile, name)).ledger
     chosen = {key: entry for key, entry in ledger.items() if key.startswith(prefix)}
     if prefix and not chosen:
         raise InputError(f"No key starts with '{prefix}'. {suggest(prefix, ledger)}")
@@ -278,28 +301,47 @@ def values(
 
 
 @app.command()
-def diff(
-    first: Annotated[str, typer.Argument(metavar="RUN")],
-    second: Annotated[str, typer.Argument(metavar="RUN")],
-) -> None:
-    """List the parameters, values, sentences and claims that differ between two runs."""
-    from ledgerbook.report.diff import diff
+def snapshot(profile: Profile = None, name: RunName = None) -> None:
+    """Write results/RUN, from which a clone can render and check with no data."""
+    from ledgerbook.snapshot.write import write_snapshot
 
-    project = Project()
-    diff(open_run(project, name=first), open_run(project, name=second))
+    write_snapshot(open_run(Project(), profile, name))
 
 
 @app.command()
+def diff(
+    first: Annotated[str, typer.Argument(metavar="RUN|REVISION")],
+    second: Annotated[str, typer.Argument(metavar="RUN")],
+) -> None:
+    """List what differs in a run from another, or from its snapshot in a commit."""
+    from ledgerbook.report.diff import diff
+
+    diff(Project(), first, second)
+
+
+@app.command(cls=_WithBareRun)
 def preview(
     step: Annotated[str | None, typer.Argument(help="By default, the whole report.")] = None,
     profile: Profile = None,
-    name: RunName = None,
+    name: Annotated[
+        str | None,
+        typer.Option(
+            "--run",
+            metavar="[NAME]",
+            help="The run. With no name: execute a saved step too, if that trains nothing.",
+        ),
+    ] = None,
+    executes: Annotated[bool, typer.Option("--execute", hidden=True)] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="By default, a free one.")] = 0,
 ) -> None:
-    """Serve a chapter on this machine, and show each saved edit. Nothing is executed."""
+    """Serve a chapter on this machine, and show each saved edit."""
     from ledgerbook.report.preview import preview
 
-    preview(open_run(Project(), profile, name), step, port)
+    project = Project()
+    # As in `preview --run topics.final`.
+    if name in project.steps and not step and name not in runs_with_results(project.root):
+        step, name, executes = name, None, True
+    preview(_to_read(profile, name), step, port, executes)
 
 
 @app.command()

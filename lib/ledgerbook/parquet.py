@@ -14,11 +14,14 @@ from ledgerbook.files import FORMAT, refuse_newer
 __all__ = ["read_table", "write_table"]
 
 
+def described_table(columns: Mapping[str, Any], about: Mapping[str, Any]) -> pa.Table:
+    return pa.table(dict(columns), metadata={"ledgerbook": json.dumps({"format": FORMAT, **about})})
+
+
 def write_table(path: Path, columns: Mapping[str, Any], about: Mapping[str, Any]) -> None:
     """Write the columns, by name, with the JSON data `about` in the file's metadata."""
-    metadata = {"ledgerbook": json.dumps({"format": FORMAT, **about})}
     Path(path).parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(pa.table(dict(columns), metadata=metadata), path)
+    pq.write_table(described_table(columns, about), path)
 
 
 def read_table(path: Path) -> tuple[pa.Table, dict[str, Any]]:

@@ -19,7 +19,7 @@ STUDIES = list(Project(REPOSITORY).suite.studies)
 LEVELS = [
     ["cli", "doctor"],
     STUDIES,
-    ["step", "cache", "parameters", "tables", "predicting", "evaluation", "own"],
+    ["step", "cache", "parameters", "tables", "predicting", "evaluation", "own", "lab", "snapshot"],
     ["report", "transfer"],
     ["runner"],
     ["inputs"],

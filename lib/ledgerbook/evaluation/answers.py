@@ -9,16 +9,35 @@ from ledgerbook.parquet import read_table, write_table
 
 _MOST_PROBABILITIES = 250_000
 _MOST_CLASSES = 10
-_SERVED = """accuracy error_rate balanced_accuracy macro_precision macro_recall macro_f1
-weighted_precision weighted_recall weighted_f1 precision recall f1 kappa matthews ece
-mean_confidence coverage abstention selective_risk risk_at_coverage aurc"""
+# The metrics that need only each row's likeliest class, and those that need its probability too.
+OF_ANSWERS = {
+    "accuracy",
+    "error_rate",
+    "balanced_accuracy",
+    "kappa",
+    "matthews",
+    *(
+        f"{average}{name}"
+        for average in ("", "macro_", "weighted_")
+        for name in ("precision", "recall", "f1")
+    ),
+}
+OF_CONFIDENCE = {
+    "ece",
+    "mean_confidence",
+    "coverage",
+    "abstention",
+    "selective_risk",
+    "risk_at_coverage",
+    "aurc",
+}
 
 
 def is_enough(predictions: object, metric: object) -> bool:
     """Whether the answers serve the metric, and save enough to be worth it."""
     return (
         isinstance(predictions, Predictions)
-        and metric in _SERVED.split()
+        and metric in [*OF_ANSWERS, *OF_CONFIDENCE]
         and predictions.targets is None
         and predictions.n_classes > _MOST_CLASSES
         and predictions.probabilities.size > _MOST_PROBABILITIES

@@ -101,6 +101,7 @@ def plot_confusion(shares: pd.DataFrame, support: pd.Series | None = None) -> No
         words = counts + " (" + words + "%)"
     axes = canvas(height=1.1 + 0.17 * len(shares))
     look = {"cmap": "Blues", "vmin": 0, "vmax": 1, "cbar": False, "linewidths": 0.5}
+    look |= {"xticklabels": False, "yticklabels": False}
     sns.heatmap(shares, annot=words.where(shares > 0, ""), fmt="", ax=axes, **look)
     # Class names are the user's text, in which dollar signs are not mathematics.
     middles = np.arange(shares.shape[1]) + 0.5

@@ -15,7 +15,7 @@ _Name = TypeVar("_Name", bound=Hashable)
 
 
 def bonferroni_interval(resampled: ArrayLike, n_comparisons: int) -> Interval:
-    """Return a percentile interval so wide that that many hold together with 95% confidence.
+    """Return a percentile interval that is widened for 95% confidence in all the comparisons.
 
     >>> verdict(bonferroni_interval(differences, len(pairs)))
     """

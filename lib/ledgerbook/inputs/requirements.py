@@ -137,10 +137,9 @@ def file_path(root: Path, name: str) -> Path:
 
 
 def _merged_file(run: Run, before: Recipe | None, key: str, name: str) -> str:
-    """A file that only Kaggle has keeps the fingerprint that it had there."""
-    if not kaggle.is_attached(name):
-        return ABSENT
-    if before and before.parameters.get(key) == name and key in before.files:
+    """A file that only Kaggle or a co-author has keeps the fingerprint that it had there."""
+    is_same = before and before.parameters.get(key) == name and key in before.files
+    if before and is_same and kaggle.is_attached(name):
         return before.files[key]
     return run.record.merged.get(name, ABSENT)
 

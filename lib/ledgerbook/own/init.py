@@ -7,11 +7,9 @@ from pathlib import Path
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, first_few
+from ledgerbook.own.sharing import set_up_git, sharing_files
 from ledgerbook.own.template import TEXT_STUDIES, blank_files, own_files, published_files
 from ledgerbook.own.trying import OwnData, try_data
-
-_IGNORED = """/data/ /runs/ /report/_output/ /report.qmd /report_files/ /_stitched/ /.quarto/
-/.venv/ *.ledgerbook __pycache__/ .ipynb_checkpoints/"""
 
 
 def init(
@@ -25,8 +23,7 @@ def init(
     else:
         files = blank_files() if blank else published_files()
         copies = {}
-    if not (folder / ".gitignore").exists():
-        files[".gitignore"] = "".join(f"{line}\n" for line in _IGNORED.split())
+    files |= {name: x for name, x in sharing_files().items() if not (folder / name).exists()}
     copies = {name: x for name, x in copies.items() if (folder / name).resolve() != x.resolve()}
     targets = [folder / name for name in (*files, *copies)]
     taken = [path for path in targets if path.exists() or path.is_symlink()]
@@ -39,4 +36,5 @@ def init(
         shutil.copyfile(source, folder / name)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
+    set_up_git(folder)
     terminal.say(f"Next: cd {shlex.quote(str(folder))} && ledgerbook report", "green")

@@ -151,4 +151,4 @@ def without_outputs(text: str) -> str:
             cell.get("metadata", {}).pop(name, None)
         if cell["cell_type"] == "code":
             cell.update(outputs=[], execution_count=None)
-    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"
+    return json.dumps(notebook, indent=1, ensure_ascii=False, sort_keys=True) + "\n"

@@ -3,8 +3,10 @@
 import ast
 import contextlib
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -143,3 +145,17 @@ def validate_all(
         name: parameter.validate(values.get(name, parameter.default), where)
         for name, parameter in declared.items()
     }
+
+
+def with_short_paths(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """With each absolute path cut down to its last name."""
+    paths = {k: x for k, x in parameters.items() if isinstance(x, str) and re.match("~?/[^/]", x)}
+    return {**parameters, **{name: f"…/{PurePosixPath(x).name}" for name, x in paths.items()}}
+
+
+def without_paths(text: str, parameters: Mapping[str, Any]) -> str:
+    """With the same done wherever the text has the value of one of the parameters."""
+    for name, short in with_short_paths(parameters).items():
+        if short is not parameters[name]:
+            text = text.replace(parameters[name], short)
+    return text

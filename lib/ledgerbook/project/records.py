@@ -1,4 +1,4 @@
-"""What a run stores about each step that has run."""
+"""What a run stores about itself, and about each step that has run."""
 
 from typing import Any
 
@@ -7,11 +7,33 @@ from pydantic import BaseModel, Field
 from ledgerbook.files import Versioned
 from ledgerbook.project.ledger import Entry, Status
 from ledgerbook.project.library import LibraryCode
+from ledgerbook.project.profiles import Profile
 
 GENERATED = "generated"
 MANIFEST = "manifest.json"
 VALUES = "values.json"
 NOTEBOOK = "notebook.ipynb"
+SNAPSHOT = "snapshot.json"
+
+
+class Record(Versioned):
+    profile: str
+    # Used when the profile's file is gone, as it is on another machine.
+    profile_copy: Profile
+    overrides: dict[str, Any]
+    # By name, the fingerprints of the data, models and files with which merged work was done.
+    merged: dict[str, str] = Field(default_factory=dict)
+
+
+class Snapshot(Record):
+    """The settings of a snapshot's run, and the digest of each step's manifest.
+
+    `commit` is git's when the snapshot last changed. The project may have had `uncommitted` edits.
+    """
+
+    steps: dict[str, str]
+    commit: str | None = None
+    uncommitted: bool = False
 
 
 class Recipe(BaseModel):
@@ -64,6 +86,23 @@ class Manifest(Versioned):
     def status(self) -> list[Status]:
         marks: set[Status] = {"partial"} if self.trace.partial else set()
         return sorted(marks.union(self.recipe.status))
+
+    def recorded_digest(self, file: str) -> str | None:
+        """That by which the ledger knows a file of predictions."""
+        return self.files.get(file)
+
+
+class SnapshotManifest(Manifest):
+    """`originals` has the digests that its predictions had before they were cut down.
+
+    `stale` says why the step was stale when the snapshot was taken.
+    """
+
+    originals: dict[str, str]
+    stale: list[str]
+
+    def recorded_digest(self, file: str) -> str | None:
+        return self.originals.get(file) if file in self.files else None
 
 
 class Values(Versioned):

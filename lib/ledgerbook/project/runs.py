@@ -13,36 +13,43 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import Field
 
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.files import Versioned, damaged_files, read_json, read_record, write_record
+from ledgerbook.files import damaged_files, read_json, read_record, write_record
 from ledgerbook.project import profiles
 from ledgerbook.project.journal import Journal
 from ledgerbook.project.profiles import Profile
-from ledgerbook.project.records import MANIFEST, Manifest
+from ledgerbook.project.records import MANIFEST, SNAPSHOT, Manifest, Record, Snapshot
 from ledgerbook.project.settings import read_settings
 from ledgerbook.project.suite import Project, StepSpec
 
 SETTINGS = "run.json"
+_RESTORE_SNAPSHOT = "Restore the snapshot from git, or use `ledgerbook snapshot` where the run is."
 
 
-class Record(Versioned):
-    profile: str
-    # Used when the profile's file is gone, as it is on another machine.
-    profile_copy: Profile
-    overrides: dict[str, Any]
-    # The fingerprints of the data and models with which merged work was done, by their names.
-    merged: dict[str, str] = Field(default_factory=dict)
+def snapshot_folder(project: Project, name: str) -> Path:
+    return project.root / "results" / name
+
+
+def runs_with_results(root: Path) -> set[str]:
+    """Their names, whether the results lie in runs/ or in a snapshot."""
+    made = {path.parts[-3] for path in root.glob(f"runs/[!_]*/[!_]*/{MANIFEST}")}
+    return made | {path.parent.name for path in root.glob(f"results/*/{SNAPSHOT}")}
 
 
 @dataclass(frozen=True)
 class Run:
-    """Its `project` has the steps and the needs that its profile gives it."""
+    """Its `project` has the steps and the needs that its profile gives it.
+
+    With a `snapshot`, its results are read from there. One that `trains_nothing` executes only
+    steps whose work is all in the store.
+    """
 
     project: Project
     name: str
     record: Record
+    snapshot: Snapshot | None = None
+    trains_nothing: bool = False
 
     def __post_init__(self) -> None:
         profile = self.profile
@@ -51,7 +58,13 @@ class Run:
 
     @property
     def folder(self) -> Path:
+        if self.snapshot:
+            return snapshot_folder(self.project, self.name)
         return self.project.root / "runs" / self.name
+
+    @property
+    def output_folder(self) -> Path:
+        return self.project.root / "report" / "_output" / self.name
 
     @property
     def profile(self) -> Profile:
@@ -137,6 +150,12 @@ class Run:
         option = "" if self.name == profiles.DEFAULT else f" --run {self.name}"
         return f"`ledgerbook {verb}{option}`"
 
+    def remedy(self) -> str:
+        """For a result that is damaged."""
+        if self.snapshot:
+            return _RESTORE_SNAPSHOT
+        return f"Make it again with {self.command('run')}."
+
     def remember(self) -> None:
         write_record(self.folder / SETTINGS, self.record)
 
@@ -175,9 +194,14 @@ class Run:
         return moved
 
     def require_results(self) -> None:
-        if any(self.manifest(step) for step in self.project.steps):
+        if self.snapshot or any(self.manifest(step) for step in self.project.steps):
             return
-        others = {path.parts[-3] for path in self.folder.parent.glob(f"*/*/{MANIFEST}")}
+        others = runs_with_results(self.project.root)
+        if (snapshot_folder(self.project, self.name) / SNAPSHOT).exists():
+            raise InputError(
+                f"Only a snapshot of '{self.name}' is here, and this needs the run itself. Merge "
+                f"its archive, or make it with {self.command('run')}."
+            )
         message = f"Run '{self.name}' has no results yet. Make them with {self.command('run')}."
         if others - {self.name}:
             message += (
@@ -204,7 +228,7 @@ class Run:
     @contextmanager
     def commit_lock(self) -> Iterator[None]:
         """Hold off commits for a moment, and undo one that was cut short."""
-        if not self.folder.is_dir():
+        if self.snapshot or not self.folder.is_dir():
             yield
             return
         with FileLock(self.folder / "_commit.lock"):
@@ -227,19 +251,52 @@ class Run:
         self.failed_copy(step).unlink(missing_ok=True)
 
     @contextmanager
-    def exclusive(self, activity: str) -> Iterator[None]:
+    def exclusive(self, activity: str, waits: bool = True) -> Iterator[None]:
         """Wait until no other process is doing this to the run. A dead one holds no lock."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / f"_{activity}.lock")
+        folder = self.output_folder if self.snapshot else self.folder
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / f"_{activity}.lock")
         try:
             lock.acquire(timeout=0)
         except Timeout:
+            if not waits:
+                raise InputError(f"Another process is {activity} '{self.name}'.") from None
             print(f"Waiting for another process that is {activity} '{self.name}'.", flush=True)
             lock.acquire()
         try:
             yield
         finally:
             lock.release()
+
+
+def run_name(profile: Path | None, name: str | None) -> str:
+    if name is None:
+        name = profile.stem if profile else os.environ.get("LEDGERBOOK_RUN") or profiles.DEFAULT
+    if not re.fullmatch(r"[^\W_][\w.-]{0,99}", name):
+        raise InputError(
+            f"'{name}' cannot name a run. Give --run a name of letters, digits, '.', '_' and '-' "
+            "that starts with a letter or a digit."
+        )
+    return name
+
+
+def _todays_record(
+    project: Project, name: str, path: Path | None, stored: Record | None, reset: bool = False
+) -> Record:
+    """With the profile at `path`, or else the one that the run remembers."""
+    if path is None and stored:
+        path = project.root / stored.profile
+    elif path is None:
+        known = name in profiles.profile_names(project)
+        path = profiles.find_profile(project, name if known else profiles.DEFAULT)
+    content = stored.profile_copy if stored and not path.is_file() else read_settings(path, Profile)
+    shown = path.relative_to(project.root) if path.is_relative_to(project.root) else path
+    return Record(
+        profile=shown.as_posix(),
+        profile_copy=content,
+        overrides=stored.overrides if stored and not reset else {},
+        merged=stored.merged if stored else {},
+    )
 
 
 def open_run(
@@ -251,13 +308,7 @@ def open_run(
 ) -> Run:
     """The run with today's settings laid over those it remembers. Nothing is written."""
     path = profiles.find_profile(project, profile) if profile else None
-    if name is None:
-        name = path.stem if path else os.environ.get("LEDGERBOOK_RUN") or profiles.DEFAULT
-    if not re.fullmatch(r"[^\W_][\w.-]{0,99}", name):
-        raise InputError(
-            f"'{name}' cannot name a run. Give --run a name of letters, digits, '.', '_' and '-' "
-            "that starts with a letter or a digit."
-        )
+    name = run_name(path, name)
     file = project.root / "runs" / name / SETTINGS
     fix = (
         f"Restore it, or give the run's settings again with `ledgerbook run --run {name} --reset "
@@ -267,19 +318,16 @@ def open_run(
     has_begun = any(file.parent.glob(f"[!_]*/{MANIFEST}")) or any(file.parent.glob("_journals/*"))
     if stored is None and has_begun and not reset and not file.exists():
         raise InputError(f"{file} is missing, so the run's settings are not known. {fix}")
-
-    if path is None and stored:
-        path = project.root / stored.profile
-    elif path is None:
-        known = name in profiles.profile_names(project)
-        path = profiles.find_profile(project, name if known else profiles.DEFAULT)
-    content = stored.profile_copy if stored and not path.is_file() else read_settings(path, Profile)
-    shown = path.relative_to(project.root) if path.is_relative_to(project.root) else path
-
-    record = Record(
-        profile=shown.as_posix(),
-        profile_copy=content,
-        overrides=stored.overrides if stored and not reset else {},
-        merged=stored.merged if stored else {},
-    )
+    record = _todays_record(project, name, path, stored, reset)
     return Run(project, name, record).with_assignments(assignments)
+
+
+def open_results(project: Project, profile: str | None = None, name: str | None = None) -> Run:
+    """A run that is only to be read: from runs/ if it has a result there, or from its snapshot."""
+    path = profiles.find_profile(project, profile) if profile else None
+    name = run_name(path, name)
+    if not any((project.root / "runs" / name).glob("[!_]*/")):
+        file = snapshot_folder(project, name) / SNAPSHOT
+        if snapshot := read_record(file, Snapshot, _RESTORE_SNAPSHOT):
+            return Run(project, name, _todays_record(project, name, path, snapshot), snapshot)
+    return open_run(project, profile, name)

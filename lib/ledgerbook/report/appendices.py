@@ -7,10 +7,10 @@ from itertools import groupby
 
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.project.ledger import Entry, format_value
+from ledgerbook.project.parameters import without_paths
 from ledgerbook.report.assets import Assets
 from ledgerbook.report.parts import Part, raw
 from ledgerbook.report.plain_tables import Link, PlainTable
-from ledgerbook.report.privacy import without_paths
 from ledgerbook.runner.results import Result, Results
 from ledgerbook.store.progress import duration
 
@@ -44,8 +44,9 @@ def _markdown_table(entries: Mapping[str, Entry]) -> str:
     rows = []
     for key, entry in entries.items():
         value, meaning, status = map(escape, _texts(entry))
-        cited = f"{meaning} [@{entry.source}]"
-        rows.append([f"[{escape(key)}]{{#{anchor(key)} .ledger-key}}", value, cited, status])
+        name = f"[{escape(key)}]{{#{anchor(key)} .ledger-key}}"
+        cited = f"{meaning} [@{entry.source}]" if entry.source else meaning
+        rows.append([name, f'[{value}]{{.ledger-row key="{key}"}}', cited, status])
     return pipe_table([_HEAD, *rows])
 
 
@@ -69,24 +70,22 @@ def ledger_parts(
             ids = {key: anchor(key) for key in entries}
             table = PlainTable(rows, ["left"] * len(_HEAD), _WIDTHS, ids, links)
             yield Part(where, assets.insert(table.html()), only="html")
-            yield Part(where, table.typst(), only="pdf")
+            yield Part(where, table.typst(), only="pdf", manuscript=_markdown_table(entries))
     yield Part(where, "::::")
 
 
-def quoted_ledger(ledger: Mapping[str, Entry], quoted: Collection[str]) -> str:
-    """For the PDF: only the values that the text quotes, in small type."""
-    rows = [_HEAD, *([key, *_texts(entry)] for key, entry in ledger.items() if key in quoted)]
+def quoted_ledger(ledger: Mapping[str, Entry], quoted: Collection[str], where: str) -> Part:
+    """For print: only the values that the text quotes, in small type."""
+    entries = {key: entry for key, entry in ledger.items() if key in quoted}
+    rows = [_HEAD, *([key, *_texts(entry)] for key, entry in entries.items())]
     ids = {key: anchor(key) for key in quoted}
     table = PlainTable(rows, ["left"] * len(_HEAD), _COMPACT_WIDTHS, ids)
-    return "\n\n".join(
-        [
-            f"This table holds the {len(rows) - 1:,} values that the text quotes. The HTML version "
-            f"and `ledger.csv` have all {len(ledger):,}.",
-            raw(_COMPACT, "typst"),
-            table.typst(),
-            raw("]", "typst"),
-        ]
+    words = (
+        f"This table holds the {len(entries):,} values that the text quotes. The HTML version "
+        f"and `ledger.csv` have all {len(ledger):,}."
     )
+    text = "\n\n".join([words, raw(_COMPACT, "typst"), table.typst(), raw("]", "typst")])
+    return Part(where, text, only="pdf", manuscript=f"{words}\n\n{_markdown_table(entries)}")
 
 
 def _other_packages(results: Results) -> str:

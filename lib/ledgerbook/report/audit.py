@@ -10,6 +10,8 @@ from urllib.parse import unquote
 
 from ledgerbook.project.ledger import Entry
 from ledgerbook.report.appendices import anchor
+from ledgerbook.report.manuscript.reading import read_latex, read_word
+from ledgerbook.report.rendered import render_command
 from ledgerbook.report.stitch import Stitched
 
 # These hold no value and no reference. What a cell displayed as HTML is its own affair.
@@ -32,6 +34,13 @@ def _text_until(end: str, page: str, start: int) -> str:
 def _misquoted(key: str, text: str, stitched: Stitched) -> str:
     places = dict.fromkeys(x.where for x in stitched.document.sentences if key in x.keys)
     return f"a quotation of {key} does not read '{text}' (it is quoted in {' and '.join(places)})"
+
+
+def _misquotations(shown: Counter[tuple[str, str]], stitched: Stitched) -> Iterator[str]:
+    for key, text in Counter(stitched.quotes) - shown:
+        yield _misquoted(key, text, stitched)
+    for key, text in sorted(shown.keys() - set(stitched.quotes)):
+        yield f"{key} is shown as '{text}', which is not what the ledger has"
 
 
 def _listed(stitched: Stitched, is_whole: bool = True) -> dict[str, Entry]:
@@ -69,10 +78,7 @@ def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
         if address and not address.startswith("data:"):
             yield f"it loads {address}, so it is not self-contained"
 
-    for key, text in Counter(stitched.quotes) - shown:
-        yield _misquoted(key, text, stitched)
-    for key, text in sorted(shown.keys() - set(stitched.quotes)):
-        yield f"{key} is shown as '{text}', which is not what the ledger has"
+    yield from _misquotations(shown, stitched)
     for key, entry in _listed(stitched).items():
         next_cell = page.find("<td", ids.get(anchor(key), len(page)))
         if next_cell < 0 or _text_until("</td>", page, next_cell) != entry.text:
@@ -116,8 +122,27 @@ def _audit_pdf(path: Path, stitched: Stitched) -> Iterator[str]:
     yield from (f"a link on page {number} leads nowhere" for number in pdf.dead_links)
 
 
+def _audit_manuscript(path: Path, stitched: Stitched) -> Iterator[str]:
+    try:
+        is_word = path.suffix == ".docx"
+        found = read_word(path, stitched.results.ledger) if is_word else read_latex(path)
+    except ValueError as error:
+        yield str(error)
+        return
+    yield from _misquotations(Counter(found.quoted), stitched)
+    rows = dict(found.rows)
+    for key, entry in _listed(stitched, stitched.document.prints_whole_ledger).items():
+        if rows.get(key) != entry.text:
+            yield f"the ledger row of {key} is missing or does not read '{entry.text}'"
+    yield from (f"the link to {x} leads nowhere" for x in found.links if x not in found.anchors)
+    drawn = {f"figures/{name}.pdf" for name in stitched.figures.named}
+    yield from (f"it shows {x}, which is no figure of it" for x in found.pictures if x not in drawn)
+
+
 def audit(path: Path, stitched: Stitched) -> list[str]:
     """Every way in which the file disagrees with what was stitched."""
-    problems = (_audit_pdf if path.suffix == ".pdf" else _audit_html)(path, stitched)
-    fix = f"Use {stitched.results.run.command('render')}, and mend the prose if that fails."
+    read_back = {".html": _audit_html, ".pdf": _audit_pdf}.get(path.suffix, _audit_manuscript)
+    problems = read_back(path, stitched)
+    command = render_command(stitched.results.run, path.suffix[1:])
+    fix = f"Use {command}, and mend the prose if that fails."
     return [f"{path.name}: {problem}. {fix}" for problem in dict.fromkeys(problems)]

@@ -11,7 +11,8 @@ from ledgerbook.project.suite import StepSpec
 from ledgerbook.report.cells.code import code_parts, has_own_look, source_as_run
 from ledgerbook.report.cells.floats import Floats, float_kind
 from ledgerbook.report.cells.options import Options, defaults_in, hidden_by_tags, read_options
-from ledgerbook.report.cells.outputs import Outputs, Shown
+from ledgerbook.report.cells.outputs import Outputs
+from ledgerbook.report.cells.shown import Shown
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Part, shielded
 from ledgerbook.report.plain_tables import Link
@@ -155,7 +156,8 @@ def add_chapter(
         add = chapter.add_code if cell.kind == "code" else chapter.add_text
         add(cell, f"{step.file}, {cell.place}")
     chapter.fold()
-    if has_notice and (status := chapter_notice(result, document.results, document.named_cuts)):
+    has_notice = has_notice or "stale" in result.status
+    if has_notice and (status := chapter_notice(result, document.results, document.noticed)):
         document.parts[first:] = _with_notice(document.parts[first:], status, step.file)
     document.chapters[step.name] = slice(first, len(document.parts))
 

@@ -11,7 +11,8 @@ from ledgerbook.errors import first_few, suggest
 from ledgerbook.markdown import attribute, escape
 from ledgerbook.report.appendices import anchor
 from ledgerbook.report.assets import Assets
-from ledgerbook.report.parts import Part, shielded
+from ledgerbook.report.manuscript.omitting import without_references
+from ledgerbook.report.parts import Output, Part, shielded
 from ledgerbook.report.plain_tables import Link
 from ledgerbook.report.privacy import local_path_in
 from ledgerbook.report.prose.anchors import NUMBERED, Anchors
@@ -64,12 +65,15 @@ class Document:
     `notes` only tell the author what was left out. `scope` is the notebook or the file being
     added. For each key, `sections` has the heading under which it arose, and `cells` the code.
     `scripts` must each stand once in the HTML. `shown_tables` has the rows of every table, with or
-    without a label. `named_cuts` are the reduced settings that a notice has named.
+    without a label. `outputs` has what is shown of each cell, by step and cell id. `noticed` is
+    what the chapters' notices have said so far. The sections of the `omitted` labels are left out.
     """
 
     results: Results
     has_ledger: bool = True
     prints_whole_ledger: bool = True
+    omitted: set[str] = field(default_factory=set)
+    titles: dict[str, str] = field(default_factory=dict)
     scope: Scope = field(init=False)
     parts: list[Part] = field(default_factory=list)
     chapters: dict[str, slice] = field(default_factory=dict)
@@ -83,7 +87,8 @@ class Document:
     claims: list[Claim] = field(default_factory=list)
     sections: dict[str, str] = field(default_factory=dict)
     cells: dict[str, Link] = field(default_factory=dict)
-    named_cuts: set[tuple[str, str]] = field(default_factory=set)
+    outputs: dict[str, dict[str, list[Output]]] = field(default_factory=dict)
+    noticed: set[tuple[str, str]] = field(default_factory=set)
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     labels: dict[str, str] = field(default_factory=dict)
@@ -132,8 +137,8 @@ class Document:
     def _sentence(self, text: str, where: str, keys: list[str]) -> Sentence:
         def fill(found: re.Match[str]) -> str:
             with contextlib.suppress(ValueError):
-                return (self._quote(found[1]) or ("", ""))[1]
-            return ""
+                return (self._quote(found[1]) or ("", found[0]))[1]
+            return found[0]
 
         return Sentence(where, " ".join(SHORTCODE.sub(fill, text).split()), keys)
 
@@ -151,8 +156,8 @@ class Document:
             if source and source not in REFERENCE.findall(paragraph):
                 self.fault(where, f"{key} is a published figure. Cite [@{source}] beside it.")
         for text in _SENTENCE_END.split(paragraph):
-            if keys := mentioned_keys(text):
-                self.sentences.append(self._sentence(text, where, keys))
+            if text.strip():
+                self.sentences.append(self._sentence(text, where, mentioned_keys(text)))
 
     def _expand(self, text: str, where: str, linked: bool) -> str:
         for paragraph in PARAGRAPH_BREAK.split(text):
@@ -260,7 +265,7 @@ class Document:
         notebook that is not run here, so nobody could mend a number in it.
         """
         try:
-            text = self.for_pandoc(text, where)
+            text = self.for_pandoc(without_references(text, self.omitted), where)
             # In every branch, so that a typed number does not wait for the run that shows it.
             if not is_stored:
                 typed = without_computed_rows(text, written_by) if written_by else text

@@ -6,12 +6,16 @@ import unicodedata
 from pathlib import Path
 
 from ledgerbook.errors import first_few
+from ledgerbook.files import read_text
+from ledgerbook.report.manuscript.settings import STAND_INS
 from ledgerbook.report.quarto import Quarto
 from ledgerbook.report.quarto_project import read_settings
 from ledgerbook.report.stitch import Stitched
 
 # Typst's own fonts have Latin, Greek, Cyrillic, punctuation and the signs of mathematics.
 _BEYOND_TYPST = re.compile("[^\x00-\u052f\u1e00-\u22ff\u2500-\u259f]")
+# pdfLaTeX has the Latin letters, punctuation and a few signs.
+_BEYOND_LATEX = re.compile("[^\x00-\u017f\u2010-\u2026\u2030\u2039\u203a€™←↑→↓]")
 
 
 def _characters(stitched: Stitched) -> dict[str, str]:
@@ -48,4 +52,15 @@ def font_gaps(quarto: Quarto, stitched: Stitched, folder: Path) -> list[str]:
         f"{where}: no font on this machine has {first_few(found, 5, ' ')}, so the PDF shows empty "
         "boxes. Install one, such as Noto, or put its file in report/, and render again."
         for where, found in lacking.items()
+    ]
+
+
+def beyond_latex(path: Path) -> list[str]:
+    text = read_text(path)
+    found = dict.fromkeys(x for x in _BEYOND_LATEX.findall(text) if x not in STAND_INS)
+    if not found or re.search(r"\\set(CJK)?mainfont", text):
+        return []
+    return [
+        f"{path.name}: LaTeX's usual fonts lack {first_few(found, 5, ' ')}. Give a `mainfont` that "
+        "has them under `format: latex:` in _quarto.yml, and compile it with LuaLaTeX."
     ]

@@ -9,18 +9,23 @@ from typing import Any
 import yaml
 
 SOURCE = "report.ipynb"
+MANUSCRIPTS = ("docx", "tex")
 Output = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Part:
-    """Markdown, or outputs with Quarto's options for them. `only` is "html" or "pdf"."""
+    """Markdown, or outputs with Quarto's options for them. `only` is "html" or "pdf".
+
+    A manuscript takes what the PDF takes, or the Markdown in `manuscript` if there is any.
+    """
 
     where: str
     text: str = ""
     outputs: Sequence[Output] = ()
     options: Mapping[str, object] = field(default_factory=dict)
     only: str | None = None
+    manuscript: str | None = None
 
 
 def raw(text: str, language: str) -> str:
@@ -58,9 +63,11 @@ def notebook(parts: Sequence[Part], front: Mapping[str, object], suffix: str) ->
         if part.where != where:
             where = part.where
             cells.append(_cell("markdown", f"<!-- place {numbers[where]} -->"))
-        if part.only not in (None, suffix):
+        if part.only not in (None, "html" if suffix == "html" else "pdf"):
             continue
-        if part.outputs:
+        if part.manuscript and suffix in MANUSCRIPTS:
+            cells.append(_cell("markdown", part.manuscript))
+        elif part.outputs:
             options = {"echo": False, **part.options}
             # Quarto passes over a cell that has no code.
             cells.append(

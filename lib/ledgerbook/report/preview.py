@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import chain
 from mimetypes import guess_type
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -18,7 +19,8 @@ import watchfiles
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, suggest
-from ledgerbook.project.runs import Run, open_run
+from ledgerbook.project.helpers import SOURCES
+from ledgerbook.project.runs import Run, open_results
 from ledgerbook.project.suite import Project
 from ledgerbook.report.appendices import anchor, ledger_parts
 from ledgerbook.report.document import REFERENCE
@@ -27,6 +29,7 @@ from ledgerbook.report.quarto import get_quarto
 from ledgerbook.report.quarto_project import EXTENSION, support_files
 from ledgerbook.report.stitch import Stitched, script_parts, stitch
 from ledgerbook.report.typeset import typeset
+from ledgerbook.runner.on_save import execute_quick_steps
 from ledgerbook.runner.results import Results, read_results
 
 _BANNER = (
@@ -59,6 +62,11 @@ def chapter_alone(whole: Stitched, step: str) -> Stitched:
     return Stitched(document, front, [*parts, *script_parts(document)])
 
 
+def _state(run: Run) -> object:
+    """All that a notebook holds besides its prose."""
+    return [(x.code(), x.displays(), x.defaults()) for x in run.project.steps.values()]
+
+
 class _Page:
     """The last page that could be built, and what is wrong with the sources now."""
 
@@ -71,18 +79,38 @@ class _Page:
         self._body = "<!DOCTYPE html><body></body>"
         self._digest = ""
         self._faults: list[str] = []
+        self._tried: object = None
+        self._not_executed: list[str] = []
         self.served = "", b""
+
+    def _open(self) -> Run:
+        return open_results(Project(self._run.project.root), name=self._run.name)
 
     def _read(self) -> Results:
         """Verifying the stored files is slow, and after an edit to prose it is not repeated."""
-        run = open_run(Project(self._run.project.root), name=self._run.name)
+        run = self._open()
         steps = run.project.steps
-        state = [(x.code(), x.displays(), x.defaults()) for x in steps.values()]
+        state = _state(run)
         if not self._results or self._results[0] != state:
             self._results = state, read_results(run)
         kept = self._results[1]
         today = {n: replace(x, plan=replace(x.plan, step=steps[n])) for n, x in kept.steps.items()}
         return Results(run, today, kept.ledger)
+
+    def execute(self, changed: Sequence[Path]) -> None:
+        """An edit to prose tries nothing again."""
+        is_input = any(path.suffix in (".py", ".yml") for path in changed)
+        try:
+            run = self._open()
+            if (state := _state(run)) == self._tried and not is_input:
+                return
+            self._tried = state
+            self._results = None
+            begun = [name for name in run.project.steps if run.manifest(name)]
+            steps = run.project.with_needs([self._step] if self._step else begun)
+            self._not_executed = execute_quick_steps(run, steps)
+        except LedgerbookError as error:
+            self._not_executed = [str(error)]
 
     def refresh(self, changed: Sequence[Path] = ()) -> None:
         began = time.monotonic()
@@ -94,18 +122,20 @@ class _Page:
                 command = self._run.command(f"run {self._step}")
                 raise LedgerbookError(f"{self._step} has no results yet. Use {command}.")
             stitched = chapter_alone(whole, self._step) if self._step else whole
-            if stitched.digests["html"] != self._digest:
+            if stitched.digest("html") != self._digest:
                 [built] = typeset(self._quarto, stitched, ["html"], self.scratch)
                 if isinstance(built, LedgerbookError):
                     raise built
                 self._body = built.path.read_text(encoding="utf-8")
                 self._faults = built.faults
-                self._digest = stitched.digests["html"]
+                self._digest = stitched.digest("html")
                 terminal.say(f"Rendered in {time.monotonic() - began:.1f} s.")
-            trouble = "\n".join([*whole.document.faults, *self._faults])
+            if not any(result.plan.reasons for result in whole.results.steps.values()):
+                self._not_executed = []
+            troubles = [*whole.document.faults, *self._faults]
         except LedgerbookError as error:
-            trouble = str(error)
-        if trouble:
+            troubles = [str(error)]
+        if trouble := "\n".join(dict.fromkeys([*self._not_executed, *troubles])):
             terminal.warn(trouble)
         version = str(time.time_ns())
         banner = _BANNER % html.escape(trouble) if trouble else ""
@@ -153,6 +183,7 @@ def _edits(run: Run) -> Iterator[list[Path]]:
     root = run.project.root
     # Not the whole project, which may hold an environment, data and thousands of stored fits.
     folders = {root, root / "params", run.folder, *root.glob("notebooks/**/")}
+    folders |= {folder for folder in root.glob(f"{SOURCES}/**/") if folder.name != "__pycache__"}
     folders |= {(root / path).parent for path in support_files(root)}
 
     def matters(_: object, name: str) -> bool:
@@ -172,16 +203,23 @@ def _edits(run: Run) -> Iterator[list[Path]]:
             yield [Path(name) for _, name in batch]
 
 
-def preview(run: Run, step: str | None, port: int) -> None:
+def preview(run: Run, step: str | None, port: int, executes: bool) -> None:
     if step and step not in run.project.steps:
         raise InputError(f"There is no step '{step}'. {suggest(step, run.project.steps)}")
+    if executes and run.snapshot:
+        raise InputError(
+            f"Only a snapshot of '{run.name}' is here, on which no step can be executed. Leave "
+            "--run out, or merge the run's archive."
+        )
     run.require_results()
     with tempfile.TemporaryDirectory() as scratch:
         page = _Page(run, step, Path(scratch))
         with _server(page, port) as server:
             edits = _edits(run)
-            page.refresh(next(edits))
+            page.refresh(first := next(edits))
             threading.Thread(target=server.serve_forever, daemon=True).start()
             terminal.say(f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C.", "green")
-            for changed in edits:
+            for changed in chain([first] if executes else [], edits):
+                if executes:
+                    page.execute(changed)
                 page.refresh(changed)

@@ -1,23 +1,13 @@
 """Keeps the folders of the machine that ran a step out of the report."""
 
 import re
-from collections.abc import Mapping
-from pathlib import Path, PurePosixPath
-from typing import Any
+from pathlib import Path
 
 
 def without_home(text: str) -> str:
     if len(Path.home().parts) < 2:
         return text
     return re.sub(rf"(?<![\w./]){re.escape(str(Path.home()))}(?![\w.-])", "~", text)
-
-
-def without_paths(text: str, parameters: Mapping[str, Any]) -> str:
-    """With each parameter that is an absolute path cut down to its last name."""
-    for value in parameters.values():
-        if isinstance(value, str) and re.match(r"~?/[^/]", value):
-            text = text.replace(value, f"…/{PurePosixPath(value).name}")
-    return text
 
 
 def local_path_in(text: str, root: Path) -> str | None:

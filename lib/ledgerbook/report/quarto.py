@@ -58,13 +58,13 @@ def find_quarto() -> Quarto | None:
     return next(filter(None, map(_probe, places)), None)
 
 
-async def _install(prefix: Path) -> None:
+async def from_conda_forge(package: str, prefix: Path) -> None:
     import rattler
 
     packages = cache_folder() / "packages"
     records = await rattler.solve(
         ["conda-forge"],
-        [_INSTALLED_SERIES],
+        [package],
         gateway=rattler.Gateway(cache_dir=packages / "index"),
         virtual_packages=rattler.VirtualPackage.detect(),
     )
@@ -86,7 +86,7 @@ def get_quarto() -> Quarto:
         terminal.say(f"Installing Quarto from conda-forge in {prefix.parent}")
         shutil.rmtree(prefix, ignore_errors=True)
         try:
-            asyncio.run(_install(prefix))
+            asyncio.run(from_conda_forge(_INSTALLED_SERIES, prefix))
         except Exception as error:  # rattler's errors share no narrower base
             cause = str(error).partition("\n")[0]
             raise InputError(f"Quarto could not be installed ({cause}). {by_hand}") from None

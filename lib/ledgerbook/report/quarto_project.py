@@ -9,6 +9,7 @@ import yaml
 from ledgerbook.errors import InputError
 from ledgerbook.files import file_digest, read_text
 from ledgerbook.project.settings import parse_yaml
+from ledgerbook.report.manuscript.settings import manuscript_settings
 from ledgerbook.report.parts import SOURCE
 
 EXTENSION = Path(__file__).with_name("extension")
@@ -71,10 +72,16 @@ def _extended(root: Path, name: str) -> dict[str, Any]:
     own = own if isinstance(own, dict) else {}
     listed = [*(settings.pop("filters", None) or ()), *(own.pop("filters", None) or ())]
     filters = [{"at": "pre-ast", "path": f"{_OURS}/notebook.lua"}]
+    if name in ("docx", "latex"):
+        filters.append({"at": "pre-ast", "path": f"{_OURS}/manuscript.lua"})
     filters += _layers(root, listed, "filter.lua")
     if name == "html":
         own["theme"] = _theme(root, own.get("theme"))
         own["include-after-body"] = _layers(root, own.get("include-after-body"), "reader.html")
+    elif name in ("docx", "latex"):
+        own = manuscript_settings(name, settings, own)
+        for last in ("wide-tables.lua", "manuscript-tables.lua"):
+            filters.append({"at": "post-quarto", "path": f"{_OURS}/{last}"})
     else:
         themes = _layers(root, own.get("include-in-header"), "theme.typ")
         own |= {"include-in-header": [f"{_OURS}/fit.typ", *themes], "keep-typ": True}

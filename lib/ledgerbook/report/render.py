@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ledgerbook import terminal
-from ledgerbook.errors import InputError, LedgerbookError, listing
-from ledgerbook.files import file_digest, replacing, write_atomically
+from ledgerbook.errors import LedgerbookError, listing
+from ledgerbook.files import file_digest, replacing
 from ledgerbook.project.runs import Run
 from ledgerbook.report.audit import audit
-from ledgerbook.report.fonts import font_gaps
+from ledgerbook.report.beside import write_beside
+from ledgerbook.report.fonts import beyond_latex, font_gaps
+from ledgerbook.report.parts import MANUSCRIPTS
 from ledgerbook.report.quarto import Quarto, get_quarto
 from ledgerbook.report.rendered import (
-    FORMATS,
-    output_folder,
+    USUAL,
     read_rendered,
     report_path,
     write_rendered,
@@ -27,28 +28,9 @@ from ledgerbook.runner.results import read_results
 def _is_current(stitched: Stitched, suffix: str) -> bool:
     path = report_path(stitched.results.run, suffix)
     record = read_rendered(stitched.results.run)
-    same_source = record.sources.get(path.name) == stitched.digests[suffix]
+    same_source = record.sources.get(path.name) == stitched.digest(suffix)
     # A font may have been installed since.
     return same_source and record.is_untouched(path) and not record.font_gaps.get(path.name)
-
-
-def _export(stitched: Stitched) -> None:
-    folder = output_folder(stitched.results.run)
-    exports = stitched.exports
-    for old in folder.glob("tables/tbl-*.csv"):
-        if f"tables/{old.name}" not in exports:
-            old.unlink()
-    for name, text in exports.items():
-        write_atomically(folder / name, text)
-    run = stitched.results.run
-    taken = {*exports, *(report_path(run, suffix).name for suffix in FORMATS)}
-    for step, result in stitched.results.steps.items():
-        for name in result.plan.step.exports:
-            if name in taken:
-                raise InputError(f"{step} exports {name}, which is taken. Give it another name.")
-            taken.add(name)
-            with replacing(folder / name) as temporary:
-                shutil.copyfile(run.verified(step, name), temporary)
 
 
 def _publish(quarto: Quarto, built: Built, stitched: Stitched) -> None:
@@ -59,14 +41,19 @@ def _publish(quarto: Quarto, built: Built, stitched: Stitched) -> None:
             listing(f"The {suffix.upper()} is wrong, and was not kept:", problems)
         )
     gaps = font_gaps(quarto, stitched, built.path.parent) if suffix == "pdf" else []
+    if suffix == "tex":
+        gaps = beyond_latex(built.path)
     target = report_path(run, suffix)
     with replacing(target) as temporary:
         shutil.copyfile(built.path, temporary)
     record = read_rendered(run)
-    record.sources[target.name] = stitched.digests[suffix]
+    record.sources[target.name] = stitched.digest(suffix)
     record.files[target.name] = file_digest(target)
     record.faults[target.name] = built.faults
     record.font_gaps[target.name] = gaps
+    record.without_ledger.discard(suffix)
+    if suffix in MANUSCRIPTS and not stitched.with_ledger:
+        record.without_ledger.add(suffix)
     write_rendered(run, record)
 
 
@@ -99,11 +86,11 @@ def _warn(stitched: Stitched, made: Sequence[Path]) -> None:
             terminal.warn(listing(title, list(dict.fromkeys(lines)), 40))
 
 
-def render_run(run: Run, only: str | None = None) -> list[Path]:
+def render_run(run: Run, only: str | None = None, with_ledger: bool = True) -> list[Path]:
     run.require_results()
-    paths = {suffix: report_path(run, suffix) for suffix in ([only] if only else FORMATS)}
+    paths = {suffix: report_path(run, suffix) for suffix in ([only] if only else USUAL)}
     with run.exclusive("rendering"):
-        stitched = stitch(read_results(run))
+        stitched = stitch(read_results(run), with_ledger)
         steps = stitched.results.steps
         if stale := [name for name, result in steps.items() if "stale" in result.status]:
             terminal.warn(f"The report marks these steps as stale: {', '.join(stale)}.")
@@ -112,9 +99,9 @@ def render_run(run: Run, only: str | None = None) -> list[Path]:
         due = [suffix for suffix in paths if not _is_current(stitched, suffix)]
         failures = _render(stitched, due) if due else []
         sources = read_rendered(run).sources
-        made = [x for suffix, x in paths.items() if sources.get(x.name) == stitched.digests[suffix]]
+        made = [x for suffix, x in paths.items() if sources.get(x.name) == stitched.digest(suffix)]
         if made:
-            _export(stitched)
+            write_beside(stitched, only)
         _warn(stitched, made)
     if failures:
         show_paths(made)

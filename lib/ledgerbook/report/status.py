@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from ledgerbook.errors import suggest
 from ledgerbook.markdown import escape
-from ledgerbook.report.privacy import without_paths
+from ledgerbook.project.parameters import without_paths
 from ledgerbook.runner.results import Result, Results
 
 _MARKS = {
     "generated": ("Generated data", "The numbers are no evidence about real data."),
-    "reduced": ("Reduced", "It ran below its full settings, which its sections give."),
+    "reduced": ("Reduced", "It ran with less than its protocol asks for."),
     "partial": ("Partial", "The numbers cover only some of the folds."),
     "untrained": ("Untrained model", "A small one stands in for a pretrained one."),
     "executed": (
@@ -39,17 +39,21 @@ def _of_study(results: Results, study: str) -> list[Result]:
     return [result for result in results.steps.values() if result.plan.step.study == study]
 
 
-def badge(results: Results, study: str) -> str:
+def standing(results: Results, study: str) -> str:
     """What `{{< status STUDY >}}` stands for."""
     if study not in (studies := results.run.project.suite.studies):
         raise ValueError(f"there is no study '{study}'. {suggest(study, studies)}")
-    steps = _of_study(results, study)
+    if not (steps := _of_study(results, study)):
+        return "Not run"
     words = [_MARKS[mark][0] for mark in _marks(steps)]
     if results.missing(study):
         words.append("Incomplete")
-    if not words:
-        return "[Complete]{.status .complete}"
-    return f"[{' · '.join(words) if steps else 'Not run'}]{{.status}}"
+    return " · ".join(words) or "Complete"
+
+
+def badge(results: Results, study: str) -> str:
+    words = standing(results, study)
+    return f"[{words}]{{.status{' .complete' if words == 'Complete' else ''}}}"
 
 
 def _cuts(result: Result, results: Results) -> Iterator[str]:
@@ -75,7 +79,7 @@ def chapter_notice(result: Result, results: Results, named: set[tuple[str, str]]
     why = "; ".join(result.plan.reasons) or "a step that it needs is out of date"
     words = _MARKS | {
         "stale": ("Stale", f"Since these results were made, {escape(why)}."),
-        "reduced": ("Reduced", f"To save time, {'; '.join(cuts)}."),
+        "reduced": ("Reduced", f"Here {'; '.join(cuts)}."),
     }
     marks = [mark for mark in _marks([result]) if cuts or mark != "reduced"]
     if "generated" in marks:  # The arms of one notebook stand together.

@@ -5,7 +5,7 @@ import json
 import re
 import string
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -17,18 +17,18 @@ from ledgerbook.report.cells.options import defaults_in
 from ledgerbook.report.chapter import add_chapter, add_placeholder
 from ledgerbook.report.document import Document
 from ledgerbook.report.exports import exports
-from ledgerbook.report.parts import Part, notebook, places
+from ledgerbook.report.figures import PICTURE, Figures
+from ledgerbook.report.manuscript.omitting import LEDGER, without_ledger
+from ledgerbook.report.parts import MANUSCRIPTS, Part, notebook, places
 from ledgerbook.report.prose.descriptions import description_faults
 from ledgerbook.report.prose.markup import CODE, front_matter, without_comments
 from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.quarto_project import EXTENSION, read_settings, support_files
-from ledgerbook.report.rendered import FORMATS
 from ledgerbook.report.status import head_notices
 from ledgerbook.runner.results import Results
 
 _APPENDIX = re.compile(rf"(?P<code>{CODE.pattern})|^# Appendix(?: [A-Z])?(?=[:.])", CODE.flags)
 _QUOTED = "{{< ledger quoted >}}"
-_LEDGER = re.compile(r"(?<!\{)\{\{<\s*ledger(\s+quoted)?\s*>\}\}")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Stitched:
     document: Document
     front: dict[str, object]
     parts: list[Part]
+    with_ledger: bool = True
+    _digests: dict[str, str] = field(default_factory=dict, init=False)
 
     @property
     def results(self) -> Results:
@@ -52,21 +54,29 @@ class Stitched:
         return exports(self.results.ledger, self.document.tables)
 
     @cached_property
-    def sources(self) -> dict[str, bytes]:
-        """By the suffix of the file that is made from each."""
-        return {suffix: notebook(self.parts, self.front, suffix) for suffix in FORMATS}
+    def figures(self) -> Figures:
+        return Figures(self.parts, self.document.assets)
+
+    def source(self, suffix: str) -> bytes:
+        """The notebook from which the file of that suffix is made."""
+        source = notebook(self.parts, self.front, suffix)
+        if suffix not in MANUSCRIPTS:
+            return source
+        return PICTURE.sub(lambda x: self.figures.address(x[0], suffix), source.decode()).encode()
 
     @cached_property
-    def digests(self) -> dict[str, str]:
-        """Of all that decides each file."""
+    def _surroundings(self) -> list[object]:
         root = self.results.run.project.root
         paths = [Path("_quarto.yml"), *support_files(root)]
         files = {x.as_posix(): file_digest(root / x) for x in paths}
-        shared = [files, folder_digests(EXTENSION), places(self.parts)]
-        return {
-            suffix: json_digest([hashlib.sha256(source).hexdigest(), shared])
-            for suffix, source in self.sources.items()
-        }
+        return [files, folder_digests(EXTENSION), places(self.parts)]
+
+    def digest(self, suffix: str) -> str:
+        """Of all that decides the file of that suffix."""
+        if suffix not in self._digests:
+            source = hashlib.sha256(notebook(self.parts, self.front, suffix)).hexdigest()
+            self._digests[suffix] = json_digest([source, self._surroundings])
+        return self._digests[suffix]
 
 
 def _with_tables(document: Document, part: Part) -> Iterator[Part]:
@@ -94,34 +104,42 @@ def _fill_quoted_ledger(document: Document) -> None:
     """Once every quotation is known."""
     for at, part in enumerate(document.parts):
         if part.text == _QUOTED:
-            text = appendices.quoted_ledger(document.results.ledger, dict(document.quotes))
-            document.parts[at] = replace(part, text=text)
+            quoted = dict(document.quotes)
+            document.parts[at] = appendices.quoted_ledger(
+                document.results.ledger, quoted, part.where
+            )
 
 
-def _add_file(document: Document, name: str, letters: Iterator[str]) -> None:
+def _add_file(document: Document, name: str, text: str, letters: Iterator[str]) -> None:
     folder = document.results.run.project.root / "report"
-    _, text = front_matter(read_text(folder / name))
+    _, text = front_matter(text)
     text = _APPENDIX.sub(lambda found: found["code"] or f"# Appendix {next(letters, '')}", text)
     document.scope = Scope(f"report/{name}", folder, [text])
     document.add_prose(text, f"report/{name}")
     document.parts += _with_tables(document, document.parts.pop())
 
 
-def compose(results: Results) -> Document:
+def compose(results: Results, with_ledger: bool = True) -> Document:
     """The whole report, not yet verified."""
     project = results.run.project
     document = Document(results)
     outline = project.suite.report
     listed = [outline.abstract, *outline.before, *outline.after]
     files = [name for name in listed if name and name not in project.steps]
-    texts = (without_comments(read_text(project.root / "report" / name)) for name in files)
-    document.has_ledger = any(_LEDGER.search(text) for text in texts)
+    texts = {name: read_text(project.root / "report" / name) for name in files}
+    for name in () if with_ledger else files:
+        texts[name], labels = without_ledger(texts[name])
+        document.omitted |= labels
+    document.has_ledger = any(LEDGER.search(without_comments(text)) for text in texts.values())
     letters = iter(string.ascii_uppercase)
-    defaults = defaults_in(read_settings(project.root), partial(document.fault, "_quarto.yml"))
+    settings = read_settings(project.root)
+    defaults = defaults_in(settings, partial(document.fault, "_quarto.yml"))
+    for name in sorted({"title", "subtitle"} & settings.keys()):
+        document.titles[name] = document.plain(str(settings[name]), f"_quarto.yml, {name}")
 
     def add_listed(name: str) -> None:
         if name in files:
-            _add_file(document, name, letters)
+            _add_file(document, name, texts[name], letters)
         elif name in results.steps:  # The notices at the head speak for it.
             add_chapter(document, results.steps[name], defaults, has_notice=False)
 
@@ -129,7 +147,7 @@ def compose(results: Results) -> Document:
     if outline.abstract:
         abstract = f"report/{outline.abstract}"
         document.parts.append(Part(abstract, ":::::: {#abstract-text}"))
-        _add_file(document, outline.abstract, letters)
+        _add_file(document, outline.abstract, texts[outline.abstract], letters)
         document.parts.append(Part(abstract, "\n\n".join([*head_notices(results), "::::::"])))
     else:
         document.parts += [Part("params/suite.yml", text) for text in head_notices(results)]
@@ -173,19 +191,16 @@ def citation_keys(root: Path) -> set[str]:
     return set(re.findall(r"@\w+\s*\{\s*([^,\s]+)\s*,", bibliography))
 
 
-def stitch(results: Results) -> Stitched:
-    document = compose(results)
+def stitch(results: Results, with_ledger: bool = True) -> Stitched:
+    document = compose(results, with_ledger)
     root = results.run.project.root
-    settings = read_settings(root)
     # Without a title here, Quarto would take the first heading for one.
     front: dict[str, object] = {"title": ""}
     if results.run.project.suite.report.abstract:
         front["abstract"] = "To be replaced"
-    for field in {"title", "subtitle"} & settings.keys():
-        front[field] = document.plain(str(settings[field]), f"_quarto.yml, {field}")
+    front |= document.titles
     if problems := document.problems(citation_keys(root)):
         raise LedgerbookError(listing("The report cannot be built:", problems, 200))
     document.faults += description_faults(results)
-    return Stitched(
-        document, front, [*document.parts, *script_parts(document), _downloads(document)]
-    )
+    parts = [*document.parts, *script_parts(document), _downloads(document)]
+    return Stitched(document, front, parts, with_ledger)

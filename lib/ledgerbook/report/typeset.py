@@ -13,6 +13,7 @@ from pathlib import Path
 from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.files import read_text
 from ledgerbook.report.assets import complete
+from ledgerbook.report.manuscript.settings import preamble, shrink_tables
 from ledgerbook.report.parts import SOURCE, places
 from ledgerbook.report.quarto import Quarto
 from ledgerbook.report.quarto_project import lay_out
@@ -42,9 +43,11 @@ def _rendering(
     quarto: Quarto, stitched: Stitched, suffix: str, folder: Path
 ) -> Iterator[subprocess.Popen[bytes]]:
     lay_out(stitched.results.run.project.root, folder, FORMATS[suffix])
-    (folder / SOURCE).write_bytes(stitched.sources[suffix])
+    (folder / SOURCE).write_bytes(source := stitched.source(suffix))
+    if suffix == "tex":
+        (folder / "preamble.tex").write_text(preamble(source.decode()), encoding="utf-8")
     (folder / _FAULTS).write_text("")
-    stitched.document.assets.write(folder, stitched.sources[suffix])
+    stitched.document.assets.write(folder, source)
     # Quarto writes its cache under the home folder, which may be read-only.
     cache = {} if os.access(Path.home(), os.W_OK) else {"XDG_CACHE_HOME": str(folder / ".cache")}
     with (folder / "log").open("wb") as log:
@@ -121,6 +124,8 @@ def _finish(
     path = folder / f"report.{suffix}"
     if suffix == "html":
         complete(path)
+    elif suffix == "docx":
+        shrink_tables(path)
     faults = map(json.loads, read_text(folder / _FAULTS).splitlines())
     return Built(path, [f"{places(stitched.parts)[x['place']]}: {x['text']}" for x in faults])
 

@@ -121,6 +121,7 @@ class Cache:
         own_keys: Sequence[str | None] = options.keys or [None] * len(arguments)
         jobs = [keys.key(options.kind, *pair) for pair in zip(arguments, own_keys, strict=True)]
         wanted = self._chosen(jobs, options)
+        self._require_leave_to_train(wanted, options)
         self._claim(jobs, wanted, options)
 
         distinct = {job.key: job for job in wanted}
@@ -134,6 +135,15 @@ class Cache:
         if any(job.key not in distinct for job in jobs):
             self.trace.partial = True
         return [self.store.folder(options.kind, x.key) if x.key in distinct else None for x in jobs]
+
+    def _require_leave_to_train(self, jobs: list[KeyedJob], options: Options) -> None:
+        if not (self._request and self._request.trains_nothing) or self._missing_requirement():
+            return
+        if keys := {job.key for job in jobs if not self.store.find(options.kind, job.key)}:
+            raise UnavailableError(
+                f"{self._step} was not executed, as the store lacks {len(keys)} of its "
+                f"{options.kind} for '{options.label}'."
+            )
 
     def _chosen(self, jobs: list[KeyedJob], options: Options) -> list[KeyedJob]:
         if options.part is None or options.only is None:

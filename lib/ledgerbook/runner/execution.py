@@ -126,6 +126,7 @@ class Execution:
             recipe=plan.recipe,
             inputs=plan.inputs,
             slots=Slots(self._drafts, jobs or cpu_count()),
+            trains_nothing=self._run.trains_nothing,
         )
         request.progress.touch()
         write_atomically(self._notice.request, request.model_dump_json())

@@ -1,6 +1,6 @@
 """Compares what a step was made from with what it would be made from today."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -109,8 +109,19 @@ def _unrecorded_files(step: StepSpec, recorded: dict[str, str]) -> Iterator[str]
         yield f"its results do not record {first_few(found)}"
 
 
-def differences(step: StepSpec, manifest: Manifest, now: Recipe) -> Iterator[str]:
-    """How the code, settings and outside inputs of a result differ from today's."""
+def files_elsewhere(run: Run, manifest: Manifest) -> set[str]:
+    """Those that a merged result read on its own machine, and that this one never had."""
+    merged = manifest.trace.files.items() & run.record.merged.items()
+    return {name for name, _ in merged if not (run.project.root / name).exists()}
+
+
+def differences(
+    step: StepSpec, manifest: Manifest, now: Recipe, elsewhere: Set[str]
+) -> Iterator[str]:
+    """How the code, settings and outside inputs of a result differ from today's.
+
+    The files that are `elsewhere` are taken to be as they were.
+    """
     yield from _recipe_changes(step, manifest.recipe, now)
     library = manifest.trace.library
     files = manifest.trace.files
@@ -119,11 +130,18 @@ def differences(step: StepSpec, manifest: Manifest, now: Recipe) -> Iterator[str
         library = first_release.library_code(recorded, "recordings" in manifest.trace.stored)
         files = first_release.project_files(recorded, step.path, step.root)
         yield from _unrecorded_files(step, files)
-    yield from _file_changes(step.root, files)
+    yield from _file_changes(step.root, {k: x for k, x in files.items() if k not in elsewhere})
     if modules := library.edited_since():
         yield f"library code changed in {first_few(modules)}"
     if parts := library.upgraded_since():
         yield f"the library has a new version of its {first_few(parts)}"
+
+
+def other_needs(run: Run, step: StepSpec, manifest: Manifest) -> Iterator[str]:
+    if manifest.trace.needs is not None:
+        needs = {need.name for need in run.project.with_needs([step.name])[:-1]}
+        if others := sorted(needs.symmetric_difference(manifest.trace.needs)):
+            yield f"its needs changed in {first_few(others)}"
 
 
 def _events(run: Run, now: Recipe, manifest: Manifest, can_train: bool) -> Iterator[str]:
@@ -193,14 +211,16 @@ def plan_step(run: Run, step: StepSpec, look: Look = "content") -> Plan:
         damaged = _damaged_files(run, run.folder / step.name, manifest.files)
         if manifest.recipe.displays is None and NOTEBOOK not in damaged:
             manifest.recipe.displays = read_notebook(run.folder / step.name / NOTEBOOK).displays()
+        if (elsewhere := files_elsewhere(run, manifest)) and not inputs.missing_requirement:
+            inputs.missing_requirement = (
+                f"{step.name} needs {first_few(sorted(elsewhere))}, which its archive did not "
+                "bring. Put that in the project, or run the step where it is."
+            )
         reasons = [
-            *differences(step, manifest, recipe),
+            *differences(step, manifest, recipe, elsewhere),
             *_events(run, recipe, manifest, not inputs.missing_requirement),
+            *other_needs(run, step, manifest),
         ]
-        if manifest.trace.needs is not None:
-            needs = {need.name for need in run.project.with_needs([step.name])[:-1]}
-            if others := sorted(needs.symmetric_difference(manifest.trace.needs)):
-                reasons.append(f"its needs changed in {first_few(others)}")
         if damaged:
             reasons.append(f"its stored {first_few(damaged)} is damaged or missing")
     pieces = journal.pieces() if journal and step.from_store and inputs.missing_requirement else ()

@@ -33,6 +33,7 @@ class Request(BaseModel):
     recipe: Recipe
     inputs: Inputs
     slots: Slots
+    trains_nothing: bool = False
 
 
 class Result(BaseModel):

@@ -13,6 +13,7 @@ from ledgerbook.project.records import NOTEBOOK, VALUES, Manifest, Values
 from ledgerbook.project.runs import Run
 from ledgerbook.runner.plan import Plan, plan_step
 from ledgerbook.runner.quoted import read_quoted
+from ledgerbook.runner.snapshot_plan import plan_from_snapshot
 from ledgerbook.store.progress import RECORDED
 
 
@@ -77,7 +78,7 @@ def _damage(run: Run, plan: Plan, recorded: Values | None) -> LedgerbookError:
                 f"{result.place(key)}: the predictions of {key} do not match their hash. {fault}"
             )
             break
-    return LedgerbookError(f"{fault} Make it again with {run.command('run')}.")
+    return LedgerbookError(f"{fault} {run.remedy()}")
 
 
 def _as_shown(entry: Entry, status: list[Status]) -> Entry:
@@ -101,7 +102,7 @@ def read_results(run: Run) -> Results:
     with run.commit_lock():
         run.require_results()
         for step in run.project.with_needs():
-            plan = plan_step(run, step)
+            plan = (plan_from_snapshot if run.snapshot else plan_step)(run, step)
             folder = run.folder / step.name
             if plan.manifest is None:
                 continue

@@ -83,7 +83,7 @@ class Schedule:
             execution.stop()
 
     def _keep_old_results(self, plan: Plan, error: UnavailableError) -> None:
-        if not plan.manifest or plan.reasons == ["forced"]:
+        if not plan.manifest or plan.reasons == ["forced"] or self.run.trains_nothing:
             raise error
         terminal.warn(f"{plan.step.name} keeps its old results, marked stale. {error}")
         self.kept += 1

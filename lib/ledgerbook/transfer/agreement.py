@@ -10,8 +10,8 @@ from ledgerbook.files import changed_keys
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import is_generated
 from ledgerbook.project import profiles
-from ledgerbook.project.observing import ABSENT, fingerprint
-from ledgerbook.project.records import GENERATED, Recipe
+from ledgerbook.project.observing import ABSENT, UNSETTLED, fingerprint
+from ledgerbook.project.records import GENERATED, MANIFEST, Manifest, Recipe
 from ledgerbook.project.runs import SETTINGS, Run, open_run
 from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.runner.plan import plan_step
@@ -78,6 +78,17 @@ def _joint_parts(run: Run, archives: Sequence[Archive]) -> dict[str, list[int] |
     return joint
 
 
+def _files_not_here(project: Project, archive: Archive) -> Iterator[tuple[str, str]]:
+    """With their fingerprints. Code is not among them, since a result must have its code."""
+    for step in archive.folders("steps", 1):
+        for name, digest in archive.record(
+            f"steps/{step}/{MANIFEST}", Manifest
+        ).trace.files.items():
+            is_data = not name.endswith(".py") and digest not in (ABSENT, UNSETTLED)
+            if is_data and not (project.root / name).exists():
+                yield name, digest
+
+
 def _joint_inputs(run: Run, archives: Sequence[Archive]) -> dict[str, str]:
     merged = dict(run.record.merged)
     for recipe in (packed.recipe for x in archives for packed in x.index.steps.values()):
@@ -86,6 +97,9 @@ def _joint_inputs(run: Run, archives: Sequence[Archive]) -> dict[str, str]:
         for source, digest in (recipe.data | paths).items():
             if digest not in (GENERATED, UNTRAINED, ABSENT):
                 merged.setdefault(source, digest)
+    for archive in archives:
+        for name, digest in _files_not_here(run.project, archive):
+            merged.setdefault(name, digest)
     return merged
 
 

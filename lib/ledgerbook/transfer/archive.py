@@ -16,8 +16,7 @@ from pydantic import BaseModel, Field, ValidationError
 from ledgerbook.errors import InputError
 from ledgerbook.files import Model, Versioned, refuse_newer
 from ledgerbook.project.journal import Journal
-from ledgerbook.project.records import Recipe
-from ledgerbook.project.runs import Record
+from ledgerbook.project.records import Recipe, Record
 from ledgerbook.staging import staging_folder
 
 SUFFIX = ".ledgerbook"

@@ -10,7 +10,8 @@ from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, first_few, listing
 from ledgerbook.files import read_record, write_record
 from ledgerbook.project.journal import Journal
-from ledgerbook.project.runs import SETTINGS, Record, Run
+from ledgerbook.project.records import Record
+from ledgerbook.project.runs import SETTINGS, Run
 from ledgerbook.project.suite import Project
 from ledgerbook.runner.plan import plan_step
 from ledgerbook.staging import clear_leftovers, staging_folder

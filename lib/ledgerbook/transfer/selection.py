@@ -11,7 +11,7 @@ from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest, Val
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.runner.keys import keys_to_try
-from ledgerbook.runner.plan import Plan, differences, plan_step
+from ledgerbook.runner.plan import Plan, differences, files_elsewhere, plan_step
 from ledgerbook.runner.task import fingerprints_now
 from ledgerbook.store.entries import RECORD, Store, StoreEntry, read_entry
 from ledgerbook.transfer import checkpoints
@@ -184,7 +184,8 @@ def _select_step(
     for offer in offers:
         if _can_stand(offer, plan, held, selection):
             archive, manifest = offer
-            is_current = not any(differences(plan.step, manifest, plan.recipe))
+            elsewhere = files_elsewhere(run, manifest)
+            is_current = not any(differences(plan.step, manifest, plan.recipe, elsewhere))
             # A stale result is better than none, and a damaged one is mended by its own copy.
             if name not in held or (is_current and (manifest != ours or plan.damaged)):
                 held[name] = manifest

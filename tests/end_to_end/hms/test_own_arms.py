@@ -10,6 +10,7 @@ from helpers import REPOSITORY, edit_text, executed, ledgerbook, values
 NEW = ["hms.gru", "hms.light_dropout", "hms.no_mixup"]
 
 
+@pytest.mark.slow
 def test_a_gru_less_dropout_and_no_mixup_stand_beside_the_three_arms(smoke, cli, monkeypatch):
     monkeypatch.setenv("LEDGERBOOK_RUN", "smoke")
     section = (REPOSITORY / "docs/hms.md").read_text().partition("\n## Changing an arm\n")[2]

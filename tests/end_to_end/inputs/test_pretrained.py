@@ -88,7 +88,7 @@ def test_an_untrained_model_stands_in_until_a_whole_download_works(root, hub, tm
     output = ledgerbook(root, "run", LEDGERBOOK_OFFLINE="")
     assert "a small untrained one stands in" in output
     assert weights_and_status(root) == ("none", ["reduced"])
-    source = stitch(read_results(open_run(Project(root)))).sources["html"].decode()
+    source = stitch(read_results(open_run(Project(root)))).source("html").decode()
     assert source.count("**Untrained model.**") == 3
 
     hub.update(FILES)

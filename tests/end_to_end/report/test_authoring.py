@@ -4,12 +4,16 @@ import re
 import shutil
 import sys
 from http.client import HTTPConnection
+from urllib.request import urlopen
 
 import nbformat
 import pytest
 
-from helpers import call, edit_cell, ledgerbook, started, toy_project, values, wait_for
+from helpers import call, edit_cell, ledgerbook, started, stored_fits, toy_project, values, wait_for
 from ledgerbook.files import folder_digests
+from ledgerbook.project.runs import open_run
+from ledgerbook.project.suite import Project
+from ledgerbook.runner import on_save
 
 RECORD = """from ledgerbook.evaluation.intervals import Interval
 step.record("toy.near", level, "Near", interval=Interval(level - 0.3, level + 0.3, "95% made-up"))
@@ -70,6 +74,59 @@ def test_preview_keeps_folds_open_and_says_when_its_server_has_gone(root, browse
         assert page.eval_on_selector_all("details", "x => x.map(y => y.open)") == [False, True]
         assert page.locator("#preview-gone").count() == 0
     assert "server has stopped" in page.inner_text("#preview-gone")
+
+
+FIT = """def fit(work, rate):
+    (work.folder / "rate").write_text(str(rate))
+[folder] = step.cached(fit, [{"rate": 1}], parallel=False)"""
+
+
+def test_preview_with_run_executes_a_saved_step_unless_it_would_train(tmp_path, cli):
+    def page():
+        with urlopen(address) as answer:
+            return answer.read().decode()
+
+    root = toy_project(tmp_path, {"a": ({}, {"fit": FIT, "show": "print('first'.upper())"})})
+    cli(root, "run")
+    fits = stored_fits(root)
+    with started(root, "preview", "--run", "toy.a") as command:
+        serving = next(line for line in command.stdout if line.startswith("Serving"))
+        address = re.search(r"http://127.0.0.1:\d+/", serving)[0]
+        edit_cell(root / "notebooks/a.ipynb", "show", "first", "second")
+        wait_for(lambda: "SECOND" in page())
+        assert "Stale" not in page()
+        edit_cell(root / "notebooks/a.ipynb", "fit", '"rate": 1', '"rate": 2')
+        wait_for(lambda: "the store lacks 1 of its fits" in page())
+        assert "SECOND" in page()
+        assert "Stale" in page()
+    assert stored_fits(root) == fits
+
+
+@pytest.mark.parametrize(
+    ("arguments", "wanted"),
+    [
+        ("--run laptop", (None, False)),
+        ("--run", (None, True)),
+        ("toy.a --run --port 0", ("toy.a", True)),
+        ("--run toy.a", ("toy.a", True)),
+        ("--run --run laptop toy.b", ("toy.b", True)),
+    ],
+)
+def test_previews_run_still_names_a_run(root, cli, monkeypatch, arguments, wanted):
+    calls = []
+    monkeypatch.setattr("ledgerbook.report.preview.preview", lambda *given: calls.append(given))
+    cli(root, "preview", *arguments.split())
+    [(run, step, _, executes)] = calls
+    assert (run.name, step, executes) == ("laptop", *wanted)
+
+
+def test_a_step_whose_own_cells_took_long_is_not_executed_on_saving(root, monkeypatch):
+    edit_cell(root / "notebooks/a.ipynb", "record", '"toy.size", 2', '"toy.size", 3')
+    monkeypatch.setattr(on_save, "MOST_SECONDS", 0)
+    run = open_run(Project(root))
+    [trouble] = on_save.execute_quick_steps(run, run.project.with_needs())
+    assert "toy.a was not executed, as its own cells took" in trouble
+    assert values(root)["toy.size"]["value"] == 2
 
 
 def test_diff_lists_what_changed_and_what_it_does_to_the_text(root, cli):

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from helpers import edit_cell, edit_text, has_chinese_font, ledgerbook, toy_project
-from reading import Report
+from reading import Report, manuscript_text
 
 FIRST = {
     "md": "---\ntitle: Usurper\n---\n## First {#sec-first}\nGo to [the end](#Results-&-Notes).",
@@ -184,6 +184,15 @@ def write(root, prose):
 )
 def test_this_is_in_both_files(report, text):
     assert report.shows(text) == (True, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("to", ["docx", "latex"])
+def test_jupyters_markdown_goes_into_a_manuscript(root, cli, to):
+    cli(root, "render", "--to", to)
+    text = manuscript_text(root, to)
+    wanted = ["Between two rules", "rinse", "Quince", "An area in m", "Ctrl", "indented @code"]
+    assert [words for words in wanted if words not in text] == []
 
 
 def test_every_formula_is_typeset(report):

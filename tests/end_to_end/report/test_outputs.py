@@ -7,8 +7,12 @@ import nbformat
 import pypdfium2
 import pytest
 
-from helpers import edit_cell, edit_text, ledgerbook, toy_project
-from reading import Report
+from helpers import edit_cell, edit_text, ledgerbook, toy_project, with_only_the_snapshot
+from ledgerbook.project.runs import open_results
+from ledgerbook.project.suite import Project
+from ledgerbook.report.stitch import stitch
+from ledgerbook.runner.results import read_results
+from reading import Report, manuscript_text
 
 OUTPUTS = {
     "md": "## Outputs {#sec-outputs}",
@@ -149,6 +153,27 @@ def test_this_is_in_both_files(report, text):
 )
 def test_this_is_in_neither(report, text):
     assert report.shows(text) == (False, False)
+
+
+def test_a_snapshot_gives_the_same_report(root, cli, tmp_path):
+    cli(root, "snapshot")
+    roots = root, with_only_the_snapshot(root, tmp_path / "clone")
+    sides = [stitch(read_results(open_results(Project(each)))) for each in roots]
+    for suffix in ("html", "pdf"):
+        # A snapshot renames what Matplotlib names at random.
+        whole, cut = (
+            re.sub(r'"image/svg\+xml": \[.*?"\]', "", x.source(suffix).decode()) for x in sides
+        )
+        assert whole.split("cell_type") == cut.split("cell_type")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("to", ["docx", "latex"])
+def test_every_kind_of_output_goes_into_a_manuscript(root, cli, to):
+    cli(root, "render", "--to", to)
+    text = manuscript_text(root, to)
+    wanted = ["SHUT", "9039.125", "Heavy", "Amid tables", "Styled caption", "cedar", "finish"]
+    assert [words for words in wanted if words not in text] == []
 
 
 def test_code_is_shown_where_its_options_say(report):

@@ -88,6 +88,7 @@ def test_a_failed_installation_is_said_too(on_kaggle, laptop, cli, monkeypatch):
     assert all(text in refusal for text in ("pip failed", "absent-one"))
 
 
+@pytest.mark.slow
 def test_a_failed_run_is_resumed_with_one_look_at_the_data(on_kaggle, laptop, tmp_path, cli):
     (laptop / "src").mkdir()
     (laptop / "src/wording.py").write_text("TOTAL = 'Carried along'")
@@ -125,6 +126,7 @@ def test_a_failed_run_is_resumed_with_one_look_at_the_data(on_kaggle, laptop, tm
     assert (total["value"], total["description"], total["status"]) == (6, "Carried along", [])
 
 
+@pytest.mark.slow
 def test_a_trial_ends_with_a_forecast(on_kaggle, laptop):
     edit_text(
         laptop / "notebooks/arm.ipynb", "import os, time", "import os, time; assert epochs == 1"
@@ -136,6 +138,7 @@ def test_a_trial_ends_with_a_forecast(on_kaggle, laptop):
     )
 
 
+@pytest.mark.slow
 def test_a_study_gets_a_data_set_and_its_own_large_files(on_kaggle, laptop, tmp_path, cli):
     (laptop / "data").mkdir()
     (laptop / "data/noise.bin").write_bytes(random.Random(0).randbytes(1_200_000))

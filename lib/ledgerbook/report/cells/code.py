@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from ledgerbook.markdown import attribute, fenced
 from ledgerbook.project.fingerprints import code_digest
 from ledgerbook.project.notebooks import Cell
+from ledgerbook.project.parameters import without_paths
 from ledgerbook.report.cells.floats import attributes
 from ledgerbook.report.cells.options import OF_CODE, Options
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Part, shielded
-from ledgerbook.report.privacy import without_paths
 from ledgerbook.runner.results import Result
 
 

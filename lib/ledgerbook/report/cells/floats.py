@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 
 from ledgerbook.markdown import attribute
 from ledgerbook.report.cells.options import OF_FLOAT, OF_LAYOUT, OF_PICTURE, Options
-from ledgerbook.report.cells.outputs import Shown
+from ledgerbook.report.cells.shown import Shown
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Output, Part, raw
+from ledgerbook.report.prose.pictures import picture_in
 
 # A figure or a table, after whatever the cell showed between it and the one before.
 _Panel = list[Shown]
@@ -77,7 +78,18 @@ class Floats:
         kind = next(iter(version.get("data", ())), "")
         if kind.startswith("image/") and width:
             version = version | {"metadata": {kind: {"width": width}}}
-        return Part(self.where, outputs=[version], options=options, only=only)
+        manuscript = self._as_markdown(version, options) if kind.startswith("image/") else None
+        return Part(self.where, "", [version], options, only, manuscript)
+
+    def _as_markdown(self, output: Output, options: Options) -> str:
+        """A picture that is a file of ours, which can then be converted and exported."""
+        [(kind, content)] = output["data"].items()
+        suffix = {"image/svg+xml": ".svg", "image/png": ".png", "image/jpeg": ".jpg"}[kind]
+        file = self.document.assets.add(picture_in({kind: content}) or b"", suffix)
+        width = output["metadata"].get(kind, {}).get("width")
+        given = [f'fig-alt="{options["fig-alt"]}"'] if "fig-alt" in options else []
+        given += [f"width={attribute(str(width))}"] if width else []
+        return f"![]({file}){{{' '.join(given)}}}" if given else f"![]({file})"
 
     def _parts(self, shown: Shown, is_bare: bool) -> list[Part]:
         """A bare output has no block of its own around it."""
@@ -89,6 +101,8 @@ class Floats:
         else:
             versions = {"html": shown.html, "pdf": shown.pdf}
             parts = [self._version(version, options, only) for only, version in versions.items()]
+        if shown.manuscript:
+            parts[-1] = replace(parts[-1], manuscript=shown.manuscript)
         side = options.get("fig-align")
         if side not in ("left", "right") or attributes(self.options, OF_LAYOUT):
             return parts

@@ -5,18 +5,27 @@ import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from ledgerbook.project.notebooks import ROWS, Cell
+from ledgerbook.project.parameters import without_paths
 from ledgerbook.report.cells import charts
 from ledgerbook.report.cells.echoes import is_echo
 from ledgerbook.report.cells.fragments import Fragment, fragment
 from ledgerbook.report.cells.options import Options
 from ledgerbook.report.cells.printed import joined_streams, printed
+from ledgerbook.report.cells.shown import (
+    WITHHELD,
+    Shown,
+    as_shown,
+    is_asked_for,
+    short_table,
+    withheld,
+)
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Output, raw, shielded
 from ledgerbook.report.plain_tables import PlainTable
-from ledgerbook.report.privacy import without_home, without_paths
+from ledgerbook.report.privacy import without_home
 from ledgerbook.report.prose.pictures import Pictures, picture_in
 from ledgerbook.runner.results import Result
 from ledgerbook.store.progress import ASIDE
@@ -26,16 +35,6 @@ _PICTURES = ("image/svg+xml", "image/png", "image/jpeg")
 _PLACEHOLDER = re.compile(r"<[^\n]*>|alt\.\w+\(\.\.\.\)|")
 _PROGRESS_BAR = re.compile(r"\d%\||\[\d\d:\d\d.*(/s|s/\w+)\]|(Int|Float)Progress\(")
 _WIDGET = "application/vnd.jupyter.widget-view+json"
-_MOST_TABLE_LINES = 1000
-
-
-class Shown(NamedTuple):
-    """`kind` is "fig", "tbl", "text" or "other". A version is Markdown, or a notebook's output."""
-
-    kind: str
-    html: str | Output
-    pdf: str | Output
-    table_text: str = ""
 
 
 def _left_out(words: str) -> str:
@@ -55,14 +54,6 @@ def _raw_html(html: str) -> str:
 def _for_quarto(html: str) -> Output:
     """As text/html, it would have Quarto fetch jQuery and require.js."""
     return _display("text/markdown", _raw_html(html))
-
-
-def _short_table(text: str) -> str:
-    lines = text.split("\n")
-    if len(lines) <= _MOST_TABLE_LINES:
-        return text
-    mark = f"| … {len(lines) - 102:,} of {len(lines) - 2:,} rows left out … |"
-    return "\n".join([*lines[:52], mark, *lines[-50:]])
 
 
 @dataclass
@@ -104,11 +95,11 @@ class Outputs:
         return Shown("tbl" if is_table else "other", text, text, text)
 
     def _own_table(self, text: str) -> Shown:
-        self.document.look_for_paths(text := _short_table(text), self.where)
+        self.document.look_for_paths(text := short_table(text), self.where)
         if "tbl-colwidths" in self.options:
             return Shown("tbl", text, text, text)
         table = PlainTable.of_markdown(text)
-        return Shown("tbl", self.document.assets.insert(table.html()), table.typst(), text)
+        return Shown("tbl", self.document.assets.insert(table.html()), table.typst(), text, text)
 
     def _picture(self, output: Output) -> str | Output | None:
         data = output["data"]
@@ -215,7 +206,13 @@ class Outputs:
             yield from self._printed(text)
 
     def _one(self, output: Output) -> Iterator[Shown]:
-        if output["output_type"] == "error":
+        if option := output.get("metadata", {}).get(WITHHELD):
+            if is_asked_for(option, self.options):
+                raise ValueError(
+                    "the snapshot lacks an output that the report did not show when it was taken. "
+                    "Take a new one where the run is."
+                )
+        elif output["output_type"] == "error":
             if not (self.options.get("error") or self.cell.may_fail):
                 self._fault("it shows an error. Mend it, or `#| error: true`.")
             summary = f"{output['ename']}: {output['evalue']}"
@@ -235,10 +232,15 @@ class Outputs:
 
     def __iter__(self) -> Iterator[Shown]:
         own = [x for x in self.cell.outputs if not x.get("metadata", {}).get(ASIDE)]
+        kept = self.document.outputs.setdefault(self.result.plan.step.name, {})
+        kept[self.cell.id] = []
         for output in joined_streams(own):
             try:
-                yield from self._one(output)
+                shown = list(self._one(output))
+                kept[self.cell.id] += as_shown(output, shown, self.options)
             except ValueError as error:
                 self._fault(f"{error} Or write `#| output: false`.")
                 note = _left_out("An output could not be shown.")
-                yield Shown("other", note, note)
+                shown = [Shown("other", note, note)]
+                kept[self.cell.id].append(withheld("output"))
+            yield from shown

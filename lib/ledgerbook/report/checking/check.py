@@ -11,17 +11,20 @@ from ledgerbook.report.checking.entries import ledger_faults
 from ledgerbook.report.checking.naming import could_be_scored
 from ledgerbook.report.checking.table_cells import count_table_cells
 from ledgerbook.report.checking.verdicts import Verdict, verdicts
-from ledgerbook.report.rendered import FORMATS, output_folder, read_rendered, report_path
+from ledgerbook.report.rendered import FORMATS, USUAL, read_rendered, render_command, report_path
 from ledgerbook.report.stitch import Stitched, stitch
 from ledgerbook.runner.results import Results, read_results
 
 
 def _step_problems(results: Results) -> Iterator[str]:
     run = results.run
+    fix = f"Use {run.command('run')}."
+    if run.snapshot:
+        fix = f"Where the run is, use {run.command('run')} and {run.command('snapshot')}."
     for name, result in results.steps.items():
         # A step that cannot run here stays marked stale, which only a release refuses.
         if result.plan.reasons and not result.plan.missing_requirement:
-            yield f"{name} is stale: {'; '.join(result.plan.reasons)}. Use {run.command('run')}."
+            yield f"{name} is stale: {'; '.join(result.plan.reasons)}. {fix}"
     for name in run.project.steps:
         if name not in results.steps and run.failed_copy(name).exists():
             yield f"{name} failed when it last ran. Mend it, and use {run.command('run')}."
@@ -42,13 +45,13 @@ def _release_problems(results: Results) -> Iterator[str]:
 def _is_up_to_date(stitched: Stitched, suffix: str) -> bool:
     path = report_path(stitched.results.run, suffix)
     sources = read_rendered(stitched.results.run).sources
-    return path.is_file() and sources.get(path.name) == stitched.digests[suffix]
+    return path.is_file() and sources.get(path.name) == stitched.digest(suffix)
 
 
 def _file_problems(stitched: Stitched, suffix: str, release: bool) -> Iterator[str]:
     run = stitched.results.run
     path = report_path(run, suffix)
-    fix = f"Use {run.command('render')}."
+    fix = f"Use {render_command(run, suffix)}."
     record = read_rendered(run)
     if not path.is_file():
         yield f"{path.name} has not been rendered. {fix}"
@@ -62,13 +65,17 @@ def _file_problems(stitched: Stitched, suffix: str, release: bool) -> Iterator[s
         # These very bytes passed their audit when they were rendered.
         if release or not is_untouched:
             yield from audit(path, stitched)
+        for name in stitched.figures.named if suffix == "tex" else ():
+            if not (run.output_folder / "figures" / f"{name}.pdf").is_file():
+                yield f"figures/{name}.pdf, which {path.name} shows, is missing. {fix}"
 
 
 def _export_problems(stitched: Stitched) -> Iterator[str]:
     run = stitched.results.run
-    for name, text in stitched.exports.items():
-        path = output_folder(run) / name
-        if not path.is_file() or path.read_bytes() != text.encode():
+    exports = {name: text.encode() for name, text in stitched.exports.items()}
+    for name, content in (exports | stitched.figures.as_drawn()).items():
+        path = run.output_folder / name
+        if not path.is_file() or path.read_bytes() != content:
             yield f"{name} is missing or differs from the results. Use {run.command('render')}."
 
 
@@ -83,8 +90,8 @@ def _summary(stitched: Stitched, found: list[Verdict], suffixes: list[str]) -> I
         redone = sum(bool(x.metric) and (its.low, its.high) in ends for x, its in intervals)
         yield f"{redone} intervals were recomputed too, and {len(intervals) - redone} could not be."
     if stitched.document.shown_tables:
-        redone, others = count_table_cells(stitched.document, found)
-        yield f"{redone} table cells are scores that were recomputed, and {others} could not be."
+        redone, rest = count_table_cells(stitched.document, found)
+        yield f"{redone} table cells are scores that were recomputed, and {rest} could not be."
     yield f"{len(entries) - scores - quoted} other values are traced to their step" + (
         f", and {quoted} to a publication." if quoted else "."
     )
@@ -93,24 +100,41 @@ def _summary(stitched: Stitched, found: list[Verdict], suffixes: list[str]) -> I
     yield f"{len(claims) - untrue} claims hold." + (
         f" {untrue} on generated data do not, and are marked." if untrue else ""
     )
-    audited = " and the ".join(map(str.upper, suffixes))
+    *others, last = map(str.upper, suffixes)
+    audited = " and the ".join(filter(None, [", the ".join(others), last]))
     yield f"{len(stitched.quotes)} quotations agree with the {audited}."
-    for suffix in FORMATS.keys() - suffixes:
-        state = (
-            "is out of date" if report_path(results.run, suffix).is_file() else "is not rendered"
-        )
-        yield f"The {suffix.upper()} {state}. Use {results.run.command('render')}."
+    for suffix in (suffix for suffix in FORMATS if suffix not in suffixes):
+        fix = f"Use {render_command(results.run, suffix)}."
+        if report_path(results.run, suffix).is_file():
+            yield f"The {suffix.upper()} is out of date. {fix}"
+        elif suffix in USUAL:
+            yield f"The {suffix.upper()} is not rendered. {fix}"
+    if snapshot := results.run.snapshot:
+        commit = f", taken at commit {snapshot.commit[:10]}" if snapshot.commit else ""
+        yield f"The results are those of the snapshot in results/{results.run.name}{commit}."
     if stored := [name for name, result in results.steps.items() if result.plan.step.executed]:
         yield f"The outputs of {first_few(stored)} are as stored, and are not reproduced."
     if marks := sorted({mark for result in results.steps.values() for mark in result.status}):
         yield f"Some values are marked {', '.join(marks)}."
 
 
+def _sources(stitched: Stitched) -> dict[str, Stitched]:
+    """By suffix, what each file is made from. A manuscript counts only once it has been made."""
+    run = stitched.results.run
+    bare = read_rendered(run).without_ledger
+    return {
+        suffix: stitch(stitched.results, with_ledger=False) if suffix in bare else stitched
+        for suffix in FORMATS
+        if suffix in USUAL or report_path(run, suffix).is_file()
+    }
+
+
 def check_run(run: Run, release: bool = False) -> None:
     results = read_results(run)
     stitched = stitch(results)
-    current = [suffix for suffix in FORMATS if _is_up_to_date(stitched, suffix)]
-    suffixes = list(FORMATS) if release or not current else current
+    sources = _sources(stitched)
+    current = [suffix for suffix, source in sources.items() if _is_up_to_date(source, suffix)]
+    suffixes = list(sources) if release or not current else current
     found = verdicts(results, afresh=release)
     problems = [
         *_step_problems(results),
@@ -118,7 +142,7 @@ def check_run(run: Run, release: bool = False) -> None:
         *(fault for verdict in found for fault in verdict.faults),
         *stitched.document.faults,
         *(_release_problems(results) if release else ()),
-        *(problem for suffix in suffixes for problem in _file_problems(stitched, suffix, release)),
+        *(x for suffix in suffixes for x in _file_problems(sources[suffix], suffix, release)),
     ]
     if problems := list(dict.fromkeys(problems or _export_problems(stitched))):
         raise LedgerbookError(listing(f"The check of '{run.name}' failed:", problems, 40))

@@ -65,6 +65,8 @@ def ledger_faults(results: Results) -> Iterator[str]:
     for key, entry in results.ledger.items():
         if not entry.source:
             fix = f"Delete {results.run.folder / entry.step}, and use {results.run.command('run')}."
+            if results.run.snapshot:
+                fix = results.run.remedy()
             faults = [
                 *(f"{x}. {fix}" for x in _damage(key, entry, results)),
                 *_mistakes(key, entry),

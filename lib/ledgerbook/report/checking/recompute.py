@@ -13,7 +13,10 @@ from sklearn import metrics
 
 
 class Rows:
-    """A file of predictions. For a regression, `p` has its numbers, and there are no `classes`."""
+    """A file of predictions. For a regression, `p` has its numbers, and there are no `classes`.
+
+    A file with only the answers may have each row's `likelihood`: the probability of its label.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -24,16 +27,20 @@ class Rows:
         self.classes = np.arange(len(about.get("label_names", ())))
         self.targets: Any = None
         self.groups: Any = None
+        self.likelihood: Any = None
         if "answer" in table.column_names:  # Enough for the metrics of the likeliest class.
             self.true = table["label"].to_numpy()
             self.p = np.zeros((len(self.true), len(self.classes)))
-            self.p[np.arange(len(self.true)), table["answer"]] = table["confidence"]
+            confidence = table["confidence"] if "confidence" in table.column_names else 1
+            self.p[np.arange(len(self.true)), table["answer"]] = confidence
         elif len(self.classes):
             self.true = table["label"].to_numpy()
             self.p = np.column_stack([table[f"p{label}"] for label in self.classes])
         else:
             self.true = table["true"].to_numpy()
             self.p = table["predicted"].to_numpy()
+        if "likelihood" in table.column_names:
+            self.likelihood = table["likelihood"].to_numpy()
         if "t0" in table.column_names:
             self.targets = np.column_stack([table[f"t{label}"] for label in self.classes])
         if "group" in table.column_names:
@@ -46,6 +53,7 @@ class Rows:
         drawn.true = self.true[rows]
         drawn.p = self.p[rows]
         drawn.targets = None if self.targets is None else self.targets[rows]
+        drawn.likelihood = None if self.likelihood is None else self.likelihood[rows]
         return drawn
 
     @cached_property
@@ -61,6 +69,12 @@ class Rows:
         return metrics.precision_recall_fscore_support(
             self.true, self.predicted, labels=self.classes, zero_division=0
         )
+
+
+def _cross_entropy(x: Rows) -> Any:
+    if x.likelihood is None:
+        return metrics.log_loss(x.true, x.p, labels=x.classes)
+    return metrics.log_loss(np.ones(len(x.true)), x.likelihood.clip(max=1), labels=[0, 1])
 
 
 def _averaged(score: Callable[..., float], average: str) -> Callable[[Rows], float]:
@@ -136,7 +150,7 @@ def _kl_by_group(x: Rows) -> Any:
 
 
 RECOMPUTED: dict[str, Callable[..., Any]] = {
-    "cross_entropy": lambda x: metrics.log_loss(x.true, x.p, labels=x.classes),
+    "cross_entropy": _cross_entropy,
     "accuracy": lambda x: metrics.accuracy_score(x.true, x.predicted),
     "error_rate": lambda x: metrics.zero_one_loss(x.true, x.predicted),
     "expected_accuracy": _expected(metrics.accuracy_score),

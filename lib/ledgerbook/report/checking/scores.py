@@ -131,7 +131,7 @@ class _Examiner:
         """Of a score's value, unless that is None, and of its interval."""
         clusters = [bounds.draws.clusters] if bounds and bounds.draws else []
         files = filter(None, [*score.ours, *score.minus, *clusters])
-        if any(self._manifest.files.get(each.file) != each.sha256 for each in files):
+        if any(self._manifest.recorded_digest(each.file) != each.sha256 for each in files):
             return [f"the predictions of {name} do not match their hash"]
         if own_metrics.is_own(score.metric.name):
             try:
@@ -184,6 +184,8 @@ def _examine(results: Results, step: str) -> Verdict:
     examiner = _Examiner(results.run, result)
     faults = examiner.verdict.faults
     fix = f"Mend the cell if it is at fault, and use {results.run.command(f'run {step} --force')}."
+    if results.run.snapshot:
+        fix = results.run.remedy()
     for key, entry in results.ledger.items():
         if entry.step == step and entry.metric:
             faults += [

@@ -5,7 +5,6 @@ from pathlib import Path
 from pydantic import BaseModel, Field, RootModel, ValidationError
 
 from ledgerbook.files import file_digest, json_digest, write_record
-from ledgerbook.report.rendered import output_folder
 from ledgerbook.runner.results import Results
 
 
@@ -30,7 +29,7 @@ def _read(path: Path) -> dict[str, Verdict]:
 
 def verdicts(results: Results, afresh: bool) -> list[Verdict]:
     """One for each step. Reading `results` has already compared each file with its digest."""
-    path = output_folder(results.run) / "_checked.json"
+    path = results.run.output_folder / "_checked.json"
     kept = {} if afresh else _read(path)
     code = [file_digest(file) for file in sorted(Path(__file__).parent.glob("*.py"))]
     found = {}

@@ -1,6 +1,7 @@
--- Runs before Quarto's own filters. It carries into both formats what a notebook shows in Jupyter.
+-- Runs before Quarto's own filters. It carries into every format what a notebook shows in Jupyter.
 
 local typst = quarto.doc.is_format("typst")
+local web = quarto.doc.is_format("html")
 local place = -1
 
 -- The library reads this file, and names the cell that each place stands for.
@@ -37,7 +38,7 @@ local function with_namespace(svg)
   return not svg:find("xmlns=") and '<svg xmlns="http://www.w3.org/2000/svg"' .. svg:sub(5) or nil
 end
 
--- Quarto drops HTML from a PDF. So Pandoc reads it, with a stand-in for all that lies between tags.
+-- Quarto drops HTML from the other formats. So Pandoc reads it, with a stand-in for all that lies between tags.
 local function read_html(elements, tag)
   local pieces = {}
   for at, element in ipairs(elements) do
@@ -76,7 +77,7 @@ local function is_for_quarto(block)
   return block.t == "RawBlock" and block.text:find("<table.*</table>")
 end
 
-local html_for_typst = {
+local html_for_print = {
   Inlines = function(inlines)
     local blocks = inlines:find_if(is_html) and read_html(inlines, "span")
     return blocks and pandoc.utils.blocks_to_inlines(blocks, { pandoc.LineBreak() }) or nil
@@ -98,7 +99,7 @@ local html_for_typst = {
 -- So it waits in a file, and the library puts it in at the end.
 local function set_aside(code)
   local is_annotated = code.text:find("# <%d+>")
-  if typst or is_annotated or not code.classes:includes("cell-code") then
+  if not web or is_annotated or not code.classes:includes("cell-code") then
     return code
   end
   local written = pandoc.write(pandoc.Pandoc({ pandoc.CodeBlock(code.text, { class = "python" }) }), "html")
@@ -124,7 +125,7 @@ local both = {
     if image.attributes.width then
       image.attributes.height = nil
     end
-    if not typst then
+    if web then
       -- The library embeds it, which is quicker. By then, Quarto has cleared its own folder.
       local moved = "_stitched/" .. pandoc.path.filename(image.src)
       assert(image.src == moved or os.rename(image.src, moved))
@@ -134,11 +135,11 @@ local both = {
   end,
 }
 
-local anchors_for_typst = {
+local spans_for_print = {
   Span = function(span)
     if span.classes:includes("left-out") then
       return pandoc.Emph(span.content)
-    elseif span.identifier ~= "" and #span.content == 0 then
+    elseif typst and span.identifier ~= "" and #span.content == 0 then
       return pandoc.RawInline("typst", ('#metadata(none)#label("%s");'):format(span.identifier))
     end
   end,
@@ -147,8 +148,8 @@ local anchors_for_typst = {
 function Pandoc(doc)
   local done, pending = pandoc.Blocks({}), pandoc.Blocks({})
   local function finish_place()
-    if typst then
-      pending = pending:walk(html_for_typst):walk(anchors_for_typst)
+    if not web then
+      pending = pending:walk(html_for_print):walk(spans_for_print)
     end
     done:extend(pending:walk(both))
     pending = pandoc.Blocks({})

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from ledgerbook.errors import suggest
 from ledgerbook.project.ledger import format_value
-from ledgerbook.report.privacy import without_paths
+from ledgerbook.project.parameters import without_paths
 from ledgerbook.report.prose.conditions import look_up
 from ledgerbook.runner.results import Results
 

@@ -1,0 +1,173 @@
+"""The `snapshot` command."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from ledgerbook import terminal
+from ledgerbook.errors import InputError, first_few
+from ledgerbook.files import (
+    changed_keys,
+    damaged_files,
+    file_digest,
+    folder_digests,
+    read_record,
+    write_atomically,
+    write_record,
+)
+from ledgerbook.git import commit_of, git
+from ledgerbook.project.notebooks import read_notebook
+from ledgerbook.project.parameters import with_short_paths
+from ledgerbook.project.records import (
+    MANIFEST,
+    NOTEBOOK,
+    SNAPSHOT,
+    VALUES,
+    Snapshot,
+    SnapshotManifest,
+    Values,
+)
+from ledgerbook.project.runs import Run, snapshot_folder
+from ledgerbook.report.document import Document
+from ledgerbook.report.stitch import stitch
+from ledgerbook.runner.results import Result, Results, read_results
+from ledgerbook.snapshot.outputs import notebook_text
+from ledgerbook.snapshot.predictions import is_same_table, metrics_by_file, write_reduced
+from ledgerbook.staging import clear_leftovers, staging_folder
+
+_FOR_GIT = {
+    ".gitattributes": "# Checksums cover these files, so git must leave their line endings alone.\n"
+    "* -text linguist-generated\n",
+    ".gitignore": "# All of this belongs in git, whatever the project ignores.\n!*.json\n"
+    "!*.ipynb\n!*.parquet\n!*/\n",
+}
+
+
+def _shared_files(results: Results) -> set[str]:
+    """Those that the steps read and a clone may have. The names of the others stay private."""
+    root = results.run.project.root
+    read = {name for result in results.steps.values() for name in result.manifest.trace.files}
+    listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    if listed:
+        return read.intersection(listed.split("\0"))
+    return {name for name in read if not name.startswith("data/") and (root / name).is_file()}
+
+
+def _manifest(result: Result, shared: set[str], folder: Path) -> SnapshotManifest:
+    whole = result.manifest
+    files = folder_digests(folder)
+    read = {name: digest for name, digest in whole.trace.files.items() if name in shared}
+    parameters = with_short_paths(whole.recipe.parameters)
+    return SnapshotManifest(
+        recipe=whole.recipe.model_copy(update={"parameters": parameters}),
+        trace=whole.trace.model_copy(update={"files": read, "inputs": {}, "stored_seconds": 0.0}),
+        files=files,
+        seconds=whole.seconds,
+        originals={name: whole.files[name] for name in files if name not in (NOTEBOOK, VALUES)},
+        stale=result.plan.reasons,
+    )
+
+
+def _write_step(name: str, document: Document, shared: set[str], folder: Path, old: Path) -> None:
+    """Where the result is the same as in the folder `old`, so are the bytes."""
+    result = document.results.steps[name]
+    source = document.results.run.folder / name
+    write_atomically(folder / NOTEBOOK, notebook_text(result, document.outputs.get(name, {})))
+    shutil.copyfile(source / VALUES, folder / VALUES)
+    values = Values.model_validate_json((source / VALUES).read_bytes())
+    metrics = metrics_by_file(values, read_notebook(folder / NOTEBOOK))
+    metrics = {file: names for file, names in metrics.items() if file in result.manifest.files}
+    write_reduced(source, metrics, folder)
+    before = read_record(old / MANIFEST, SnapshotManifest)
+    if before and not damaged_files(old, before.files):
+        for file in metrics:
+            if is_same_table(old / file, folder / file):
+                shutil.copyfile(old / file, folder / file)
+    manifest = _manifest(result, shared, folder)
+    if before and (before.files, before.recipe) == (manifest.files, manifest.recipe):
+        manifest.seconds = before.seconds
+    write_record(folder / MANIFEST, manifest)
+
+
+def _old_steps(target: Path) -> list[str]:
+    return sorted(path.parent.name for path in target.glob(f"*/{MANIFEST}"))
+
+
+def _losses(results: Results, target: Path) -> Iterator[str]:
+    for name in _old_steps(target):
+        before = read_record(target / name / MANIFEST, SnapshotManifest)
+        now = results.steps.get(name)
+        if now is None and name in results.run.project.steps:
+            yield f"{name}, which has not run here"
+        elif before and now and "generated" in set(now.status) - set(before.status):
+            yield f"{name} on real data"
+
+
+def _require_no_loss(results: Results, target: Path) -> None:
+    shown = target.relative_to(results.run.project.root)
+    if any(target.glob("[!.]*")) and not (target / SNAPSHOT).exists():
+        raise InputError(f"{shown} holds files, and is no snapshot. Move them elsewhere.")
+    if lost := list(_losses(results, target)):
+        raise InputError(
+            f"The snapshot in {shown} has {first_few(lost, 3, '; ')}. It was left as it is. Make "
+            "or merge those results first, or delete that folder to give them up."
+        )
+
+
+def _index(run: Run, steps: dict[str, str], before: Snapshot | None) -> Snapshot:
+    record = run.record.model_dump()
+    profile = run.profile.model_copy(update={"set": with_short_paths(run.profile.set)})
+    record |= with_short_paths({"profile": run.record.profile})
+    record |= {"profile_copy": profile, "overrides": with_short_paths(run.record.overrides)}
+    index = Snapshot.model_validate(record | {"merged": {}, "steps": steps})
+    # Or else committing a snapshot would be a reason for a new one.
+    if before and before.model_copy(update={"commit": None, "uncommitted": False}) == index:
+        return before
+    root = run.project.root
+    index.commit = commit_of(root, "HEAD")
+    index.uncommitted = bool(git(root, "status", "--porcelain", "--", ".", ":!results"))
+    return index
+
+
+def _install(index: Snapshot, staged: Path, target: Path) -> list[str]:
+    """Return the steps that changed. The index goes first, and shows up a write cut short."""
+    names = {*_old_steps(target), *index.steps}
+    changed = changed_keys(*({x: folder_digests(up / x) for x in names} for up in (target, staged)))
+    write_record(target / SNAPSHOT, index)
+    for name, text in _FOR_GIT.items():
+        write_atomically(target / name, text)
+    for name in changed:
+        shutil.rmtree(target / name, ignore_errors=True)
+        if name in index.steps:
+            shutil.move(staged / name, target / name)
+    return sorted(changed)
+
+
+def _summarise(results: Results, target: Path, changed: list[str]) -> None:
+    run = results.run
+    shown = target.relative_to(run.project.root).as_posix()
+    if stale := [name for name, result in results.steps.items() if result.plan.reasons]:
+        terminal.warn(f"`check` will refuse this snapshot, as it has stale {first_few(stale)}.")
+    if git(run.project.root, "check-ignore", f"{shown}/{SNAPSHOT}"):
+        terminal.warn(f"git ignores {shown}. Take it out of .gitignore to share it.")
+    size = sum(path.stat().st_size for path in target.rglob("*") if path.is_file())
+    news = f"Changed: {first_few(changed, 6)}." if changed else "No step has changed."
+    terminal.say(f"{shown} holds {len(results.steps)} steps in {size / 1e6:.1f} MB. {news}")
+
+
+def write_snapshot(run: Run) -> None:
+    run.require_results()
+    root = run.project.root
+    target = snapshot_folder(run.project, run.name)
+    clear_leftovers(root)
+    with run.exclusive("running"), staging_folder(root, "packing") as staged:
+        results = read_results(run)
+        _require_no_loss(results, target)
+        document = stitch(results).document
+        shared = _shared_files(results)
+        for name in results.steps:
+            _write_step(name, document, shared, staged / name, target / name)
+        steps = {name: file_digest(staged / name / MANIFEST) for name in results.steps}
+        index = _index(run, steps, read_record(target / SNAPSHOT, Snapshot))
+        changed = _install(index, staged, target)
+    _summarise(results, target, changed)
