@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import nbformat
 import numpy as np
@@ -67,9 +68,8 @@ def paper(tmp_path_factory):
     folder = tmp_path_factory.mktemp("paper")
     ledgerbook(folder, "init", "mine", "--blank")
     root = folder / "mine"
-    assert not [
-        x for x in root.rglob("*.*") if PUBLISHED.search(x.read_text().replace("atient", ""))
-    ]
+    files = filter(Path.is_file, root.rglob("*.*"))
+    assert not [x for x in files if PUBLISHED.search(x.read_text().replace("atient", ""))]
     write_notebook(root / "notebooks/fit.ipynb", ARM)
     write_notebook(root / "notebooks/all.ipynb", COMPARISON)
     measure = (

@@ -27,7 +27,7 @@ def stored(folder, metric):
     return folder / evidence(ROWS, metric, folder.joinpath).file
 
 
-@pytest.mark.parametrize("metric", answers._SERVED.split())
+@pytest.mark.parametrize("metric", sorted(answers.OF_ANSWERS | answers.OF_CONFIDENCE))
 def test_the_answers_alone_give_the_same_score(tmp_path, metric):
     arguments = ARGUMENTS.get(metric, {})
     short = answers.load_answers(stored(tmp_path, metric))

@@ -50,7 +50,7 @@ def test_plain_init_copies_the_studies_and_never_overwrites(tmp_path, cli):
     cli(tmp_path, "init", "mine")
     ours = folder_digests(tmp_path / "mine")
     assert Project(tmp_path / "mine").steps.keys() == Project(REPOSITORY).steps.keys()
-    for name in ours.keys() - {".gitignore"}:
+    for name in (name for name in ours if not name.startswith(".git")):
         assert (tmp_path / "mine" / name).read_bytes() == (REPOSITORY / name).read_bytes()
 
     (tmp_path / "other/report").mkdir(parents=True)
