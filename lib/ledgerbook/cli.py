@@ -13,7 +13,7 @@ import typer
 from typer.core import TyperCommand
 
 from ledgerbook import terminal
-from ledgerbook.errors import InputError, LedgerbookError, suggest
+from ledgerbook.errors import InputError, LedgerbookError, first_few, suggest
 from ledgerbook.files import write_atomically
 from ledgerbook.project.notebooks import read_notebook, without_outputs
 from ledgerbook.project.runs import Run, open_results, open_run, runs_with_results
@@ -81,7 +81,13 @@ class _WithBareRun(TyperCommand):
 
 
 def _to_read(profile: str | None, name: str | None) -> Run:
-    return open_results(Project(), profile, name)
+    run = open_results(Project(), profile, name)
+    if hidden := run.only_in_snapshot():
+        terminal.warn(
+            f"runs/{run.name} lacks {first_few(hidden)}, which its snapshot has. To read the "
+            "snapshot, move that folder away."
+        )
+    return run
 
 
 @dataclass(frozen=True)

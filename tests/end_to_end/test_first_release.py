@@ -9,7 +9,15 @@ from types import SimpleNamespace
 import pytest
 from pypdf import PdfReader
 
-from helpers import call, copy_project, executed, ledgerbook, search_path, values
+from helpers import (
+    call,
+    copy_project,
+    executed,
+    ledgerbook,
+    search_path,
+    values,
+    with_only_the_snapshot,
+)
 
 GENERATE = """from pathlib import Path
 from ledgerbook.hms.generator import generate
@@ -82,6 +90,16 @@ def test_its_notebooks_run_on_their_stored_work_and_report(old, upgraded, cli):
     assert numbers(values(upgraded)) == numbers(old.values)
     cli(upgraded, "render", "--to", "html")
     assert "Check passed" in cli(upgraded, "check")
+
+
+@pytest.mark.slow
+def test_its_run_gives_a_snapshot_and_a_manuscript(old, upgraded, cli, tmp_path):
+    cli(upgraded, "snapshot")
+    clone = with_only_the_snapshot(upgraded, tmp_path / "clone")
+    shutil.rmtree(clone / "recordings")
+    assert values(clone) == old.values
+    cli(clone, "render", "--to", "docx")
+    assert "agree with the DOCX" in cli(clone, "check")
 
 
 @pytest.mark.parametrize("is_edited", [False, pytest.param(True, marks=pytest.mark.slow)])

@@ -27,6 +27,7 @@ def _answer(*question: Any) -> object:
 
 class _Handler(APIHandler):
     auth_resource = "contents"
+    _track_activity = False  # Or an open page would keep an idle server from being stopped.
 
     @web.authenticated
     @authorized("read")  # type: ignore[untyped-decorator]

@@ -193,6 +193,12 @@ class Run:
                 moved.append(path.rename(target))
         return moved
 
+    def only_in_snapshot(self) -> list[str]:
+        """The steps that have no result in the run, and one in its snapshot."""
+        shared = snapshot_folder(self.project, self.name)
+        held = (step for step in self.project.steps if (shared / step / MANIFEST).exists())
+        return [step for step in held if not (self.folder / step).exists()]
+
     def require_results(self) -> None:
         if self.snapshot or any(self.manifest(step) for step in self.project.steps):
             return

@@ -19,14 +19,23 @@ _PLACE = re.compile(
     rf"|(?P<picture>{PICTURE.pattern})(?:[^()\n]*\)(?P<attributes>\{{[^{{}}]*\}}))?"
 )
 _LABEL = re.compile(r"#(fig-[\w-]+)")
+# A supplement is in the HTML alone, between these tags.
+_SUPPLEMENT = re.compile(r'<details id="(fig-[\w-]+)" class="supplement">|</details>')
 _DOTS_PER_INCH = 300
 
 
 def _labelled(parts: Sequence[Part]) -> Iterator[tuple[str | None, str]]:
     """Each picture, after the label that is nearest around it."""
     blocks: list[str] = []
-    for part in (part for part in parts if part.only != "html"):
-        for found in _PLACE.finditer(part.manuscript or part.text):
+    supplement = None
+    for part in parts:
+        text = part.manuscript or part.text
+        if part.only == "html":
+            if tag := _SUPPLEMENT.search(text):
+                supplement = tag[1]
+            yield from ((supplement, picture) for picture in PICTURE.findall(text) if supplement)
+            continue
+        for found in _PLACE.finditer(text):
             if found["picture"]:
                 labels = _LABEL.findall(" ".join([*blocks, found["attributes"] or ""]))
                 yield labels[-1] if labels else None, found["picture"]

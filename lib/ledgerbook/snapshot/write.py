@@ -94,12 +94,10 @@ def _old_steps(target: Path) -> list[str]:
 
 
 def _losses(results: Results, target: Path) -> Iterator[str]:
-    for name in _old_steps(target):
+    yield from (f"{name}, which has not run here" for name in results.run.only_in_snapshot())
+    for name, now in results.steps.items():
         before = read_record(target / name / MANIFEST, SnapshotManifest)
-        now = results.steps.get(name)
-        if now is None and name in results.run.project.steps:
-            yield f"{name}, which has not run here"
-        elif before and now and "generated" in set(now.status) - set(before.status):
+        if before and "generated" in set(now.status) - set(before.status):
             yield f"{name} on real data"
 
 
@@ -125,7 +123,8 @@ def _index(run: Run, steps: dict[str, str], before: Snapshot | None) -> Snapshot
         return before
     root = run.project.root
     index.commit = commit_of(root, "HEAD")
-    index.uncommitted = bool(git(root, "status", "--porcelain", "--", ".", ":!results"))
+    sources = [".", ":!results", ":!.packing-*"]
+    index.uncommitted = bool(git(root, "status", "--porcelain", "--", *sources))
     return index
 
 

@@ -31,6 +31,7 @@ CELLS = {
     "record": RECORD,
     "pixels": "#| label: fig-pixels\n#| fig-cap: Pixels.\nplt.plot([2, 1]);",
     "line": "#| label: fig-line\n#| fig-cap: Of {{< value toy.gain >}}.\ncanvas().plot([1, 2]);",
+    "more": "#| label: fig-more\n#| supplement: true\ncanvas().plot([1, 3]);",
     "table": f"#| label: tbl-names\n#| tbl-cap: Names.\ntable(pd.DataFrame({{'Name': {AWKWARD}}}))",
 }
 OUTPUT = "report/_output/laptop"
@@ -75,7 +76,7 @@ def test_the_latex_can_leave_the_ledger_out(finished):
 def test_figures_are_exported_by_label_and_drawings_stay_drawings(finished):
     folder = finished / OUTPUT / "figures"
     names = ["fig-line.pdf", "fig-line.svg", "fig-pixels.pdf", "fig-pixels.png"]
-    assert sorted(path.name for path in folder.iterdir()) == names
+    assert {path.name for path in folder.iterdir()} == {*names, "fig-more.pdf", "fig-more.svg"}
     [line], [pixels] = (PdfReader(folder / name).pages for name in names[::2])
     assert (len(line.images), len(pixels.images)) == (0, 1)
     assert 6 < line.mediabox.width / 72 < 7

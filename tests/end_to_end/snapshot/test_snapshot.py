@@ -104,6 +104,7 @@ def test_a_clone_without_data_or_frameworks_renders_an_edit_and_checks(committed
     assert f"taken at commit {git(clone, 'rev-parse', 'HEAD~')[:10]}" in said
     assert git(clone, "status", "--short") == " M notebooks/a.ipynb\n"
     assert not (clone / "runs").exists()
+    assert json.loads((clone / SNAPSHOT / "snapshot.json").read_text())["uncommitted"] is False
 
 
 def test_it_holds_no_weights_and_no_text_that_the_report_does_not_show(clone):
@@ -224,6 +225,7 @@ def test_no_results_and_no_files_of_the_users_are_overwritten(author, clone, cli
     shutil.rmtree(author / "runs/laptop/toy.b")
     assert "has toy.b, which has not run here" in cli(author, "snapshot", status=2)
     assert folder_digests(author / "results") == before
+    assert "lacks toy.b, which its snapshot has" in cli(author, "values")
     (author / SNAPSHOT / "snapshot.json").rename(author / SNAPSHOT / "mine.json")
     assert "is no snapshot" in cli(author, "snapshot", status=2)
     assert "Only a snapshot of 'laptop' is here" in cli(clone, "snapshot", status=2)
