@@ -4,6 +4,7 @@ import gc
 import importlib
 import inspect
 import json
+import sys
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -541,4 +542,7 @@ def main() -> None:
     # Planning builds many syntax trees, and each collection would rescan all that was imported.
     gc.freeze()
     gc.set_threshold(50_000)
+    # JupyterLab brings this parser, on which jsonschema would spend a second whenever nbformat is
+    # imported. It is optional, and checks nothing in a notebook.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     terminal.guarded(lambda: app(prog_name="ledgerbook"))

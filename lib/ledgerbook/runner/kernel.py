@@ -16,6 +16,7 @@ import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec, KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from nbclient.util import run_sync
 from nbformat import NotebookNode
 from papermill.clientwrap import PapermillNotebookClient
 from papermill.engines import Engine, papermill_engines
@@ -24,11 +25,11 @@ from papermill.execute import ERROR_MARKER_TAG
 from ledgerbook.project.notebooks import without_outputs
 from ledgerbook.project.records import NOTEBOOK
 from ledgerbook.project.suite import StepSpec
-from ledgerbook.runner.processes import stop_group
+from ledgerbook.runner.processes import stop_group, stop_leftovers
 from ledgerbook.runner.protocol import NOTICE_VARIABLE, Notice
 
-# By default, idle OpenMP threads spin so long that torch crawls beside any other busy process.
-_PATIENT_THREADS = {"GOMP_SPINCOUNT": "10000"}
+# By default, idle threads of OpenMP and OpenBLAS spin on cores that other processes need.
+_PATIENT_THREADS = {"GOMP_SPINCOUNT": "10000", "OPENBLAS_THREAD_TIMEOUT": "18"}
 
 
 class _ThisInterpreter(KernelSpecManager):
@@ -50,13 +51,21 @@ class _Client(PapermillNotebookClient):  # type: ignore[misc]
     @contextlib.contextmanager
     def setup_kernel(self, **launch: Any) -> Iterator[None]:
         self.km = manager = AsyncKernelManager(kernel_spec_manager=_ThisInterpreter(), log=self.log)
+        process = None
         try:
             self.start_new_kernel(**launch)
-            self.on_start(getattr(manager.provisioner, "process", None))
+            process = getattr(manager.provisioner, "process", None)
+            self.on_start(process)
             self.start_new_kernel_client()
             yield
+            # Asked to shut down, ipykernel would first wait for joblib's resource tracker, which
+            # waits for the kernel. It would be killed seconds later, with its files unflushed.
+            self.kc.execute("__import__('IPython').get_ipython().ask_exit()", silent=True)
+            run_sync(manager.finish_shutdown)(pollinterval=0.01)
+            if process:
+                stop_leftovers(process)
         except BaseException:
-            if process := getattr(manager.provisioner, "process", None):
+            if process:
                 stop_group(process)
             raise
         finally:

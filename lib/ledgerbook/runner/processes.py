@@ -21,3 +21,10 @@ def stop_group(leader: subprocess.Popen[bytes]) -> None:
             os.killpg(leader.pid, 0)
         os.killpg(leader.pid, signal.SIGKILL)
     leader.wait()
+
+
+def stop_leftovers(leader: subprocess.Popen[bytes]) -> None:
+    """Tell what a finished child has left running to end, without waiting for it."""
+    if os.name != "nt":
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(leader.pid, signal.SIGTERM)

@@ -151,7 +151,7 @@ def _summarise(results: Results, target: Path, changed: list[str]) -> None:
         terminal.warn(f"git ignores {shown}. Take it out of .gitignore to share it.")
     size = sum(path.stat().st_size for path in target.rglob("*") if path.is_file())
     news = f"Changed: {first_few(changed, 6)}." if changed else "No step has changed."
-    terminal.say(f"{shown} holds {len(results.steps)} steps in {size / 1e6:.1f} MB. {news}")
+    terminal.say(f"Wrote {shown} ({size / 1e6:,.2f} MB). {news}")
 
 
 def write_snapshot(run: Run) -> None:

@@ -3,7 +3,9 @@
 import random
 import signal
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from helpers import (
@@ -38,6 +40,21 @@ step.record("toy.second", fit(10**8 if Path("../hold").exists() else 3)[0].best_
 @pytest.fixture
 def root(tmp_path):
     return toy_project(tmp_path, {"a": ({}, {"work": WORK})})
+
+
+def test_a_kernel_with_workers_ends_in_order_and_leaves_no_process(tmp_path):
+    loose_ends = """
+import subprocess
+unclosed = open(step.output("note.txt"), "w")
+unclosed.write("all of it")
+step.record("toy.child", subprocess.Popen(["sleep", "600"]).pid, "A process left running")
+"""
+    root = toy_project(tmp_path, {"a": ({}, {"work": WORK, "loose": loose_ends})})
+    ledgerbook(root, "run", "--jobs", "2")
+    assert (root / "runs/laptop/toy.a/note.txt").read_text() == "all of it"
+    with suppress(psutil.NoSuchProcess):
+        child = psutil.Process(values(root)["toy.child"]["value"])
+        wait_for(lambda: not is_alive(child))
 
 
 def kernel_of(family):
