@@ -1,6 +1,7 @@
 """Finding, fetching and doing without pretrained models. The hub is a server on loopback."""
 
 import hashlib
+import importlib
 import json
 import shutil
 import threading
@@ -31,6 +32,8 @@ def refusals():
 
 @pytest.fixture
 def hub(monkeypatch, tmp_path, refusals):
+    # The hub's library reads its variables once, and later tests need the real cache.
+    importlib.import_module("huggingface_hub.constants")
     served = dict(FILES)
     listing = {"id": "lab/tiny", "sha": "c" * 40, "siblings": [{"rfilename": x} for x in FILES]}
     tree = [
