@@ -43,8 +43,8 @@ def pytest_collection_modifyitems(items):
     """Keep the tests that share a costly fixture in one process, the longest group first."""
     items.sort(key=lambda item: "smoke_report" not in item.fixturenames)
     for item in items:
-        group = "smoke" if "smoke_report" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group(group))
+        costly = [name for name in ("smoke_report", "installation") if name in item.fixturenames]
+        item.add_marker(pytest.mark.xdist_group(costly[0] if costly else item.path.stem))
 
 
 @pytest.fixture(scope="session")
@@ -99,14 +99,22 @@ def recordings(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
-def kaggles_python(tmp_path_factory):
+@pytest.fixture
+def installation(tmp_path):
+    """A folder to install the frameworks in. They take gigabytes, so only one exists at a time."""
+    (folder := tmp_path / "installation").mkdir()
+    yield folder
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def kaggles_python(installation):
     """An environment with Kaggle's versions, and with no ledgerbook."""
-    folder = tmp_path_factory.mktemp("kaggle")
-    call([os.environ.get("KAGGLE_PYTHON", sys.executable), "-m", "venv", folder], folder)
+    python = os.environ.get("KAGGLE_PYTHON", sys.executable)
+    call([python, "-m", "venv", installation], installation)
     versions = REPOSITORY / "tests/kaggle-versions.txt"
-    call([folder / "bin/pip", "install", "--quiet", "--requirement", versions], folder)
-    return folder / "bin/python"
+    call([installation / "bin/pip", "install", "--quiet", "--requirement", versions], installation)
+    return installation / "bin/python"
 
 
 @pytest.fixture

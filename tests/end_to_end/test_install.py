@@ -19,12 +19,12 @@ def test_a_quarto_on_path_is_taken_only_if_recent(tmp_path, monkeypatch, version
 
 
 @pytest.mark.slow
-def test_make_report_works_in_a_fresh_copy_with_no_data(tmp_path):
-    root = tmp_path / "clone"
+def test_make_report_works_in_a_fresh_copy_with_no_data(installation):
+    root = installation / "clone"
     for name in call(["git", "ls-files"], REPOSITORY).splitlines():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / name, root / name)
-    bare = {"LEDGERBOOK_DATA": "", "LEDGERBOOK_CACHE": str(tmp_path / "cache")}
+    bare = {"LEDGERBOOK_DATA": "", "LEDGERBOOK_CACHE": str(installation / "cache")}
     output = call(["make", "report"], root, **bare)
     assert "uses a generated sample" in output
     assert "Check passed" in output
@@ -33,10 +33,10 @@ def test_make_report_works_in_a_fresh_copy_with_no_data(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_wheel_in_a_new_environment_gives_a_smoke_report(tmp_path):
+def test_a_wheel_in_a_new_environment_gives_a_smoke_report(tmp_path, installation):
     call([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", REPOSITORY], tmp_path)
-    call([sys.executable, "-m", "venv", "environment"], tmp_path)
-    [wheel], programs = tmp_path.glob("*.whl"), tmp_path / "environment/bin"
+    call([sys.executable, "-m", "venv", installation], tmp_path)
+    [wheel], programs = tmp_path.glob("*.whl"), installation / "bin"
     assert not [name for name in ZipFile(wheel).namelist() if "_output" in name]
     pins, alone = REPOSITORY / "constraints.txt", {"PYTHONPATH": ""}
     call([programs / "pip", "install", "-q", "-c", pins, f"{wheel}[all]"], tmp_path, **alone)
