@@ -41,7 +41,7 @@ def fit(model, settings, callbacks=(), **data):
 
 def fit_trial(trial):
     """All that a stored fit holds: history, training accuracy and validation probabilities."""
-    settings, training, validation = trial
+    settings, training, validation = trial.settings, trial.training, trial.validation
     model = compiled_model(settings, training.n_classes)
     inputs = multi_hot(training.documents, settings.vocabulary_size)
     held_out = validation and multi_hot(validation.documents, settings.vocabulary_size)

@@ -17,6 +17,7 @@ from ledgerbook.topics.sample import generate_corpus
 from ledgerbook.topics.splits import stratified_split
 from ledgerbook.topics.training import Settings
 from ledgerbook.topics.vectoriser import TfIdf
+from reference.fitting import fit_trial
 
 TRAIN, TEST = generate_corpus(400, 3, 200, seed=0)
 SPLIT = stratified_split(TRAIN, 0.2, 0)
@@ -56,6 +57,14 @@ def test_each_distinct_model_scored_on_the_test_split_counts_once(step, tmp_path
         save_model(fit, tmp_path / "model")
         counts.append(predict_test(step, tmp_path / "model", TEST)[1])
     assert counts == [1, 1, 2]
+
+
+def test_the_benchmarks_plain_fit_gives_what_a_stored_fit_holds(step):
+    trial = Trial(replace(SETTINGS, max_epochs=2, patience=None), *SPLIT)
+    [fit] = fit_all(step, [trial], "compared")
+    history, _, probabilities = fit_trial(trial)
+    assert len(history["loss"]) == len(fit.history) == 2
+    assert probabilities.shape == fit.validation.probabilities.shape
 
 
 def test_the_audit_refuses_other_layers():
