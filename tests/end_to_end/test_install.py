@@ -25,7 +25,8 @@ def test_make_report_works_in_a_fresh_copy_with_no_data(installation):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(REPOSITORY / name, root / name)
     bare = {"LEDGERBOOK_DATA": "", "LEDGERBOOK_CACHE": str(installation / "cache")}
-    output = call(["make", "report"], root, **bare)
+    # Else the ARGS that `make test-all` has for pytest would reach this make too.
+    output = call(["make", "report", "ARGS="], root, **bare)
     assert "uses a generated sample" in output
     assert "Check passed" in output
     assert "Generated data." in (root / "report/_output/laptop/report.html").read_text()
