@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from rich.text import Text
+
 from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.files import read_text
 from ledgerbook.report.assets import complete
@@ -69,7 +71,8 @@ def _rendering(
 
 def _errors(process: subprocess.Popen[bytes], folder: Path) -> list[str]:
     status = process.wait()
-    log = read_text(folder / "log")
+    # A filter's errors are coloured in spite of NO_COLOR.
+    log = Text.from_ansi(read_text(folder / "log")).plain
     if not (status or _FAILURE.search(log)):
         return []
     start = re.search(r"\berror:|^error" if status else r"^(error|\[?warn)", log, re.I | re.M)

@@ -88,10 +88,14 @@ papermill_engines.register("ledgerbook", _Engine)
 logging.getLogger("papermill").setLevel(logging.ERROR)
 
 
+def _started_cells(executed: NotebookNode) -> list[NotebookNode]:
+    cells = [cell for cell in executed.cells if cell.cell_type == "code"]
+    return [cell for cell in cells if cell.metadata.get("papermill", {}).get("start_time")]
+
+
 def cause_of_stop(executed: NotebookNode, log: IO[bytes]) -> tuple[str | None, str]:
     """The id of the cell at which the notebook stopped, and why."""
-    cells = [cell for cell in executed.cells if cell.cell_type == "code"]
-    started = [cell for cell in cells if cell.metadata.get("papermill", {}).get("start_time")]
+    started = _started_cells(executed)
     if not started:
         log.seek(0)
         last_words = log.read().decode(errors="replace").strip().splitlines()[-1:]
@@ -158,6 +162,15 @@ class Kernel:
         self, step: StepSpec, parameters: dict[str, Any], notice: Notice, log: IO[bytes]
     ) -> NotebookNode:
         """The notebook as far as it got, whether or not that was its end."""
+        executed = self._attempt(step, parameters, notice, log)
+        if _started_cells(executed) or self._is_stopped:
+            return executed
+        # Jupyter picks free ports, which another process may take before the kernel opens them.
+        return self._attempt(step, parameters, notice, log)
+
+    def _attempt(
+        self, step: StepSpec, parameters: dict[str, Any], notice: Notice, log: IO[bytes]
+    ) -> NotebookNode:
         defaults = step.defaults()
         changed = {key: x for key, x in parameters.items() if x != defaults[key]}
         variables = {

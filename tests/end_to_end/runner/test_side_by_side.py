@@ -3,8 +3,18 @@
 import signal
 
 import psutil
+import pytest
 
-from helpers import executed, is_alive, ledgerbook, started, toy_project, values, wait_for
+from helpers import (
+    executed,
+    is_alive,
+    ledgerbook,
+    search_path,
+    started,
+    toy_project,
+    values,
+    wait_for,
+)
 
 # Neither step ends until it has seen the other. Each job then notes when it worked.
 MEETING = """import os, pathlib, time
@@ -60,3 +70,25 @@ def test_ctrl_c_ends_every_kernel_even_one_that_waits(tmp_path):
         assert command.wait(60) == 130
         assert "Stopped in toy.a, toy.b" in command.stdout.read()
     assert (len(kernels), any(map(is_alive, kernels))) == (3, False)
+
+
+# Takes one of the kernel's ports just before the kernel does, as another process might.
+TAKE_A_PORT = """import json, pathlib, socket, sys
+starts = pathlib.Path(__file__).with_name("starts")
+if "ipykernel_launcher" in sys.orig_argv:
+    print("start", file=starts.open("a"), flush=True)
+    if len(starts.read_text().split()) <= {}:
+        connection = json.load(open(sys.orig_argv[sys.orig_argv.index("-f") + 1]))
+        taken = socket.create_server(("127.0.0.1", connection["shell_port"]))
+"""
+
+
+@pytest.mark.parametrize(("n_taken", "status"), [(1, 0), (2, 1)])
+def test_a_kernel_whose_port_is_taken_gets_one_more_start(tmp_path, n_taken, status):
+    root = toy_project(tmp_path / "toy", {"a": ({}, {"end": SPAN.format("end")})})
+    (site := tmp_path / "site").mkdir()
+    (site / "sitecustomize.py").write_text(TAKE_A_PORT.format(n_taken))
+    said = ledgerbook(root, "run", status=status, PYTHONPATH=search_path(site))
+    assert (site / "starts").read_text().split() == ["start", "start"]
+    assert ("The kernel did not start" in said) is bool(status)
+    assert ("Address already in use" in said) is bool(status)
