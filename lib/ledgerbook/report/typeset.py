@@ -18,6 +18,7 @@ from ledgerbook.report.assets import complete
 from ledgerbook.report.manuscript.settings import preamble, shrink_tables
 from ledgerbook.report.parts import SOURCE, places
 from ledgerbook.report.quarto import Quarto
+from ledgerbook.report.quarto_cache import keep_cache, restore_cache
 from ledgerbook.report.quarto_project import lay_out
 from ledgerbook.report.rendered import FORMATS
 from ledgerbook.report.stitch import Stitched
@@ -48,6 +49,8 @@ def _rendering(
     (folder / SOURCE).write_bytes(source := stitched.source(suffix))
     if suffix == "tex":
         (folder / "preamble.tex").write_text(preamble(source.decode()), encoding="utf-8")
+    if suffix == "html":
+        restore_cache(quarto, folder)
     (folder / _FAULTS).write_text("")
     stitched.document.assets.write(folder, source)
     # Quarto writes its cache under the home folder, which may be read-only.
@@ -127,6 +130,7 @@ def _finish(
     path = folder / f"report.{suffix}"
     if suffix == "html":
         complete(path)
+        keep_cache(quarto, folder)
     elif suffix == "docx":
         shrink_tables(path)
     faults = map(json.loads, read_text(folder / _FAULTS).splitlines())

@@ -1,0 +1,31 @@
+"""Quarto's cache outlives a render, and changes no page."""
+
+import shutil
+from zipfile import ZipFile
+
+from helpers import edit_text, ledgerbook, toy_project
+
+
+def test_a_page_is_the_same_with_a_kept_or_a_damaged_cache(tmp_path, cli, monkeypatch):
+    archive = tmp_path / "cache.zip"
+    monkeypatch.setattr("ledgerbook.report.quarto_cache._archive", lambda _: archive)
+    root = toy_project(tmp_path / "toy", {"only": ({}, {"md": "## Only\n\nSome words."})})
+    ledgerbook(root, "run", "-p", "smoke")
+
+    def page():
+        shutil.rmtree(root / "report/_output", ignore_errors=True)
+        cli(root, "render", "-p", "smoke", "--to", "html")
+        return (root / "report/_output/smoke/report.html").read_text()
+
+    def kept():
+        with ZipFile(archive) as files:
+            return set(files.namelist())
+
+    archive.write_text("Not an archive.")
+    first, first_files = page(), kept()
+    assert page() == first
+
+    marker = "/*-- scss:defaults --*/"
+    edit_text(root / "report/theme.scss", marker, f"{marker}\n$novel: #123abc;")
+    assert "123abc" in page()
+    assert kept() > first_files
