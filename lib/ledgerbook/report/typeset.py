@@ -29,8 +29,10 @@ _FAULTS = "faults.jsonl"
 # Quarto exits with 0 after a missing citation or a Lua error.
 _FAILURE = re.compile(r"^ERROR|Unable to resolve|citation .* not found", re.MULTILINE)
 
-# With this much memory for new objects, Pandoc collects its garbage far less often.
+# With this much memory for new objects, Pandoc collects its garbage far less often. For a short
+# report, claiming the memory takes longer than that saves.
 _ROOMY_PANDOC = {"GHCRTS": "-A128m"}
+_LONG_SOURCE_BYTES = 100_000
 
 
 @dataclass(frozen=True)
@@ -55,11 +57,12 @@ def _rendering(
     stitched.document.assets.write(folder, source)
     # Quarto writes its cache under the home folder, which may be read-only.
     cache = {} if os.access(Path.home(), os.W_OK) else {"XDG_CACHE_HOME": str(folder / ".cache")}
+    memory = _ROOMY_PANDOC if len(source) > _LONG_SOURCE_BYTES else {}
     with (folder / "log").open("wb") as log:
         process = subprocess.Popen(
             [quarto.path, "render", "--to", FORMATS[suffix]],
             cwd=folder,
-            env=cache | _ROOMY_PANDOC | dict(os.environ) | {"NO_COLOR": "1"},
+            env=cache | memory | dict(os.environ) | {"NO_COLOR": "1"},
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

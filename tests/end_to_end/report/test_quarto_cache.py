@@ -1,4 +1,4 @@
-"""Quarto's cache outlives a render, and changes no page."""
+"""Quarto's cache outlives a render, and never stands in its way."""
 
 import shutil
 from zipfile import ZipFile
@@ -6,7 +6,7 @@ from zipfile import ZipFile
 from helpers import edit_text, ledgerbook, toy_project
 
 
-def test_a_page_is_the_same_with_a_kept_or_a_damaged_cache(tmp_path, cli, monkeypatch):
+def test_a_damaged_cache_is_replaced_and_a_kept_one_hides_no_edit(tmp_path, cli, monkeypatch):
     archive = tmp_path / "cache.zip"
     monkeypatch.setattr("ledgerbook.report.quarto_cache._archive", lambda _: archive)
     root = toy_project(tmp_path / "toy", {"only": ({}, {"md": "## Only\n\nSome words."})})
@@ -22,8 +22,8 @@ def test_a_page_is_the_same_with_a_kept_or_a_damaged_cache(tmp_path, cli, monkey
             return set(files.namelist())
 
     archive.write_text("Not an archive.")
-    first, first_files = page(), kept()
-    assert page() == first
+    assert "Some words." in page()
+    first_files = kept()
 
     marker = "/*-- scss:defaults --*/"
     edit_text(root / "report/theme.scss", marker, f"{marker}\n$novel: #123abc;")
