@@ -9,7 +9,15 @@ import sys
 import pytest
 from hypothesis import settings
 
-from helpers import REPOSITORY, call, check_out_first_release, copy_project, ledgerbook, search_path
+from helpers import (
+    REPOSITORY,
+    call,
+    check_out_first_release,
+    chromium,
+    copy_project,
+    ledgerbook,
+    search_path,
+)
 from ledgerbook.hms.generator import generate
 from ledgerbook.inputs import datasets
 from ledgerbook.project.suite import Project
@@ -119,15 +127,8 @@ def kaggles_python(installation):
 
 @pytest.fixture
 def browser():
-    from playwright.sync_api import sync_playwright
-
-    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
-    chromium = os.environ.get("CHROMIUM") or next(found, None)
-    if not chromium:
-        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield (browser := playwright.chromium.launch(executable_path=chromium))
-        browser.close()
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(autouse=True)

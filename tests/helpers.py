@@ -249,6 +249,20 @@ def cluster(folder):
             process.wait()
 
 
+@contextmanager
+def chromium():
+    import pytest  # The benchmarks use these helpers without it.
+    from playwright.sync_api import sync_playwright
+
+    found = filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"]))
+    path = os.environ.get("CHROMIUM") or next(found, None)
+    if not path:
+        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
+    with sync_playwright() as playwright:
+        yield (browser := playwright.chromium.launch(executable_path=path))
+        browser.close()
+
+
 def git(root, *arguments):
     author = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     return call(["git", *author, "-c", "commit.gpgsign=false", *arguments], root)

@@ -4,7 +4,6 @@ import gc
 import importlib
 import inspect
 import json
-import sys
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from ledgerbook import terminal
+from ledgerbook import importing, terminal
 from ledgerbook.errors import InputError, LedgerbookError, first_few, suggest
 from ledgerbook.files import write_atomically
 from ledgerbook.project.notebooks import read_notebook, without_outputs
@@ -542,7 +541,5 @@ def main() -> None:
     # Planning builds many syntax trees, and each collection would rescan all that was imported.
     gc.freeze()
     gc.set_threshold(50_000)
-    # JupyterLab brings this parser, on which jsonschema would spend a second whenever nbformat is
-    # imported. It is optional, and checks nothing in a notebook.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
+    importing.skip_address_parser()
     terminal.guarded(lambda: app(prog_name="ledgerbook"))

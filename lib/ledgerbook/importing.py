@@ -1,7 +1,8 @@
-"""Spares a process that is about to import large libraries the search for garbage."""
+"""Spares a process needless work while it imports large libraries."""
 
 import contextlib
 import gc
+import sys
 from collections.abc import Iterator
 
 
@@ -15,3 +16,11 @@ def quickly() -> Iterator[None]:
     finally:
         if was_enabled:
             gc.enable()
+
+
+def skip_address_parser() -> None:
+    """JupyterLab brings a parser on which jsonschema spends seconds whenever nbformat is imported.
+
+    It is optional, and checks nothing in a notebook.
+    """
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path, PurePosixPath
 
-from ledgerbook import terminal
+from ledgerbook import importing, terminal
 from ledgerbook.errors import InputError, LedgerbookError, OutOfTimeError
 from ledgerbook.files import write_atomically, write_record
 from ledgerbook.inputs import kaggle
@@ -154,6 +154,7 @@ def _pack(project: Project, job: Job, outputs: Path) -> None:
 
 
 def _main() -> None:
+    importing.skip_address_parser()
     project = Project()
     job = Job.model_validate_json((project.root / JOB).read_bytes())
     match sys.argv[1:]:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from pypdf import PdfReader
 
-from helpers import values
+from helpers import chromium, values
 from reading import squeezed
 
 KEY = "topics.strong.test.accuracy"
@@ -14,6 +14,13 @@ QUOTED = f'.abstract a[href$="#value-{KEY}"]'
 TO_CELL = "#value-card a:has-text('The cell that recorded it')"
 OUTPUT = "report/_output/smoke"
 WIDE = "#tbl-topics-strong"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Each test has a context of its own in it."""
+    with chromium() as browser:
+        yield browser
 
 
 def opened(browser, root, **options):
@@ -26,6 +33,7 @@ def opened(browser, root, **options):
     page.on("console", lambda line: line.type == "error" and errors.append(line.text))
     page.goto(address, wait_until="load", timeout=60_000)
     yield page
+    page.context.close()
     assert [url for url in requests if not url.startswith(("data:", "blob:"))] == [address]
     assert errors == []
 
