@@ -1,14 +1,14 @@
-"""Python runs this first in every process that a test starts.
-
-Those processes are many and brief. Searching for garbage while they import, and again when they
-exit, would take a fifth of their time.
-"""
+"""Python runs this first in every process that a test starts. Those are many and brief."""
 
 import atexit
 import gc
+import os
 import sys
 
+# Searching for garbage while they import, and again when they exit, takes a fifth of their time.
 gc.set_threshold(200_000)
 atexit.register(gc.freeze)
-# What `importing.skip_address_parser` does for our commands, for pytest and papermill too.
-sys.modules["rfc3987_syntax"] = None
+
+# No test needs jsonschema's parser of addresses, a kernel's debugger or pydantic's plug-ins.
+sys.modules["rfc3987_syntax"] = sys.modules["debugpy"] = None
+os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"

@@ -62,6 +62,7 @@ def test_preview_shows_each_edit_and_each_fault_and_executes_nothing(root):
     assert folder_digests(root / "runs") == before
 
 
+@pytest.mark.slow
 def test_preview_keeps_folds_open_and_says_when_its_server_has_gone(root, browser):
     page = browser.new_page()
     with started(root, "preview", "toy.a") as command:
@@ -81,6 +82,7 @@ FIT = """def fit(work, rate):
 [folder] = step.cached(fit, [{"rate": 1}], parallel=False)"""
 
 
+@pytest.mark.slow
 def test_preview_with_run_executes_a_saved_step_unless_it_would_train(tmp_path, cli):
     def page():
         with urlopen(address) as answer:

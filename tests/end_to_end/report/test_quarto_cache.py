@@ -3,9 +3,12 @@
 import shutil
 from zipfile import ZipFile
 
+import pytest
+
 from helpers import edit_text, ledgerbook, toy_project
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_is_replaced_and_a_kept_one_hides_no_edit(tmp_path, cli, monkeypatch):
     archive = tmp_path / "cache.zip"
     monkeypatch.setattr("ledgerbook.report.quarto_cache._archive", lambda _: archive)

@@ -247,6 +247,7 @@ def test_an_archive_merges_without_the_authors_files(author, clone, cli):
     assert stale(clone) == {"toy.a", "toy.b"}
 
 
+@pytest.mark.slow
 def test_the_studies_give_the_same_report_and_verdicts_from_a_snapshot(smoke, cli, tmp_path):
     cli(smoke, "snapshot", "-p", "smoke")
     roots = smoke, with_only_the_snapshot(smoke, tmp_path / "copy")
