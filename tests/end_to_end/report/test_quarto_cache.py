@@ -25,8 +25,9 @@ def test_a_damaged_cache_is_replaced_and_a_kept_one_hides_no_edit(tmp_path, cli,
             return set(files.namelist())
 
     archive.write_text("Not an archive.")
-    assert "Some words." in page()
-    first_files = kept()
+    without_cache, first_files = page(), kept()
+    assert "Some words." in without_cache
+    assert page() == without_cache
 
     marker = "/*-- scss:defaults --*/"
     edit_text(root / "report/theme.scss", marker, f"{marker}\n$novel: #123abc;")
