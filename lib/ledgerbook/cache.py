@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from ledgerbook.project.functions import ADDED_LATER, Reach, settings_fields
 from ledgerbook.project.observing import module_source
 from ledgerbook.store.entries import read_entry
 from ledgerbook.store.progress import Progress
 from ledgerbook.store.work import Work
+from ledgerbook.tracking.reach import ADDED_LATER, Reach, settings_fields
 
 __all__ = ["ADDED_LATER", "Progress", "Work", "made_with", "own_modules", "settings_fields"]
 

@@ -20,6 +20,7 @@ from ledgerbook.project.runs import Run, open_results, open_run, runs_with_resul
 from ledgerbook.project.suite import OnKaggle, Project
 from ledgerbook.runner.budget import parse_budget, time_limit
 from ledgerbook.runner.execute import dry_run, run_steps
+from ledgerbook.runner.overrides import name_overrides, settle_overrides
 from ledgerbook.runner.preflight import warn_of_unused
 from ledgerbook.runner.results import read_results
 from ledgerbook.staging import clear_leftovers
@@ -56,6 +57,8 @@ Scheduler = Annotated[
 Folds = Annotated[
     str | None, typer.Option(metavar="0-4", help="The parts to take on. A run remembers them.")
 ]
+Reset = Annotated[bool, typer.Option("--reset", help="Forget earlier --set values.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Repeat long work without asking.")]
 Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="Such as cp1250. By default, a guess.")
 ]
@@ -117,6 +120,7 @@ def _execute(
     scheduler: str | None,
     dry: bool = False,
     force: bool = False,
+    yes: bool = False,
 ) -> Run:
     with time_limit(None if budget is None else parse_budget(budget)):
         # This refuses a bad parameter before any folder is made or any lock is waited for.
@@ -125,7 +129,9 @@ def _execute(
         named = [x for x in steps if not choice.targets or any(map(x.is_named, choice.targets))]
         warn_of_unused(run, steps)
         forced = {step.name for step in named} if force else set()
+        settled = settle_overrides(run, only_warns=dry)
         if dry:
+            name_overrides(run)
             with run.commit_lock():
                 dry_run(run, steps, forced)
             return run
@@ -136,8 +142,9 @@ def _execute(
         clear_leftovers(run.project.root)
         with run.exclusive("running"):
             # Whoever held the lock may have changed what the run remembers.
-            run = choice.open()
-            run_steps(run, steps, jobs, scheduler, forced)
+            run = settled.laid_over(choice.open())
+            name_overrides(run)
+            run_steps(run, steps, jobs, scheduler, forced, yes)
     return run
 
 
@@ -215,13 +222,15 @@ def report(
     budget: TimeBudget = None,
     scheduler: Scheduler = None,
     folds: Folds = None,
+    reset: Reset = False,
+    yes: Yes = False,
 ) -> None:
     """Run, render and check, then print where the report is."""
     from ledgerbook.report.checking.check import check_run
     from ledgerbook.report.render import render_run, show_paths
 
-    choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds)
-    run = _execute(choice, jobs, budget, scheduler)
+    choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds, reset)
+    run = _execute(choice, jobs, budget, scheduler, yes=yes)
     paths = render_run(run)
     check_run(run)
     show_paths(paths)
@@ -233,7 +242,7 @@ def run(
     profile: Profile = None,
     name: RunName = None,
     assignments: Assignments = None,
-    reset: Annotated[bool, typer.Option("--reset", help="Forget earlier --set values.")] = False,
+    reset: Reset = False,
     dry: Annotated[bool, typer.Option("--dry-run", help="Only say what would run.")] = False,
     jobs: Jobs = None,
     budget: TimeBudget = None,
@@ -242,10 +251,34 @@ def run(
     force: Annotated[
         bool, typer.Option("--force", help="Execute the named steps anyway, on their stored fits.")
     ] = False,
+    yes: Yes = False,
 ) -> None:
     """Execute the steps that are stale, and say why."""
     choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds, reset)
-    _execute(choice, jobs, budget, scheduler, dry, force)
+    _execute(choice, jobs, budget, scheduler, dry, force, yes)
+
+
+@app.command()
+def accept(
+    targets: Annotated[list[str], typer.Argument(metavar="STEP...")],
+    why: Annotated[str, typer.Option(metavar="TEXT", help="The reason. The report prints it.")],
+    profile: Profile = None,
+    name: RunName = None,
+) -> None:
+    """Declare a stale step's results, and the fits behind them, valid for today's inputs."""
+    from ledgerbook.runner.accepting import accept
+
+    accept(open_run(Project(), profile, name), targets, why)
+
+
+@app.command()
+def reproduce(
+    targets: Targets = None, profile: Profile = None, name: RunName = None, jobs: Jobs = None
+) -> None:
+    """Run a copy of the project from an empty store, and compare each value as printed."""
+    from ledgerbook.runner.reproducing import reproduce
+
+    reproduce(_to_read(profile, name), targets or [], jobs)
 
 
 @app.command()
@@ -514,6 +547,8 @@ def kaggle(
     remembered = open_run(Project(), profile or (None if name else "full"), name)
     run = without_parts(remembered).with_assignments(assignments or ())
     run = run.with_parts(run.project.with_needs(targets or ()), folds)
+    run = settle_overrides(run).laid_over(run)
+    name_overrides(run)
     warn_of_unused(run, run.project.with_needs(targets or ()))
     given = OnKaggle(
         competitions=competition or [], datasets=dataset or [], models=model or [], pip=pip or []

@@ -23,6 +23,10 @@ class UnavailableError(InputError):
     """A step was tried from stored work alone, and the store lacks what it needs."""
 
 
+class LongWorkError(InputError):
+    """A step was about to repeat long stored work, and nobody has agreed to that."""
+
+
 class OutOfTimeError(LedgerbookError):
     """The time budget is spent, and the run can be resumed."""
 

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import json
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
@@ -15,6 +16,7 @@ from pydantic import BaseModel
 from ledgerbook.errors import InputError, LedgerbookError
 
 __all__ = [
+    "DATA_FORMAT",
     "FORMAT",
     "GENERATED_MARK",
     "file_digest",
@@ -27,7 +29,11 @@ __all__ = [
     "write_json",
 ]
 
-FORMAT = 1
+# That of the records which ledgerbook keeps of runs, steps and stored work.
+FORMAT = 2
+# That of the files in which steps and jobs hand on their results. Later work is keyed by the bytes
+# of those, so this is raised only when their layout changes.
+DATA_FORMAT = 1
 # A generator leaves this file in what it writes, so that its data cannot pass for real.
 GENERATED_MARK = "GENERATED.txt"
 Model = TypeVar("Model", bound=BaseModel)
@@ -35,6 +41,12 @@ T = TypeVar("T")
 # These errors say something about the file. Any other may be the disk's or the network's.
 _LASTING = {errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EACCES, errno.EPERM, errno.ELOOP}
 _WAITS = (0.2, 1, 4, 10)
+# The names that systems, editors and databases leave in a folder unasked.
+_CLUTTER = re.compile(
+    r"(?:^|/)(?:\.DS_Store|Thumbs\.db|desktop\.ini|__pycache__|\.ipynb_checkpoints|\.git"
+    r"|\.(?:mypy|pytest|ruff)_cache|(?:\._|\.~|~\$|\.nfs)[^/]*|\.[^/]+\.sw[a-p])(?:/|$)"
+    r"|(?:~|\.(?:db|sqlite3?)-(?:shm|journal))$"
+)
 
 
 class Versioned(BaseModel):
@@ -43,7 +55,7 @@ class Versioned(BaseModel):
     format: int = FORMAT
 
 
-def with_retries(read: Callable[[], T], path: Path) -> T:
+def with_retries(read: Callable[[], T], path: Path | str) -> T:
     """Return `read()`, which is tried again for some 15 s after an error that may pass.
 
     An error that is about the file at `path` itself, such as its absence, is raised at once. One
@@ -66,10 +78,19 @@ def with_retries(read: Callable[[], T], path: Path) -> T:
             time.sleep(wait)
 
 
-def file_digest(path: Path) -> str:
+def is_clutter(name: str) -> bool:
+    """Whether the relative path is, or lies in, something that nobody means to be data."""
+    return _CLUTTER.search(name) is not None
+
+
+def file_digest(path: Path | str) -> str:
     """Return the SHA-256 of the file's bytes, in hexadecimal."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    # hashlib.file_digest would clear a buffer of 256 kB for each file, however small.
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        while block := file.read(2**16):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def folder_digests(folder: Path) -> dict[str, str]:
@@ -116,8 +137,8 @@ def write_atomically(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, fields: Mapping[str, Any], indent: int | None = None) -> None:
-    """Write the fields as a JSON object, with the number of today's format. Arrays become lists."""
-    content = {"format": FORMAT, **fields}
+    """Write the fields as a JSON object, with the number of its format. Arrays become lists."""
+    content = {"format": DATA_FORMAT, **fields}
     write_atomically(path, json.dumps(content, indent=indent, default=lambda x: x.tolist()))
 
 

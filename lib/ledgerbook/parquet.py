@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ledgerbook.errors import InputError
-from ledgerbook.files import FORMAT, refuse_newer
+from ledgerbook.files import DATA_FORMAT, refuse_newer
 
 __all__ = ["read_table", "write_table"]
 
 
 def described_table(columns: Mapping[str, Any], about: Mapping[str, Any]) -> pa.Table:
-    return pa.table(dict(columns), metadata={"ledgerbook": json.dumps({"format": FORMAT, **about})})
+    described = json.dumps({"format": DATA_FORMAT, **about})
+    return pa.table(dict(columns), metadata={"ledgerbook": described})
 
 
 def write_table(path: Path, columns: Mapping[str, Any], about: Mapping[str, Any]) -> None:

@@ -27,7 +27,7 @@ from ledgerbook.project.ledger import (
     plain_value,
     without_literal_marks,
 )
-from ledgerbook.project.observing import ABSENT, absolute, watch_imports
+from ledgerbook.project.observing import ABSENT, absolute
 from ledgerbook.project.parameters import validate_all
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Recipe, Values
 from ledgerbook.project.runs import Run, open_run
@@ -35,6 +35,7 @@ from ledgerbook.project.suite import Project, StepSpec, find_root
 from ledgerbook.runner import session
 from ledgerbook.runner.cache import Cache, Options
 from ledgerbook.store.progress import Progress, aside
+from ledgerbook.tracking.scope import Scope
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,7 +48,7 @@ __all__ = ["Step", "start"]
 
 # In JupyterLab a module may be edited after its import, and a key must cover the code that runs.
 if get_ipython():
-    watch_imports()
+    session.watch_notebook()
     if _root := find_root(Path.cwd()):
         make_importable(_root)
 
@@ -82,7 +83,7 @@ class Step:
             running.entries = self._entries
             derivations.remember_for(self.output)
         else:
-            scope = session.project_scope(run.project.root)
+            scope = Scope(run.project.root)
             self._cache = Cache(run, spec.name, None, scope, self._missing_requirement)
             self._folder = run.project.root / "runs" / "_scratch" / run.name / spec.name
         derivations.find_metrics_with(OwnMetrics(run, spec, is_checked=bool(running)))
@@ -227,12 +228,13 @@ class Step:
         """Call `function(work, **job)` for each job that the store lacks, and return the folders.
 
         A job's key covers its arguments, and the function with the functions, classes, constants
-        and project modules that it reaches. Comments and layout do not count.
+        and project modules that it reaches. Comments and layout do not count. The job runs on a
+        copy of just that, and of what the notebook has set on those modules and on libraries.
 
         Args:
             function: Writes its results in `work.folder`. See `ledgerbook.cache.Work`.
             jobs: A dict of arguments for each job: JSON values, arrays, data frames, dataclasses,
-                and paths, which count by their content.
+                and paths, which count by their content. No two jobs may be equal.
             label: Names the work in the progress lines. By default, the function's name.
             gpu: Whether the jobs want a GPU. Each working one then takes a job at a time.
             part: The argument that numbers the parts which `--folds` shares out between runs.

@@ -11,6 +11,7 @@ from typing import Self
 
 from rich.console import Console, Group
 from rich.live import Live
+from rich.prompt import Confirm
 from rich.spinner import Spinner
 from rich.text import Text
 
@@ -39,6 +40,16 @@ def note(text: str) -> None:
 
 def fail(text: str) -> None:
     _err.print(Text.assemble(("Error: ", "bold red"), text))
+
+
+def ask(question: str) -> bool | None:
+    """Return the answer to a question of yes or no, or None where there is no terminal."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        return None
+    try:
+        return Confirm.ask(Text(question), console=_out)
+    except EOFError:
+        return None
 
 
 def guarded(action: Callable[[], object]) -> None:
@@ -107,6 +118,16 @@ class Board:
             with self._lock:
                 for title in self._logs:
                     self._show_new_lines(title)
+
+    def ask(self, question: str) -> bool | None:
+        """Do as `ask` does, with the spinners out of the way."""
+        with self._lock:
+            if self._live:
+                self._live.stop()
+            try:
+                return ask(question)
+            finally:
+                self._redraw()
 
     def add(self, title: str, log: Path | None = None) -> None:
         with self._lock:

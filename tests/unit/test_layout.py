@@ -22,6 +22,7 @@ LEVELS = [
     ["step", "cache", "parameters", "tables", "predicting", "evaluation", "own", "lab", "snapshot"],
     ["report", "transfer"],
     ["runner"],
+    ["tracking"],
     ["inputs"],
     ["project"],
     ["store"],

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from ledgerbook.runner.keys import Keys
 
 import competition
 from helpers import protocol_arm, scratch_step
@@ -33,7 +34,6 @@ from ledgerbook.own.reading import read_labelled
 from ledgerbook.project import observing
 from ledgerbook.project.library import all_modules, module_file
 from ledgerbook.project.versions import PARTS
-from ledgerbook.runner.keys import Keys
 from ledgerbook.runner.task import Task
 from ledgerbook.topics import fits as topic_fits
 from ledgerbook.topics import job as topic_job

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from ledgerbook.errors import InputError
-from ledgerbook.files import json_digest, with_retries
+from ledgerbook.files import is_clutter, json_digest, with_retries
 from ledgerbook.inputs.datasets import user_folder
 from ledgerbook.inputs.digests import Digests
 from ledgerbook.inputs.kaggle import mounts_of
@@ -31,7 +31,8 @@ def fingerprint(project: Project, folder: Path, spec: Folder) -> str:
 
         def list_files() -> list[str]:
             paths = (path for pattern in spec.files for path in folder.glob(pattern))
-            return [path.relative_to(folder).as_posix() for path in paths]
+            names = (path.relative_to(folder).as_posix() for path in paths)
+            return [name for name in names if not is_clutter(name)]
 
         digests = Digests(folder).of(with_retries(list_files, folder))
         project.folders_seen[folder] = json_digest(digests), began

@@ -17,7 +17,7 @@ from ledgerbook.arrays import Floats, Integers
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.abstention import choose_threshold
 from ledgerbook.evaluation.calibration import fit_temperature
-from ledgerbook.files import FORMAT, folder_digests, json_digest, read_json, write_atomically
+from ledgerbook.files import DATA_FORMAT, folder_digests, json_digest, read_json, write_atomically
 from ledgerbook.inputs.requirements import how_to_install
 from ledgerbook.intents.corpus import Identity, Texts
 from ledgerbook.intents.fitted import Fit, Kind, Member
@@ -39,7 +39,7 @@ class _MemberEntry(BaseModel):
 
 
 class _Provenance(BaseModel):
-    format: int = FORMAT
+    format: int = DATA_FORMAT
     name: str
     data: Identity
     label_names: list[str]

@@ -11,7 +11,7 @@ from ledgerbook.evaluation.abstention import detection, risk_coverage
 from ledgerbook.evaluation.calibration import reliability
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.files import FORMAT, json_digest, write_atomically
+from ledgerbook.files import DATA_FORMAT, json_digest, write_atomically
 from ledgerbook.intents.bundle import Answers, Bundle
 from ledgerbook.intents.printing import comparison_markdown, fixture_markdown
 from ledgerbook.intents.protocol import Protocol
@@ -66,7 +66,7 @@ class Evaluation:
             "bundles": {name: bundle._digest for name, bundle in self.bundles.items()},
             "thresholds": {name: bundle.threshold for name, bundle in self.bundles.items()},
             "data": dict(self.identity),
-            "versions": [FORMAT, METRIC_VERSION],
+            "versions": [DATA_FORMAT, METRIC_VERSION],
             "protocol": asdict(self.protocol),
             "fixture": self.fixture and self.fixture["sha256"],
             "out_of_scope": list(self.strangers),
@@ -195,7 +195,7 @@ def write_evidence(step: "Step", evaluation: Evaluation, limitations: Sequence[s
     """Write the step's evidence/ID folder. docs/intents.md lists its files."""
     header = {
         "run_id": evaluation.id,
-        "schema_version": FORMAT,
+        "schema_version": DATA_FORMAT,
         "metric_version": METRIC_VERSION,
         "dependencies": {name: metadata.version(name) for name in _DEPENDENCIES},
         "data": dict(evaluation.identity),

@@ -3,13 +3,23 @@
 import ast
 import functools
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ledgerbook.files import json_digest
 
 _MAGIC = re.compile(r"^(\s*)([%!].*)$", re.MULTILINE)
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+_READS_DOCSTRINGS = re.compile(r"__doc__|\bget(doc|source\w*)\b|\bhelp\(|\b(pydoc|doctest)\b")
+# Any other package might make a prompt, a schema or a grammar out of a docstring.
+_IGNORE_DOCSTRINGS = {
+    *("ledgerbook", "IPython", "joblib", "tqdm", "yaml", "threadpoolctl"),
+    *("numpy", "scipy", "pandas", "polars", "pyarrow", "h5py", "safetensors", "numba"),
+    *("sklearn", "statsmodels", "xgboost", "lightgbm", "catboost", "optuna"),
+    *("torch", "torchvision", "torchaudio", "timm", "tensorflow", "keras", "jax", "flax"),
+    *("matplotlib", "seaborn", "plotly", "altair", "PIL", "cv2", "skimage", "albumentations"),
+}
 
 
 def parse(source: str) -> ast.Module | None:
@@ -43,6 +53,19 @@ def _canonical(node: Any) -> str:
 def code_digest(source: str) -> str:
     tree = parse(source)
     return json_digest(source if tree is None else _canonical(tree))
+
+
+@functools.cache
+def docstrings(source: str) -> tuple[str, ...]:
+    nodes = ast.walk(parse(source) or ast.Pass())
+    found = (ast.get_docstring(x, clean=False) for x in nodes if isinstance(x, _DOCUMENTED))
+    return tuple(filter(None, found))
+
+
+def may_read_docstrings(sources: Iterable[str], packages: Iterable[str]) -> bool:
+    """Whether this code, or one of the installed packages that it uses, may read a docstring."""
+    unknown = set(packages) - _IGNORE_DOCSTRINGS - sys.stdlib_module_names
+    return bool(unknown) or any(map(_READS_DOCSTRINGS.search, sources))
 
 
 def tree_digest(node: ast.AST) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from ledgerbook.files import Versioned
-from ledgerbook.project import first_release
+from ledgerbook.project import migrate
 from ledgerbook.project.library import LibraryCode
 from ledgerbook.project.records import Recipe
 
@@ -64,13 +64,7 @@ class Journal(Versioned):
     series: list[Series] = Field(default_factory=list)
     recipe: Recipe | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _migrate_first_release(cls, fields: Any) -> Any:
-        if isinstance(fields, dict) and isinstance(code := fields.get("code"), dict):
-            series = [fields["series"]] if fields.get("series") else []
-            return fields | {"library": first_release.library_code(code), "series": series}
-        return fields
+    _migrate = model_validator(mode="before")(migrate.journal)
 
     def pieces(self) -> set[Piece]:
         """All the work that travels, whether or not it is done."""

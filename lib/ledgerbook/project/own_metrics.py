@@ -17,7 +17,7 @@ from ledgerbook.errors import InputError
 from ledgerbook.project.fingerprints import parse
 from ledgerbook.project.helpers import SOURCES
 from ledgerbook.project.notebooks import Notebook
-from ledgerbook.project.observing import LIBRARY, absolute, is_installed, loaded_modules, unobserved
+from ledgerbook.project.observing import LIBRARY, absolute, is_installed, loaded_modules
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
 
@@ -107,9 +107,7 @@ def load(name: str, run: Run, step: StepSpec) -> Function:
         raise InputError(f"{place} is not a file of the project")
     for owner in (step, *run.project.steps.values()):
         if owner.file == place:
-            with unobserved():  # Applying a profile opens every notebook.
-                parameters = run.parameters(owner)
-            return _from_notebook(owner.notebook, function, parameters)
+            return _from_notebook(owner.notebook, function, run.parameters(owner))
     return _from_module(path, function)
 
 

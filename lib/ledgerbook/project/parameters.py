@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import json
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -40,6 +41,31 @@ def _annotation(node: ast.expr) -> Any:
     return ast.literal_eval(node)
 
 
+def _unfit_part(value: object) -> str | None:
+    """Say what in the value would not reach the notebook as it is, since runs keep it as JSON."""
+    if isinstance(value, dict):
+        for key in (x for x in value if not isinstance(x, str)):
+            return (
+                f'the keys of a dict must be text. Write "{key}" in quotation marks, and convert '
+                "it in the notebook"
+            )
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            if isinstance(item, float) and not math.isfinite(item):
+                return f"{item} is not a finite number"
+            if unfit := _unfit_part(item):
+                return unfit
+    elif not isinstance(value, str | int | float | None):
+        return f"write a list or text in place of the {type(value).__name__}"
+    return None
+
+
+def is_same(first: object, second: object) -> bool:
+    """Whether the values are alike in type and order too, which 1, 1.0 and True are not."""
+    return repr(first) == repr(second)
+
+
 @dataclass(frozen=True)
 class Parameter:
     name: str
@@ -48,6 +74,8 @@ class Parameter:
 
     def validate(self, value: object, where: str) -> Any:
         """The value, if it has the declared type. Only whole numbers convert, to floats."""
+        if unfit := _unfit_part(value):
+            raise InputError(f"{where}: {self.name} cannot be {value!r}: {unfit}.")
         adapter = TypeAdapter(self.annotation, config=ConfigDict(strict=True, allow_inf_nan=False))
         try:
             return adapter.validate_python(value)
@@ -159,3 +187,8 @@ def without_paths(text: str, parameters: Mapping[str, Any]) -> str:
         if short is not parameters[name]:
             text = text.replace(parameters[name], short)
     return text
+
+
+def without_folders(text: str) -> str:
+    """Return the text with each absolute path in it cut down to its last name."""
+    return re.sub(r"(?<![\w.…/:])/(?:[^\s/,;']+/)+", "…/", text)

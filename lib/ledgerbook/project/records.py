@@ -2,12 +2,15 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
-from ledgerbook.files import Versioned
+from ledgerbook.files import DATA_FORMAT, Versioned
+from ledgerbook.project import migrate
 from ledgerbook.project.ledger import Entry, Status
 from ledgerbook.project.library import LibraryCode
 from ledgerbook.project.profiles import Profile
+from ledgerbook.store.aliases import Acceptance
+from ledgerbook.store.entries import Dependencies
 
 GENERATED = "generated"
 MANIFEST = "manifest.json"
@@ -21,6 +24,8 @@ class Record(Versioned):
     # Used when the profile's file is gone, as it is on another machine.
     profile_copy: Profile
     overrides: dict[str, Any]
+    # For each override, the notebook's default at the time when it was given.
+    defaults: dict[str, Any] = Field(default_factory=dict)
     # By name, the fingerprints of the data, models and files with which merged work was done.
     merged: dict[str, str] = Field(default_factory=dict)
 
@@ -37,50 +42,73 @@ class Snapshot(Record):
 
 
 class Recipe(BaseModel):
-    """What goes into a step, as known before it runs.
-
-    Only the first release wrote `library`, and it did not write `displays`.
-    """
+    """What goes into a step, as known before it runs."""
 
     code: dict[str, str]
     displays: dict[str, str] | None = None
     parameters: dict[str, Any]
-    library: dict[str, str] = Field(default_factory=dict)
     data: dict[str, str] = Field(default_factory=dict)
     models: dict[str, str] = Field(default_factory=dict)
     files: dict[str, str] = Field(default_factory=dict)
     status: list[Status] = Field(default_factory=list)
 
 
-class Trace(BaseModel):
-    """What a step used, as known after it ran.
+class Trace(Dependencies):
+    """What a step and its jobs used and wrote, as known after it ran.
 
     Attributes:
         inputs: The digests of the files that it took from each earlier step.
         needs: The steps that it needed, if it looked at which they are.
-        files: The fingerprints of the project files that it, or its workers, read.
-        library: The state of the library's modules that it used. The first release left it out.
+        written: The fingerprint of each file that it wrote outside its own folder.
+        reread: Those of them whose earlier content it read.
+        updated: Those of them that it changed in place, as a database is.
+        docstrings: The digest of its cells' docstrings, if its code may read them.
+        tolerated: By cell id, what let a command fail, as `Shell` has it.
+        library: The state of the library's modules that it used.
         stored: By kind, the keys of its stored work, which took `stored_seconds` to make.
+        making_seconds: How much of the step's own time went into making some of that.
+        calls: For each call of `step.cached`, the kind and key of each job, as "kind/key".
         absent: The keys of the parts that it had to do without.
+        distributions: The versions of what it imported, by the names that pip knows.
+        accepted: The changes in spite of which its results, or its fits, were declared to hold.
+        in_git: In a snapshot, those of its files that git tracked.
+        is_fully_observed: False if it ran under a release that saw only some reads.
+        own_modules: The digests of modules whose files migrate.py has yet to find.
     """
 
     inputs: dict[str, dict[str, str]] = Field(default_factory=dict)
     needs: list[str] | None = None
-    files: dict[str, str] = Field(default_factory=dict)
-    library: LibraryCode | None = None
+    written: dict[str, str] = Field(default_factory=dict)
+    reread: list[str] = Field(default_factory=list)
+    updated: list[str] = Field(default_factory=list)
+    docstrings: str | None = None
+    tolerated: dict[str, list[str]] = Field(default_factory=dict)
+    library: LibraryCode = Field(default_factory=LibraryCode)
     stored: dict[str, list[str]] = Field(default_factory=dict)
     stored_seconds: float = 0
+    making_seconds: float = 0
+    calls: list[list[str]] = Field(default_factory=list)
     absent: dict[str, list[str]] = Field(default_factory=dict)
     environment: dict[str, str] = Field(default_factory=dict)
     packages: dict[str, str] = Field(default_factory=dict)
+    distributions: dict[str, str] = Field(default_factory=dict)
     partial: bool = False
+    accepted: list[Acceptance] = Field(default_factory=list)
+    in_git: list[str] = Field(default_factory=list)
+    is_fully_observed: bool = True
+    own_modules: dict[str, str] = Field(default_factory=dict, exclude=True)
 
 
 class Manifest(Versioned):
+    """`accepted_code` has, by cell id, the digests of the statements that `accept` last saw."""
+
     recipe: Recipe
     trace: Trace
     files: dict[str, str]
     seconds: float
+    accepted_code: dict[str, list[str]] | None = None
+
+    _migrate = model_validator(mode="before")(migrate.manifest)
 
     @property
     def status(self) -> list[Status]:
@@ -106,4 +134,5 @@ class SnapshotManifest(Manifest):
 
 
 class Values(Versioned):
+    format: int = DATA_FORMAT
     entries: dict[str, Entry]

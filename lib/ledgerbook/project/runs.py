@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,14 @@ from filelock import FileLock, Timeout
 
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.files import damaged_files, read_json, read_record, write_record
-from ledgerbook.project import profiles
+from ledgerbook.project import migrate, profiles
 from ledgerbook.project.journal import Journal
 from ledgerbook.project.profiles import Profile
 from ledgerbook.project.records import MANIFEST, SNAPSHOT, Manifest, Record, Snapshot
 from ledgerbook.project.settings import read_settings
 from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.store.entries import MERGED
+from ledgerbook.supervisor.events import Stamp, stamp_of
 
 SETTINGS = "run.json"
 _RESTORE_SNAPSHOT = "Restore the snapshot from git, or use `ledgerbook snapshot` where the run is."
@@ -29,6 +31,19 @@ _RESTORE_SNAPSHOT = "Restore the snapshot from git, or use `ledgerbook snapshot`
 
 def snapshot_folder(project: Project, name: str) -> Path:
     return project.root / "results" / name
+
+
+@lru_cache(maxsize=4096)
+def _manifest_with(path: Path, stamp: Stamp | None) -> Manifest | None:
+    return read_record(path, Manifest)
+
+
+def read_manifest(path: Path) -> Manifest | None:
+    """Return the manifest, or None if it is absent or damaged. Callers share it, and leave it be.
+
+    It can list a great many files, and is asked for often, so each version is read once.
+    """
+    return _manifest_with(path, stamp_of(str(path)))
 
 
 def runs_with_results(root: Path) -> set[str]:
@@ -86,7 +101,8 @@ class Run:
             return self
         typed = profiles.parse_assignments(assignments)
         given = profiles.expand(self.project, typed, "--set", typed_in=True)
-        return self.with_record(overrides=self.record.overrides | given)
+        defaults = {key: x for key, x in self.record.defaults.items() if key not in given}
+        return self.with_record(overrides=self.record.overrides | given, defaults=defaults)
 
     def with_parts(self, steps: Sequence[StepSpec], text: str | None) -> "Run":
         """With `--folds TEXT` given to each of the steps that has a `Part` parameter."""
@@ -99,7 +115,8 @@ class Run:
                 "parameter `folds: Part = None`."
             )
         chosen = dict.fromkeys(keys, profiles.parse_parts(text))
-        return self.with_record(overrides=self.record.overrides | chosen)
+        defaults = {key: x for key, x in self.record.defaults.items() if key not in chosen}
+        return self.with_record(overrides=self.record.overrides | chosen, defaults=defaults)
 
     def require_known_parts(self, steps: Sequence[StepSpec]) -> None:
         """A parameter `n_folds` of any of the steps says how many `folds` there are."""
@@ -156,8 +173,17 @@ class Run:
             return _RESTORE_SNAPSHOT
         return f"Make it again with {self.command('run')}."
 
+    def default_of(self, key: str) -> Any:
+        """Return the notebook's default of the parameter `study.step.name`."""
+        owner, _, name = key.rpartition(".")
+        return self.project.steps[owner].parameters[name].default
+
     def remember(self) -> None:
-        write_record(self.folder / SETTINGS, self.record)
+        """Store the settings. A new override is stored with the default that it replaces."""
+        known = self.record.defaults
+        keys = [key for key in self.record.overrides if key in self.overrides]
+        defaults = {key: known[key] if key in known else self.default_of(key) for key in keys}
+        write_record(self.folder / SETTINGS, self.record.model_copy(update={"defaults": defaults}))
 
     def _how_to_restore(self, step: str) -> str:
         again = self.command(f"run {step} --force")
@@ -166,11 +192,18 @@ class Run:
     def manifest(self, step: str) -> Manifest | None:
         """None if the step has not run. A manifest that is lost or unreadable is an error."""
         path = self.folder / step / MANIFEST
-        manifest = read_record(path, Manifest, self._how_to_restore(step))
+        manifest = read_manifest(path) or read_record(path, Manifest, self._how_to_restore(step))
         # Asked in this order, a commit that happens meanwhile cannot look like a loss.
         if manifest is None and path.parent.is_dir() and not path.exists():
             raise InputError(f"{path} is missing. {self._how_to_restore(step)}")
         return manifest
+
+    def is_merged(self, step: str) -> bool:
+        """Whether the step's result came in an archive."""
+        if (self.folder / step / MERGED).exists():
+            return True
+        manifest = self.manifest(step)
+        return manifest is not None and migrate.was_merged(manifest, self.record)
 
     def journal_file(self, step: str) -> Path:
         return self.folder / "_journals" / f"{step}.json"
@@ -254,6 +287,7 @@ class Run:
                 target.rename(replaced / step)
             staged.rename(target)
             shutil.rmtree(replaced, ignore_errors=True)
+        self.project.handoffs_seen.clear()
         self.failed_copy(step).unlink(missing_ok=True)
 
     @contextmanager
@@ -269,6 +303,7 @@ class Run:
                 raise InputError(f"Another process is {activity} '{self.name}'.") from None
             print(f"Waiting for another process that is {activity} '{self.name}'.", flush=True)
             lock.acquire()
+        self.project.handoffs_seen.clear()
         try:
             yield
         finally:
@@ -301,6 +336,7 @@ def _todays_record(
         profile=shown.as_posix(),
         profile_copy=content,
         overrides=stored.overrides if stored and not reset else {},
+        defaults=stored.defaults if stored and not reset else {},
         merged=stored.merged if stored else {},
     )
 

@@ -19,10 +19,17 @@ def parse_yaml(text: str, where: str) -> Any:
     """YAML 1.2, in which 2e-5 is a number, 010 is ten, and a repeated key is an error."""
     # Not at the top: a submission on Kaggle reads no settings, and cannot install this.
     from ruamel.yaml import YAML
+    from ruamel.yaml.constructor import SafeConstructor
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+    class Constructor(SafeConstructor):
+        """Leaves a date as the text that was typed."""
+
+    Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+    reader = YAML(typ="safe", pure=True)
+    reader.Constructor = Constructor
     try:
-        return YAML(typ="safe", pure=True).load(text)
+        return reader.load(text)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{where}{line}: not valid YAML: {error.problem}.") from None

@@ -9,13 +9,15 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, JsonValue
+from pydantic import Field
 
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.files import json_digest
+from ledgerbook.git import History
 from ledgerbook.project.arms import filled_in, grid_arms
-from ledgerbook.project.fingerprints import code_digest, quoted_words
+from ledgerbook.project.fingerprints import code_digest, docstrings, quoted_words
 from ledgerbook.project.notebooks import Notebook, read_notebook
+from ledgerbook.project.observing import unobserved
 from ledgerbook.project.parameters import Parameter, declared_parameters, validate_all
 from ledgerbook.project.settings import Strict, read_settings
 from ledgerbook.store.entries import Store
@@ -53,8 +55,8 @@ class OnKaggle(Strict):
 
 class _StepEntry(Strict):
     notebook: str
-    arm: dict[str, JsonValue] = Field(default_factory=dict)
-    grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = Field(default_factory=dict)
+    arm: dict[str, Any] = Field(default_factory=dict)
+    grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     needs: list[str] = Field(default_factory=list)
     data: list[str] = Field(default_factory=list)
     models: list[str] = Field(default_factory=list)
@@ -65,6 +67,7 @@ class _StepEntry(Strict):
     alone: bool | None = None
     optional: bool = False
     executed: bool = False
+    may_fail: list[str] = Field(default_factory=list)
 
 
 class _Study(Strict):
@@ -85,6 +88,7 @@ class _Suite(Strict):
     data: dict[_Name, Dataset] = Field(default_factory=dict)
     folders: dict[_Name, Folder] = Field(default_factory=dict)
     report: _Outline = _Outline()
+    may_fail: list[str] = Field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,7 @@ class StepSpec:
     alone: bool | None
     optional: bool
     executed: bool
+    may_fail: list[str]
     sweep: str | None
 
     def answers_to(self, name: str) -> bool:
@@ -128,7 +133,8 @@ class StepSpec:
     @cached_property
     def notebook(self) -> Notebook:
         """In an arm's prose and `#|` lines, %NAME% stands for the value of that parameter."""
-        notebook = read_notebook(self.path)
+        with unobserved():  # A step that asks about another does not depend on its prose.
+            notebook = read_notebook(self.path)
         if not self.arm:
             return notebook
 
@@ -177,18 +183,22 @@ class StepSpec:
         cells = [cell for cell in self.notebook.cells if "parameters" not in cell.tags]
         return {x.id: code_digest(x.source) for x in cells if x.is_executed and x.has_statements}
 
+    def sources(self) -> list[str]:
+        """Return the code of the cells that run, but for the parameters cell."""
+        return [x.source for x in self.notebook.cells if x.runs and "parameters" not in x.tags]
+
+    def docstring_digest(self) -> str:
+        return json_digest([text for source in self.sources() for text in docstrings(source)])
+
     def quoted_words(self) -> set[str]:
         """The texts in its code that could name a file."""
-        cells = (
-            cell for cell in self.notebook.cells if cell.runs and "parameters" not in cell.tags
-        )
-        return {word for cell in cells for word in quoted_words(cell.source)}
+        return {word for source in self.sources() for word in quoted_words(source)}
 
     def part_parameters(self) -> list[str]:
         return [name for name, parameter in self.parameters.items() if parameter.is_part]
 
 
-def _steps_of(root: Path, name: str, entry: _StepEntry) -> Iterator[StepSpec]:
+def _steps_of(root: Path, name: str, entry: _StepEntry, may_fail: list[str]) -> Iterator[StepSpec]:
     """Those of one entry of the suite: one, or an arm for each combination of its grid."""
     if shared := entry.arm.keys() & entry.grid.keys():
         raise InputError(
@@ -211,6 +221,7 @@ def _steps_of(root: Path, name: str, entry: _StepEntry) -> Iterator[StepSpec]:
             alone=entry.alone,
             optional=entry.optional,
             executed=entry.executed,
+            may_fail=may_fail + entry.may_fail,
             sweep=name if entry.grid else None,
         )
 
@@ -219,7 +230,7 @@ def _steps(root: Path, suite: _Suite) -> dict[str, StepSpec]:
     steps: dict[str, StepSpec] = {}
     for study, content in suite.studies.items():
         for name, entry in content.steps.items():
-            for step in _steps_of(root, f"{study}.{name}", entry):
+            for step in _steps_of(root, f"{study}.{name}", entry, suite.may_fail):
                 if steps.setdefault(step.name, step) is not step:
                     raise InputError(f"params/suite.yml: two steps are {step.name}. Rename one.")
 
@@ -252,6 +263,9 @@ class Project:
         self.steps = _steps(root, self.suite)
         # The fingerprint of each supplied folder, and when it was taken. A command looks once.
         self.folders_seen: dict[Path, tuple[str, int]] = {}
+        # What runner/handoffs.py has worked out for each run, until a step of it is committed.
+        self.handoffs_seen: dict[object, Any] = {}
+        self.is_in_git = History(root)
         self._check_links()
         self._whole = self
         self._views: dict[str, Project] = {}

@@ -7,12 +7,13 @@ from itertools import groupby
 
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.project.ledger import Entry, format_value
-from ledgerbook.project.parameters import without_paths
+from ledgerbook.project.parameters import without_folders, without_paths
 from ledgerbook.report.assets import Assets
 from ledgerbook.report.parts import Part, raw
 from ledgerbook.report.plain_tables import Link, PlainTable
 from ledgerbook.runner.results import Result, Results
 from ledgerbook.store.progress import duration
+from ledgerbook.tracking.packages import other_versions
 
 _HEAD = ("Key", "Value", "Meaning", "Status")
 _WIDTHS = (33, 16, 40, 11)
@@ -125,6 +126,27 @@ def _settings(name: str, results: Results) -> str:
     return without_paths("; ".join(listed), parameters) or "–"
 
 
+def _caveats(results: Results) -> Iterator[str]:
+    """Yield a paragraph for each thing about the results that no check of freshness covers."""
+    traces = {name: result.manifest.trace for name, result in results.steps.items()}
+    if others := other_versions(trace.distributions for trace in traces.values()):
+        listed = escape(", ".join(others))
+        yield f"Other versions were installed when this report was built. The steps used {listed}."
+    if connected := [name for name, trace in traces.items() if trace.network]:
+        yield (
+            "These steps used the network, and what they got from it is not tracked: "
+            f"{escape(', '.join(connected))}."
+        )
+    for name, trace in traces.items():
+        parameters = results.steps[name].manifest.recipe.parameters
+        for each in trace.accepted:
+            changes = without_folders(without_paths("; ".join(each.changes), parameters))
+            yield (
+                f"The results of {escape(name)} were accepted without being computed again, though "
+                f"{escape(changes)}. The reason given: {escape(each.why)}"
+            )
+
+
 def environment_tables(results: Results) -> str:
     versions: dict[str, dict[str, None]] = {}
     steps = [["Step", "Parameters", "Fits", "Time"]]
@@ -148,5 +170,6 @@ def environment_tables(results: Results) -> str:
             "The platform and libraries with which the steps ran.",
             ":::",
             f"{_count_fits(results)} {_other_packages(results)}",
+            *_caveats(results),
         ]
     )

@@ -130,7 +130,7 @@ class _Page:
                 self._faults = built.faults
                 self._digest = stitched.digest("html")
                 terminal.say(f"Rendered in {time.monotonic() - began:.1f} s.")
-            if not any(result.plan.reasons for result in whole.results.steps.values()):
+            if not any(result.plan.why_stale for result in whole.results.steps.values()):
                 self._not_executed = []
             troubles = [*whole.document.faults, *self._faults]
         except LedgerbookError as error:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ledgerbook.errors import suggest
 from ledgerbook.markdown import escape
-from ledgerbook.project.parameters import without_paths
+from ledgerbook.project.parameters import without_folders, without_paths
 from ledgerbook.runner.results import Result, Results
 
 _MARKS = {
@@ -76,9 +76,9 @@ def chapter_notice(result: Result, results: Results, named: set[tuple[str, str]]
     study = result.plan.step.study
     cuts = [cut for cut in _cuts(result, results) if (study, cut) not in named]
     named.update((study, cut) for cut in cuts)
-    why = "; ".join(result.plan.reasons) or "a step that it needs is out of date"
+    why = "; ".join(result.plan.why_stale) or "a step that it needs is out of date"
     words = _MARKS | {
-        "stale": ("Stale", f"Since these results were made, {escape(why)}."),
+        "stale": ("Stale", f"Since these results were made, {escape(without_folders(why))}."),
         "reduced": ("Reduced", f"Here {'; '.join(cuts)}."),
     }
     marks = [mark for mark in _marks([result]) if cuts or mark != "reduced"]

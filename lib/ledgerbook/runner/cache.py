@@ -1,29 +1,39 @@
 """How a running step gets its stored work: from the store, or made here, by workers or by Dask."""
 
+import contextlib
+import os
 import re
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock
+
 from ledgerbook.errors import InputError, UnavailableError, first_few
 from ledgerbook.files import write_record
 from ledgerbook.project.journal import KEY_PATTERN, KIND_PATTERN, Journal, Piece, Series
 from ledgerbook.project.library import LibraryCode
-from ledgerbook.project.observing import UNSETTLED, Scope, absolute
+from ledgerbook.project.observing import absolute, unobserved
 from ledgerbook.project.records import Trace
 from ledgerbook.project.runs import Run
-from ledgerbook.runner.keys import KeyedJob, Keys
-from ledgerbook.runner.protocol import Request
+from ledgerbook.runner.placing import PlacedJob, Placer
+from ledgerbook.runner.protocol import Past, Request
 from ledgerbook.runner.task import Task
 from ledgerbook.store.cluster import make_on_cluster
 from ledgerbook.store.devices import working_gpus
-from ledgerbook.store.entries import read_entry
+from ledgerbook.store.entries import Dependencies, read_entry
 from ledgerbook.store.gpus import make_on_gpus
 from ledgerbook.store.progress import Progress, ProgressReporter, StatusLine, count_jobs
 from ledgerbook.store.slots import Slots
-from ledgerbook.store.workers import make_all
+from ledgerbook.store.workers import count_workers, make_all
+from ledgerbook.tracking import variables
+from ledgerbook.tracking.changes import add_to, as_of_today
+from ledgerbook.tracking.keys import KeyedJob, Keys
+from ledgerbook.tracking.parcel import Call, Shared, Unsent
+from ledgerbook.tracking.scope import Names, Scope
 
 
 @dataclass(frozen=True)
@@ -52,11 +62,35 @@ def _check(options: Options, n_jobs: int) -> None:
         raise InputError("Give one key for each job, in hexadecimal, such as json_digest makes.")
 
 
-def _part_of(job: KeyedJob, name: str) -> int:
-    number = job.arguments.get(name)
+def _part_of(job: PlacedJob, name: str) -> int:
+    number = job.keyed.call.arguments.get(name)
     if isinstance(number, bool) or not hasattr(number, "__index__"):
         raise InputError(f"part='{name}' needs a whole number for `{name}` in every job.")
     return int(number)  # type: ignore[arg-type]
+
+
+def _refuse_equal_jobs(jobs: Sequence[KeyedJob], label: str) -> None:
+    """They would share one result, and so repeats would seem to agree."""
+    places: dict[str, list[int]] = {}
+    for place, job in enumerate(jobs, start=1):
+        if not job.code.is_library:
+            places.setdefault(job.key, []).append(place)
+    if equal := next((each for each in places.values() if len(each) > 1), None):
+        raise InputError(
+            f"The jobs {first_few(equal, 6)} of '{label}' are equal, and would share one result. "
+            "If they are repeats, add a seed to each, as in dict(seed=0), and seed the function "
+            "from it."
+        )
+
+
+def _touch(paths: Sequence[Path]) -> None:
+    """Read from each path, so that the step is seen to depend on what its jobs are given."""
+    for path in paths:
+        with contextlib.suppress(OSError):
+            if path.is_dir():
+                os.listdir(path)  # noqa: PTH208
+            elif path.is_file() or not path.exists():
+                path.open("rb").close()
 
 
 def add_versions(known: dict[str, str], found: Mapping[str, str]) -> None:
@@ -84,12 +118,15 @@ class Cache:
         self.scope = scope
         self.trace = Trace()
         self.modules: set[str] = set()
-        self.untracked: set[str] = set()
+        self.running_cell: Callable[[], str | None] = lambda: None
         # The digests of the step's declared inputs, by path.
         self.known: dict[Path, str] = {}
         self._step = step
+        past = request.past if request else Past()
+        self._placer = Placer(run.project, past, request.later_files if request else set())
         self._request = request
         self._missing_requirement = missing_requirement
+        self._made: set[str] = set()
         self._used: set[Piece] = set()
         self._journal = Journal(recipe=request.recipe if request else None)
         self._earlier = (run.journal(step) if request else None) or Journal()
@@ -117,9 +154,13 @@ class Cache:
     ) -> list[Path | None]:
         _check(options, len(arguments))
         scope = replace(self.scope, declared=dict(self.scope.declared))
-        keys = Keys(function, self.store, scope, self.known, local_names)
         own_keys: Sequence[str | None] = options.keys or [None] * len(arguments)
-        jobs = [keys.key(options.kind, *pair) for pair in zip(arguments, own_keys, strict=True)]
+        with unobserved():
+            keys = Keys(function, self.store, scope, self.known, local_names)
+            keyed = [keys.key(*pair) for pair in zip(arguments, own_keys, strict=True)]
+            _refuse_equal_jobs(keyed, options.label)
+            jobs = self._placer.place(options.kind, keyed, scope, self.running_cell())
+        _touch(keys.given)
         wanted = self._chosen(jobs, options)
         self._require_leave_to_train(wanted, options)
         self._claim(jobs, wanted, options)
@@ -129,14 +170,17 @@ class Cache:
         if missing and (requirement := self._missing_requirement()):
             distinct = self._without_missing(distinct, missing, requirement, options)
             missing = {}
-        self._make(function, missing, len(distinct), scope, options)
-        for job in distinct.values():
-            self._note_use(options.kind, job)
+        self._placer.refuse_long_work(options.label, options.kind, list(missing.values()))
+        self._make(missing, len(distinct), scope, options)
+        with unobserved():
+            for job in distinct.values():
+                self._note_use(options.kind, job)
+        self.trace.calls.append([f"{options.kind}/{job.key}" for job in jobs])
         if any(job.key not in distinct for job in jobs):
             self.trace.partial = True
         return [self.store.folder(options.kind, x.key) if x.key in distinct else None for x in jobs]
 
-    def _require_leave_to_train(self, jobs: list[KeyedJob], options: Options) -> None:
+    def _require_leave_to_train(self, jobs: list[PlacedJob], options: Options) -> None:
         if not (self._request and self._request.trains_nothing) or self._missing_requirement():
             return
         if keys := {job.key for job in jobs if not self.store.find(options.kind, job.key)}:
@@ -145,7 +189,7 @@ class Cache:
                 f"{options.kind} for '{options.label}'."
             )
 
-    def _chosen(self, jobs: list[KeyedJob], options: Options) -> list[KeyedJob]:
+    def _chosen(self, jobs: list[PlacedJob], options: Options) -> list[PlacedJob]:
         if options.part is None or options.only is None:
             return jobs
         parts = [_part_of(job, options.part) for job in jobs]
@@ -156,22 +200,22 @@ class Cache:
             )
         return [job for job, part in zip(jobs, parts, strict=True) if part in options.only]
 
-    def _series(self, jobs: list[KeyedJob], part: str, options: Options) -> Series:
+    def _series(self, jobs: list[PlacedJob], part: str, options: Options) -> Series:
         keys: dict[int, list[str]] = {}
         for job in jobs:
             keys.setdefault(_part_of(job, part), []).append(job.key)
         fields = options.about
         if fields is None:
-            shared = set.intersection(*({*job.fields.items()} for job in jobs))
+            shared = set.intersection(*({*job.keyed.fields.items()} for job in jobs))
             fields = {
                 f"{name} of '{options.label}' in {self._step}": x for name, x in sorted(shared)
             }
             fields.pop(f"{part} of '{options.label}' in {self._step}", None)
         return Series(kind=options.kind, label=options.label, fields=dict(fields), keys=keys)
 
-    def _claim(self, jobs: list[KeyedJob], wanted: list[KeyedJob], options: Options) -> None:
+    def _claim(self, jobs: list[PlacedJob], wanted: list[PlacedJob], options: Options) -> None:
         """List the work in the journal before any is looked for, so that `prune` spares it."""
-        modules = {module for job in jobs for module in job.code.library.modules}
+        modules = {module for job in jobs for module in job.keyed.code.library.modules}
         self.modules |= modules
         keys = {options.kind: [key for job in wanted for key in (job.key, *job.passed_over)]}
         claim = Journal(local=keys)
@@ -184,11 +228,11 @@ class Cache:
 
     def _without_missing(
         self,
-        jobs: dict[str, KeyedJob],
-        missing: dict[str, KeyedJob],
+        jobs: dict[str, PlacedJob],
+        missing: dict[str, PlacedJob],
         requirement: str,
         options: Options,
-    ) -> dict[str, KeyedJob]:
+    ) -> dict[str, PlacedJob]:
         """A machine that cannot make work goes on with the parts that are stored whole."""
         part = options.part
         lacking = {_part_of(job, part) for job in missing.values()} if part else set()
@@ -200,56 +244,92 @@ class Cache:
         return kept
 
     def _make(
-        self,
-        function: Callable[..., object],
-        missing: dict[str, KeyedJob],
-        total: int,
-        scope: Scope,
-        options: Options,
+        self, missing: dict[str, PlacedJob], total: int, scope: Scope, options: Options
     ) -> None:
         extra = options.prepare() if missing and options.prepare else {}
-        given = {absolute(value) for value in extra.values() if isinstance(value, Path)}
         line = self.status_line()
         reused = total - len(missing)
         line(count_jobs(options.label, options.kind, total, reused, 0, 0))
+        if not missing:
+            return
+        self._made.update(missing)
+        given = {absolute(value) for value in extra.values() if isinstance(value, Path)}
+        sent = {name: value for name, value in os.environ.items() if variables.counts(name)}
         tasks = {
             key: Task(
-                call=(function, {**job.arguments, **extra}),
-                code=job.code,
+                call=job.keyed.call,
+                key=job.keyed.key,
+                code=job.keyed.code,
                 scope=scope,
-                paths=job.paths | given,
+                today=job.today,
+                paths=job.keyed.paths | given,
                 resume=self.store.resume_folder(options.kind, key),
                 wants_gpu=options.gpu,
                 one_thread=options.parallel,
                 progress=self.reporter(line),
+                environment=dict.fromkeys(filter(variables.counts, variables.set_by_user())) | sent,
+                at_hand=extra,
             )
             for key, job in missing.items()
         }
         began = time.monotonic()
-        for made, _ in enumerate(self._run_tasks(tasks, options) if tasks else (), start=1):
+        for made, _ in enumerate(self._run_tasks(tasks, options), start=1):
             seconds = time.monotonic() - began
             line(count_jobs(options.label, options.kind, total, reused, made, seconds))
+        self.trace.making_seconds += round(time.monotonic() - began, 1)
+
+    @contextlib.contextmanager
+    def _packed(self, tasks: dict[str, Task], are_leaving: bool) -> Iterator[dict[str, Task]]:
+        """Give each task a copy of its call. One that stays in this process may do without."""
+        calls = {key: task.call for key, task in tasks.items() if isinstance(task.call, Call)}
+        if are_leaving:
+            calls = {
+                k: replace(x, arguments={**x.arguments, **tasks[k].at_hand})
+                for k, x in calls.items()
+            }
+            tasks = {key: replace(task, at_hand={}) for key, task in tasks.items()}
+        elif all(task.code.is_library for task in tasks.values()):
+            yield tasks
+            return
+        # What a killed command leaves in its run's drafts, the next one deletes.
+        drafts = self._request.slots.folder if self._request else self.store.root / "_drafts"
+        drafts.mkdir(parents=True, exist_ok=True)
+        with (
+            tempfile.TemporaryDirectory(prefix="shared-", dir=drafts) as folder,
+            FileLock(f"{folder}.lock"),  # So that `prune` leaves it alone.
+        ):
+            shared = Shared(calls.values(), Path(folder))
+            yield {key: replace(x, call=Unsent(calls[key], shared)) for key, x in tasks.items()}
 
     def _run_tasks(self, tasks: dict[str, Task], options: Options) -> Iterator[object]:
         """Yields once for each task, as its work is stored."""
-        request = self._request
-        if request and request.scheduler and (options.parallel or options.gpu):
-            tasks = {key: replace(task, one_thread=True) for key, task in tasks.items()}
-            yield from make_on_cluster(request.scheduler, self.store, options.kind, tasks)
-            return
+        request, store, kind = self._request, self.store, options.kind
+        codes = [task.code for task in tasks.values()]
+        can_leave = not any(code.needs_notebook for code in codes)
         jobs = request.jobs if request else None
-        if gpus := working_gpus() if options.gpu else []:
-            slots = request.slots if request else Slots(self.store.root, len(gpus))
-            yield from make_on_gpus(self.store, options.kind, tasks, gpus, slots, jobs)
+        if can_leave and request and request.scheduler and (options.parallel or options.gpu):
+            tasks = {key: replace(task, one_thread=True) for key, task in tasks.items()}
+            with self._packed(tasks, are_leaving=True) as packed:
+                yield from make_on_cluster(request.scheduler, store, kind, packed)
+            return
+        if gpus := working_gpus() if options.gpu and can_leave else []:
+            slots = request.slots if request else Slots(store.root, len(gpus))
+            with self._packed(tasks, are_leaving=True) as packed:
+                yield from make_on_gpus(store, kind, packed, gpus, slots, jobs)
             return
         if request:
             tasks = {key: replace(task, slots=request.slots) for key, task in tasks.items()}
-        if options.parallel:
-            yield from make_all(self.store, options.kind, tasks, jobs)
-        else:
-            yield from (self.store.make(options.kind, *item) for item in tasks.items())
+        n_workers = count_workers(len(tasks), jobs)
+        # The user's code gets a worker even if it is the only one, so that --jobs changes nothing.
+        is_library = all(code.is_library for code in codes)
+        are_leaving = can_leave and options.parallel and (n_workers > 1 or not is_library)
+        with self._packed(tasks, are_leaving) as packed:
+            if are_leaving:
+                yield from make_all(store, kind, packed, n_workers, variables.set_by_user())
+            else:
+                yield from (store.make(kind, *item) for item in packed.items())
 
-    def _note_use(self, kind: str, job: KeyedJob) -> None:
+    def _note_use(self, kind: str, job: PlacedJob) -> None:
         entry = read_entry(self.store.folder(kind, job.key))
         if entry is None or (kind, job.key) in self._used:
             return
@@ -259,12 +339,15 @@ class Cache:
         trace.stored_seconds += entry.seconds
         add_versions(trace.environment, entry.environment)
         add_versions(trace.packages, entry.packages)
-        self.untracked.update(entry.untracked)
-        modules = {self.scope.name_of(path): digest for path, digest in job.code.modules.items()}
-        self.note_files({name: digest for name, digest in modules.items() if name})
-        self.note_files(entry.reads)
-
-    def note_files(self, files: Mapping[str, str]) -> None:
-        for name, fingerprint in files.items():
-            if self.trace.files.setdefault(name, fingerprint) != fingerprint:
-                self.trace.files[name] = UNSETTLED
+        add_versions(trace.distributions, entry.distributions)
+        names = Names(self.scope)
+        modules = {names.of(str(path)): digest for path, digest in job.keyed.code.modules.items()}
+        add_to(trace, Dependencies(reads={name: x for name, x in modules.items() if name}))
+        if job.stored is None or job.key in self._made:
+            add_to(trace, entry)
+            return
+        used = job.stored.dependencies
+        # The work may be from a machine with other files, and the step is this machine's.
+        add_to(trace, as_of_today(self.scope.root, used) if job.stored.is_merged else used)
+        if job.stored.acceptance and job.stored.acceptance not in trace.accepted:
+            trace.accepted.append(job.stored.acceptance)

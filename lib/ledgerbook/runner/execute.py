@@ -1,20 +1,36 @@
 """The `run` command: executes what is stale, and says why."""
 
 from collections import Counter
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import replace
 
 from ledgerbook import terminal
-from ledgerbook.errors import first_few
+from ledgerbook.errors import InputError, LedgerbookError, LongWorkError, first_few, listing
 from ledgerbook.inputs import datasets
+from ledgerbook.project.observing import UNSETTLED
 from ledgerbook.project.records import GENERATED, Manifest
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
+from ledgerbook.runner.accepting import UNOBSERVED
 from ledgerbook.runner.downloads import prepare, wanted_data, wanted_models
-from ledgerbook.runner.plan import Plan, lost_work, plan_step
+from ledgerbook.runner.handoffs import handoffs_of
+from ledgerbook.runner.long_work import LONG_SECONDS, Consent
+from ledgerbook.runner.plan import FORCED, Plan, lost_work, plan_step
 from ledgerbook.runner.preflight import require_runnable
-from ledgerbook.runner.schedule import Schedule
+from ledgerbook.runner.schedule import Outcome, Schedule, as_one
 from ledgerbook.store.progress import duration
+from ledgerbook.tracking import packages
+from ledgerbook.tracking.changes import changes_since
+
+# One pass learns which files the steps hand on, and the next runs them in that order. A further one
+# is needed only where a new input makes a step read other files.
+_MOST_PASSES = 6
+_DUE = ("would run", "may run")
+
+
+def _is_due_to_be_observed(plan: Plan) -> bool:
+    is_observed = plan.manifest is None or plan.manifest.trace.is_fully_observed
+    return not (is_observed or plan.missing_requirement)
 
 
 def _for_running(run: Run, plan: Plan, forced: Set[str]) -> Plan:
@@ -29,7 +45,9 @@ def _for_running(run: Run, plan: Plan, forced: Set[str]) -> Plan:
             return replace(plan, reasons=reasons, runs_from_cache=False)
         reasons.append(loss)
     if name in forced and not reasons:
-        reasons.append("forced")
+        reasons.append(FORCED)
+    if _is_due_to_be_observed(plan) and not reasons:
+        reasons.append(UNOBSERVED)
     return replace(plan, reasons=reasons)
 
 
@@ -43,6 +61,8 @@ def _forecast(run: Run, plan: Plan, waits: list[str]) -> tuple[str, str]:
         return "cannot run", f"{'; '.join(plan.reasons)}. {plan.missing_requirement}"
     if plan.reasons:
         return "would run", "; ".join(plan.reasons)
+    if plan.faults:
+        return "cannot run", "; ".join(plan.faults)
     if wanted:
         return "may run", f"if {' and '.join(wanted)} can be downloaded"
     if waits:
@@ -60,13 +80,15 @@ def _last_time(manifests: Sequence[Manifest]) -> str:
 def dry_run(run: Run, steps: Sequence[StepSpec], forced: Set[str]) -> None:
     fates: dict[str, str] = {}
     redone = []
+    handoffs = handoffs_of(run)
+    steps = handoffs.in_order(steps)
     width = max(len(step.name) for step in steps)
     for step in steps:
-        waits = [need for need in step.needs if fates[need] in ("would run", "may run")]
+        waits = [x for x in fates if x in handoffs.before[step.name] and fates[x] in _DUE]
         plan = _for_running(run, plan_step(run, step), forced)
         fate, why = _forecast(run, plan, waits)
         fates[step.name] = fate
-        if plan.manifest and fate in ("would run", "may run"):
+        if plan.manifest and fate in _DUE:
             why += f" ({_last_time([plan.manifest])})"
         if plan.manifest and fate == "would run":
             redone.append(plan.manifest)
@@ -87,17 +109,91 @@ def _has_new_code(run: Run, step: StepSpec) -> bool:
     return manifest is None or manifest.recipe.code != step.code()
 
 
+def _ask_early(
+    run: Run, steps: Sequence[StepSpec], judge: Callable[[StepSpec], Plan], consent: Consent
+) -> None:
+    """Ask what can be foreseen before the first step starts, while the user is still there."""
+    for step in steps:
+        manifest = run.manifest(step.name)
+        if manifest and manifest.seconds > LONG_SECONDS:
+            plan = judge(step)
+            if plan.reasons and plan.can_run:
+                consent.require_for_cells(plan, terminal.ask)
+
+
+def _writers_to_run(run: Run, steps: Sequence[StepSpec], outcome: Outcome) -> set[str]:
+    """Return the steps that might mend the failures of the last pass, which otherwise are raised.
+
+    A failed step is also tried again if something that it read has changed since.
+    """
+    handoffs = handoffs_of(run)
+    tried = {step.name for step in steps if not run.is_merged(step.name)} | outcome.executed
+    writers: set[str] = set()
+    failures = []
+    for name, (error, attempt) in outcome.postponed.items():
+        files = handoffs.writers.keys() & attempt.reads.keys()
+        untried = {x for file in files for x in handoffs.writers[file]} - tried - {name}
+        writers |= untried
+        inputs = ((run.manifest(x), names) for x, names in attempt.inputs.items())
+        has_new_inputs = any(x and not names.items() <= x.files.items() for x, names in inputs)
+        is_mended = untried or has_new_inputs or changes_since(run.project.root, attempt)
+        if not (isinstance(error, LongWorkError) or (is_mended and (untried or outcome.executed))):
+            failures.append(error)
+    if failures:
+        raise as_one(failures)
+    return writers
+
+
+def _unsettled(
+    run: Run, steps: Sequence[StepSpec], judge: Callable[[StepSpec], Plan], outcome: Outcome
+) -> list[str]:
+    """Return a line for each step that needs another pass."""
+    if outcome.postponed:
+        return [f"{name}: {error}" for name, (error, _) in outcome.postponed.items()]
+    if not outcome.executed:
+        return []
+    names = [x.name for x in steps if x.name not in outcome.kept | outcome.disturbed]
+    plans = [plan for name in names if (plan := judge(run.project.steps[name])).reasons]
+    traces = handoffs_of(run).traces
+    # Steps that ran at once may have been mistaken for writers of one file.
+    has_clash = any(UNSETTLED in traces[x].reads.values() for x in names if x in traces)
+    if not has_clash and outcome.executed.issuperset(plan.step.name for plan in plans):
+        _require_no_faults(run, steps)
+    return [f"{plan.step.name}: {'; '.join(plan.reasons)}" for plan in plans]
+
+
+def _require_no_faults(run: Run, steps: Sequence[StepSpec]) -> None:
+    faults = handoffs_of(run).faults
+    if lines := [f"{x.name}: {fault}." for x in steps for fault in faults.get(x.name, ())]:
+        raise InputError(listing("No order of the steps gives these a sound result:", lines))
+
+
+def _name_other_versions(run: Run, steps: Sequence[StepSpec]) -> None:
+    manifests = filter(None, (run.manifest(step.name) for step in steps))
+    if others := packages.other_versions(x.trace.distributions for x in manifests):
+        terminal.say(
+            f"Some results were made with other versions: {first_few(others, 6)}. That is no "
+            f"reason to run them again, but {run.command('reproduce')} shows whether it matters."
+        )
+
+
 def run_steps(
     run: Run,
     steps: Sequence[StepSpec],
     jobs: int | None = None,
     scheduler: str | None = None,
     forced: Set[str] = frozenset(),
+    yes: bool = False,
 ) -> None:
-    """The caller holds the run's lock. The steps named in `forced` run even if they are fresh."""
+    """Execute the stale ones among the steps, and among those whose files they read.
+
+    The caller holds the run's lock. The steps named in `forced` run even if they are fresh. With
+    `yes`, long work is repeated without a question.
+    """
     with run.commit_lock():
         for path in (path for name in forced for path in run.set_aside_damaged(name)):
             terminal.warn(f"What could not be read was moved to {path}.")
+        steps = handoffs_of(run).in_order(steps)
         planned = prepare(run, steps, forced)
     run.remember()
     data = [digest for plan in planned.values() for digest in plan.recipe.data.values()]
@@ -108,13 +204,35 @@ def run_steps(
     due = [x for x in steps if x.name in forced or _has_new_code(run, x)]
     require_runnable([x for x in due if x.name not in planned or planned[x.name].can_run])
 
-    def judge(step: StepSpec) -> Plan:
-        is_known = step.name in planned and not schedule.executed
-        return _for_running(run, planned[step.name] if is_known else plan_step(run, step), forced)
+    consent = Consent(run, yes)
+    outcome = Outcome()
+    still_forced = set(forced)
 
-    with run.staging_folder() as folder, terminal.Board() as board:
-        schedule = Schedule(run, steps, judge, jobs, scheduler, folder, board)
-        schedule.carry_out()
-    fresh = len(steps) - schedule.executed - schedule.kept
-    stale = f", {schedule.kept} stale" if schedule.kept else ""
-    terminal.say(f"Run '{run.name}': {schedule.executed} executed, {fresh} fresh{stale}.")
+    def judge(step: StepSpec) -> Plan:
+        is_known = step.name in planned and not (outcome.executed or outcome.postponed)
+        plan = planned[step.name] if is_known else plan_step(run, step)
+        return _for_running(run, plan, still_forced - outcome.executed)
+
+    _ask_early(run, steps, judge, consent)
+    with terminal.Board() as board:
+        for _ in range(_MOST_PASSES):
+            with run.staging_folder() as folder:
+                Schedule(
+                    run, steps, judge, jobs, scheduler, folder, board, consent, outcome
+                ).carry_out()
+            writers = _writers_to_run(run, steps, outcome)
+            still_forced.update(name for name in writers if run.is_merged(name))
+            wanted = [*steps, *map(run.project.steps.__getitem__, writers)]
+            steps = handoffs_of(run).in_order(wanted)
+            if not (unsettled := _unsettled(run, steps, judge, outcome)):
+                break
+        else:
+            raise LedgerbookError(
+                listing("These steps keep changing each other's inputs:", unsettled)
+                + "\nHave each write its own files, as with `step.output`."
+            )
+    _require_no_faults(run, steps)
+    fresh = len({step.name for step in steps} - outcome.executed - outcome.kept)
+    stale = f", {len(outcome.kept)} stale" if outcome.kept else ""
+    _name_other_versions(run, steps)
+    terminal.say(f"Run '{run.name}': {len(outcome.executed)} executed, {fresh} fresh{stale}.")

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import time
+from collections.abc import Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
@@ -11,18 +12,18 @@ import nbformat
 from joblib import cpu_count
 from nbformat import NotebookNode
 
-from ledgerbook import terminal
-from ledgerbook.errors import InputError, LedgerbookError, UnavailableError, first_few
+from ledgerbook.errors import InputError, LedgerbookError, LongWorkError, UnavailableError
 from ledgerbook.files import folder_digests, read_record, write_atomically, write_record
-from ledgerbook.project.library import LibraryCode
 from ledgerbook.project.notebooks import SCORES
-from ledgerbook.project.observing import UNSETTLED
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest, Trace, Values
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
+from ledgerbook.runner.accepting import vouched_lines
+from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.kernel import Kernel, cause_of_stop
 from ledgerbook.runner.plan import Plan
-from ledgerbook.runner.protocol import RESULT_FILE, Notice, Request, Result
+from ledgerbook.runner.protocol import RESULT_FILE, Notice, Past, Request, Result
+from ledgerbook.runner.watching import StepWatch
 from ledgerbook.store.progress import ASIDE
 from ledgerbook.store.slots import Slots
 
@@ -38,6 +39,8 @@ def _make_relative(executed: NotebookNode, root: Path) -> None:
 def _failure(run: Run, step: StepSpec, executed: NotebookNode, log: IO[bytes]) -> LedgerbookError:
     cell_id, cause = cause_of_stop(executed, log)
     kind, _, reason = cause.partition(": ")
+    if kind == LongWorkError.__name__:
+        return LongWorkError(reason)
     if kind == UnavailableError.__name__:
         return UnavailableError(reason)
     if kind in (InputError.__name__, LedgerbookError.__name__):
@@ -48,18 +51,6 @@ def _failure(run: Run, step: StepSpec, executed: NotebookNode, log: IO[bytes]) -
         write_atomically(run.failed_copy(step.name), nbformat.writes(executed))
         message += f"\nThe executed copy is {run.failed_copy(step.name)}"
     return InputError(message) if kind == InputError.__name__ else LedgerbookError(message)
-
-
-def _warn(step: str, result: Result) -> None:
-    if unsettled := [name for name, x in result.trace.files.items() if x == UNSETTLED]:
-        terminal.warn(f"{first_few(unsettled)} changed while {step} ran, so it is stale.")
-    for command in result.failed_commands:
-        terminal.warn(f"In {step}, the command `{command}` failed, and the notebook went on.")
-    if result.untracked:
-        terminal.warn(
-            f"{step} read {first_few(result.untracked)}, outside the project, where a change "
-            "goes unnoticed. Move it into the project, or list it under the step's files."
-        )
 
 
 def _as_saved(step: StepSpec) -> NotebookNode:
@@ -87,6 +78,21 @@ def _keep_early_outputs(executed: NotebookNode) -> None:
             break
 
 
+def _past(plan: Plan, most_seconds: float | None) -> Past:
+    if plan.manifest is None:
+        return Past()
+    trace = plan.manifest.trace
+    vouched = vouched_lines(plan)
+    return Past(
+        calls=trace.calls,
+        seconds_a_job=trace.stored_seconds / max(1, sum(map(len, trace.stored.values()))),
+        never_made={key for keys in trace.absent.values() for key in keys},
+        most_seconds=most_seconds,
+        acceptance=trace.accepted[-1] if vouched else None,
+        vouched=vouched,
+    )
+
+
 class Execution:
     """Its kernel starts at once, in a thread, and waits with the notebook's cells until `begin`."""
 
@@ -96,7 +102,16 @@ class Execution:
         self._drafts = drafts
         self._folder = drafts / step.name
         self._folder.mkdir()
-        self._notice = Notice(root=step.root, notebook=step.path, request=self._beside("json"))
+        self._notice = Notice(
+            root=step.root,
+            notebook=step.path,
+            request=self._beside("json"),
+            log=self._beside("events"),
+        )
+        self._notice.log.touch()
+        self.watch: StepWatch | None = None
+        # What it read and wrote, even if it failed.
+        self.trace = Trace()
         self._log = self._beside("kernel").open("w+b")
         self._kernel = Kernel()
         self._began = 0.0
@@ -112,8 +127,10 @@ class Execution:
     def _beside(self, suffix: str) -> Path:
         return self._drafts / f"{self._step.name}.{suffix}"
 
-    def begin(self, plan: Plan, jobs: int | None, scheduler: str | None) -> Path:
-        """Returns the log of its progress."""
+    def begin(
+        self, plan: Plan, jobs: int | None, scheduler: str | None, most_seconds: float | None
+    ) -> Path:
+        """Return the log of its progress. It may repeat `most_seconds` of its stored work."""
         self._began = time.monotonic()
         request = Request(
             root=self._step.root,
@@ -126,22 +143,29 @@ class Execution:
             recipe=plan.recipe,
             inputs=plan.inputs,
             slots=Slots(self._drafts, jobs or cpu_count()),
+            past=_past(plan, most_seconds),
+            later_files=handoffs_of(self._run).later_files(self._step.name),
             trains_nothing=self._run.trains_nothing,
         )
+        if self._step.needs_kernel:
+            scope = request.scope(self._run.project)
+            self.watch = StepWatch(self._run, plan, self._notice.log, scope)
         request.progress.touch()
         write_atomically(self._notice.request, request.model_dump_json())
         return request.progress
 
     def stop(self) -> None:
+        if self.watch:
+            self.watch.stop()
         self._kernel.stop()
         self._thread.shutdown()
         self._log.close()
 
-    def _result(self, executed: NotebookNode) -> Result:
-        if not self._step.needs_kernel:
-            trace = Trace(library=LibraryCode())
-            return Result(values=Values(entries={}), trace=trace, untracked=[])
+    def _result(self, executed: NotebookNode, changed_by_others: Set[str]) -> Result:
+        if self.watch is None:
+            return Result(values=Values(entries={}), trace=self.trace)
         result = read_record(self._folder / RESULT_FILE, Result)
+        self.trace = self.watch.trace(result, changed_by_others)
         if result is None:
             raise _failure(self._run, self._step, executed, self._log)
         (self._folder / RESULT_FILE).unlink()
@@ -149,16 +173,18 @@ class Execution:
         _make_relative(executed, self._step.root)
         return result
 
-    def commit(self, plan: Plan) -> Manifest:
-        """Once the `future` is done, make what it wrote the step's result."""
+    def commit(self, plan: Plan, changed_by_others: Set[str]) -> Manifest:
+        """Once the `future` is done, make what it wrote the step's result.
+
+        `changed_by_others` has the files that the steps beside it wrote.
+        """
         executed = self.future.result()
-        result = self._result(executed)
+        result = self._result(executed, changed_by_others)
         nbformat.write(executed, self._folder / NOTEBOOK)
         write_record(self._folder / VALUES, result.values)
         files = folder_digests(self._folder)
         seconds = round(time.monotonic() - self._began, 1)
-        manifest = Manifest(recipe=plan.recipe, trace=result.trace, files=files, seconds=seconds)
+        manifest = Manifest(recipe=plan.recipe, trace=self.trace, files=files, seconds=seconds)
         write_record(self._folder / MANIFEST, manifest)
         self._run.commit(self._step.name, self._folder)
-        _warn(self._step.name, result)
         return manifest

@@ -23,20 +23,29 @@ from papermill.engines import Engine, papermill_engines
 from papermill.execute import ERROR_MARKER_TAG
 
 from ledgerbook.project.notebooks import without_outputs
+from ledgerbook.project.parameters import is_same
 from ledgerbook.project.records import NOTEBOOK
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.processes import stop_group, stop_leftovers
 from ledgerbook.runner.protocol import NOTICE_VARIABLE, Notice
+from ledgerbook.runner.watching import is_supervised
+from ledgerbook.supervisor.events import SETTINGS
+from ledgerbook.tracking.recording import SUPERVISOR
+from ledgerbook.tracking.scope import Scope
 
 # By default, idle threads of OpenMP and OpenBLAS spin on cores that other processes need.
 _PATIENT_THREADS = {"GOMP_SPINCOUNT": "10000", "OPENBLAS_THREAD_TIMEOUT": "18"}
 
 
 class _ThisInterpreter(KernelSpecManager):
+    is_supervised = False
+
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
         # JupyterLab shows the answer to `name?` under the cell. Without this, it is not stored.
         argv.append("--InteractiveShell.display_page=True")
+        if self.is_supervised:
+            argv = [*SUPERVISOR, *argv]
         return KernelSpec(argv=argv, language="python", display_name="ledgerbook")
 
 
@@ -50,7 +59,9 @@ class _Client(PapermillNotebookClient):  # type: ignore[misc]
 
     @contextlib.contextmanager
     def setup_kernel(self, **launch: Any) -> Iterator[None]:
-        self.km = manager = AsyncKernelManager(kernel_spec_manager=_ThisInterpreter(), log=self.log)
+        specs = _ThisInterpreter()
+        specs.is_supervised = SETTINGS in launch["env"]
+        self.km = manager = AsyncKernelManager(kernel_spec_manager=specs, log=self.log)
         process = None
         try:
             self.start_new_kernel(**launch)
@@ -172,12 +183,14 @@ class Kernel:
         self, step: StepSpec, parameters: dict[str, Any], notice: Notice, log: IO[bytes]
     ) -> NotebookNode:
         defaults = step.defaults()
-        changed = {key: x for key, x in parameters.items() if x != defaults[key]}
+        changed = {key: x for key, x in parameters.items() if not is_same(x, defaults[key])}
         variables = {
             NOTICE_VARIABLE: notice.model_dump_json(),
             "MPLBACKEND": "module://matplotlib_inline.backend_inline",
             "PYTHONHASHSEED": "0",
         }
+        if is_supervised(step):
+            variables[SETTINGS] = json.dumps(Scope(step.root).passed_over())
         launch = {"cwd": str(step.path.parent), "env": _PATIENT_THREADS | os.environ | variables}
         with tempfile.TemporaryDirectory() as scratch:
             # papermill reads braces in a path as a template, so it is given none of the user's.

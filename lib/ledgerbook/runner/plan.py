@@ -1,24 +1,33 @@
 """Compares what a step was made from with what it would be made from today."""
 
-from collections.abc import Iterator, Set
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ledgerbook.errors import first_few
 from ledgerbook.files import changed_keys
-from ledgerbook.inputs.digests import Digests
+from ledgerbook.inputs.digests import digests_under
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import Inputs, Look, find_inputs, is_generated
-from ledgerbook.project import first_release, observing
+from ledgerbook.project import migrate
 from ledgerbook.project.journal import pieces_of
 from ledgerbook.project.ledger import Status
-from ledgerbook.project.notebooks import read_notebook
-from ledgerbook.project.observing import ABSENT, UNSETTLED
-from ledgerbook.project.records import GENERATED, NOTEBOOK, Manifest, Recipe
+from ledgerbook.project.observing import ABSENT
+from ledgerbook.project.records import GENERATED, NOTEBOOK, Manifest, Recipe, Trace
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
+from ledgerbook.runner.handoffs import handoffs_of
+from ledgerbook.runner.reads import Edit, Origin, Verdict, judge_reads, unrecorded_changes
 from ledgerbook.store.entries import read_entry
+
+
+class CellEdit(Edit):
+    """An edit to the notebook's own cells."""
+
+    __slots__ = ()
+
+
+FORCED = Edit("forced")
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,8 @@ class Plan:
     """A step is fresh when there are no `reasons`.
 
     It can run here when there is no `missing_requirement`. One that `runs_from_cache` is worth
-    trying even so, since the store holds work of its own.
+    trying even so, since the store holds work of its own. `faults` make its result stale too,
+    though running it again would not mend them.
     """
 
     step: StepSpec
@@ -36,6 +46,11 @@ class Plan:
     damaged: list[str]
     reasons: list[str]
     runs_from_cache: bool
+    faults: list[str] = field(default_factory=list)
+
+    @property
+    def why_stale(self) -> list[str]:
+        return [*self.reasons, *self.faults]
 
     @property
     def missing_requirement(self) -> str | None:
@@ -53,24 +68,20 @@ class Plan:
         return not all(is_generated(before.get(name, GENERATED)) for name in generated)
 
 
-# One record of a folder's digests is read once, and each use asks the disk about the files again.
-_digests = cache(Digests)
-
-
 def _recipe_changes(step: StepSpec, before: Recipe, now: Recipe) -> Iterator[str]:
     if cells := changed_keys(before.code, now.code):
-        yield f"code changed in cell {first_few(cells)}"
+        yield CellEdit(f"code changed in cell {first_few(cells)}")
     elif list(before.code) != list(now.code):
-        yield "code cells moved"
+        yield CellEdit("code cells moved")
     elif before.displays is not None and (
         cells := changed_keys(before.displays, now.displays or {})
     ):
-        yield f"what cell {first_few(cells)} displays changed"
-    for name in changed_keys(before.parameters, now.parameters):
+        yield CellEdit(f"what cell {first_few(cells)} displays changed")
+    for name in now.parameters | before.parameters:
         old = repr(before.parameters[name]) if name in before.parameters else "unset"
         new = repr(now.parameters[name]) if name in now.parameters else "unset"
-        if not (name in step.parameters and step.parameters[name].is_local):
-            yield f"{name} changed from {old} to {new}"
+        if old != new and not (name in step.parameters and step.parameters[name].is_local):
+            yield Edit(f"{name} changed from {old} to {new}")
     for name in changed_keys(before.data, now.data):
         is_real_now = not is_generated(now.data.get(name, GENERATED))
         if before.data.get(name) == GENERATED and is_real_now:
@@ -85,70 +96,43 @@ def _recipe_changes(step: StepSpec, before: Recipe, now: Recipe) -> Iterator[str
         yield f"the {key} file changed"
 
 
-def _file_changes(root: Path, files: dict[str, str]) -> Iterator[str]:
-    data = [name for name in files if not name.endswith(".py") and (root / name).is_file()]
-    now = _digests(root).of(data)
-    now |= {name: observing.fingerprint(root / name) for name in files.keys() - now.keys()}
-    changed = [name for name in files if files[name] != now[name]]
-    if unsettled := [name for name in changed if files[name] == UNSETTLED]:
-        yield f"{first_few(unsettled)} changed while it ran"
-    if missing := [name for name in changed if now[name] == ABSENT and name not in unsettled]:
-        yield f"{first_few(missing)} is missing"
-    if edited := [name for name in changed if name not in unsettled + missing]:
-        yield f"{first_few(edited)} changed"
-
-
-def _unrecorded_files(step: StepSpec, recorded: dict[str, str]) -> Iterator[str]:
-    """The first release did not see what `%run` or pandas read. The code may name it, though."""
-    words = [word for word in step.quoted_words() if len(word) < 250 and word.isprintable()]
-    paths = {
-        observing.absolute(step.path.parent / x) for word in words for x in (word, f"{word}.py")
-    }
-    names = [x.relative_to(step.root).as_posix() for x in paths if x.is_relative_to(step.root)]
-    if found := sorted(x for x in names if x not in recorded and (step.root / x).is_file()):
-        yield f"its results do not record {first_few(found)}"
-
-
-def files_elsewhere(run: Run, manifest: Manifest) -> set[str]:
-    """Those that a merged result read on its own machine, and that this one never had."""
-    merged = manifest.trace.files.items() & run.record.merged.items()
-    return {name for name, _ in merged if not (run.project.root / name).exists()}
+def _withdrawn_allowances(step: StepSpec, trace: Trace) -> Iterator[str]:
+    for cell in step.notebook.cells:
+        allowed = {*step.may_fail, *([""] if cell.may_fail else [])}
+        if not allowed.issuperset(trace.tolerated.get(cell.id, ())):
+            yield Edit(f"a command that failed in cell {cell.id} is no longer allowed to")
 
 
 def differences(
-    step: StepSpec, manifest: Manifest, now: Recipe, elsewhere: Set[str]
-) -> Iterator[str]:
-    """How the code, settings and outside inputs of a result differ from today's.
-
-    The files that are `elsewhere` are taken to be as they were.
-    """
-    yield from _recipe_changes(step, manifest.recipe, now)
-    library = manifest.trace.library
-    files = manifest.trace.files
-    if library is None:
-        recorded = manifest.recipe.library
-        library = first_release.library_code(recorded, "recordings" in manifest.trace.stored)
-        files = first_release.project_files(recorded, step.path, step.root)
-        yield from _unrecorded_files(step, files)
-    yield from _file_changes(step.root, {k: x for k, x in files.items() if k not in elsewhere})
-    if modules := library.edited_since():
-        yield f"library code changed in {first_few(modules)}"
-    if parts := library.upgraded_since():
-        yield f"the library has a new version of its {first_few(parts)}"
+    run: Run, step: StepSpec, manifest: Manifest, now: Recipe, origin: Origin
+) -> Verdict:
+    """Return how the code, settings and outside inputs of a result differ from today's."""
+    trace = manifest.trace
+    migrate.complete(manifest, step, None)
+    verdict = judge_reads(run, step.name, trace, origin)
+    reasons = [*_recipe_changes(step, manifest.recipe, now), *verdict.reasons]
+    if not reasons and trace.docstrings not in (None, step.docstring_digest()):
+        reasons.append(CellEdit("a docstring changed"))
+    reasons += _withdrawn_allowances(step, trace)
+    if modules := trace.library.edited_since():
+        reasons.append(Edit(f"library code changed in {first_few(modules)}"))
+    if parts := trace.library.upgraded_since():
+        reasons.append(f"the library has a new version of its {first_few(parts)}")
+    return Verdict(reasons, verdict.elsewhere)
 
 
 def other_needs(run: Run, step: StepSpec, manifest: Manifest) -> Iterator[str]:
     if manifest.trace.needs is not None:
         needs = {need.name for need in run.project.with_needs([step.name])[:-1]}
         if others := sorted(needs.symmetric_difference(manifest.trace.needs)):
-            yield f"its needs changed in {first_few(others)}"
+            yield Edit(f"its needs changed in {first_few(others)}")
 
 
 def _events(run: Run, now: Recipe, manifest: Manifest, can_train: bool) -> Iterator[str]:
     for source, files in manifest.trace.inputs.items():
         current = run.manifest(source)
         stored = current.files if current else {}
-        if names := [name for name, digest in files.items() if stored.get(name) != digest]:
+        if names := [name for name, digest in files.items() if stored.get(name, ABSENT) != digest]:
             yield f"{source} changed {first_few(names)}"
     for kind, keys in manifest.trace.absent.items():
         if set(keys) & set(run.project.store.keys(kind)):
@@ -162,7 +146,7 @@ def _events(run: Run, now: Recipe, manifest: Manifest, can_train: bool) -> Itera
 def _damaged_files(run: Run, folder: Path, expected: dict[str, str]) -> list[str]:
     runs = run.folder.parent
     prefix = f"{folder.relative_to(runs).as_posix()}/"
-    found = _digests(runs).of(prefix + name for name in expected)
+    found = digests_under(runs).of(prefix + name for name in expected)
     return [name for name, digest in expected.items() if found.get(prefix + name) != digest]
 
 
@@ -182,7 +166,7 @@ def lost_work(run: Run, step: str) -> list[str]:
 
 
 def _status(run: Run, step: StepSpec, recipe: Recipe) -> list[Status]:
-    needed = [run.manifest(need) for need in step.needs]
+    needed = [run.manifest(need) for need in handoffs_of(run).sources[step.name]]
     status: set[Status] = {mark for need in needed if need for mark in need.status}
     if any(map(is_generated, recipe.data.values())):
         status.add("generated")
@@ -209,20 +193,25 @@ def plan_step(run: Run, step: StepSpec, look: Look = "content") -> Plan:
     reasons = ["it has not run"]
     if manifest:
         damaged = _damaged_files(run, run.folder / step.name, manifest.files)
-        if manifest.recipe.displays is None and NOTEBOOK not in damaged:
-            manifest.recipe.displays = read_notebook(run.folder / step.name / NOTEBOOK).displays()
-        if (elsewhere := files_elsewhere(run, manifest)) and not inputs.missing_requirement:
+        copy = None if NOTEBOOK in damaged else run.folder / step.name / NOTEBOOK
+        migrate.complete(manifest, step, copy)
+        origin: Origin = "archive" if run.is_merged(step.name) else "here"
+        verdict = differences(run, step, manifest, recipe, origin)
+        if (elsewhere := verdict.elsewhere) and not inputs.missing_requirement:
             inputs.missing_requirement = (
                 f"{step.name} needs {first_few(sorted(elsewhere))}, which its archive did not "
                 "bring. Put that in the project, or run the step where it is."
             )
         reasons = [
-            *differences(step, manifest, recipe, elsewhere),
+            *verdict.reasons,
             *_events(run, recipe, manifest, not inputs.missing_requirement),
             *other_needs(run, step, manifest),
         ]
+        if not (manifest.trace.is_fully_observed or reasons or origin == "archive"):
+            reasons += unrecorded_changes(run, step, manifest.trace)
         if damaged:
             reasons.append(f"its stored {first_few(damaged)} is damaged or missing")
     pieces = journal.pieces() if journal and step.from_store and inputs.missing_requirement else ()
     runs_from_cache = any(run.project.store.folder(*piece).is_dir() for piece in pieces)
-    return Plan(step, recipe, manifest, inputs, damaged, reasons, runs_from_cache)
+    faults = handoffs_of(run).faults.get(step.name, [])
+    return Plan(step, recipe, manifest, inputs, damaged, reasons, runs_from_cache, faults)

@@ -11,6 +11,7 @@ from ledgerbook.project.ledger import Entry, Status, Value, visibly
 from ledgerbook.project.notebooks import Notebook, read_notebook
 from ledgerbook.project.records import NOTEBOOK, VALUES, Manifest, Values
 from ledgerbook.project.runs import Run
+from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.plan import Plan, plan_step
 from ledgerbook.runner.quoted import read_quoted
 from ledgerbook.runner.snapshot_plan import plan_from_snapshot
@@ -101,7 +102,8 @@ def read_results(run: Run) -> Results:
     values: dict[str, Values] = {}
     with run.commit_lock():
         run.require_results()
-        for step in run.project.with_needs():
+        handoffs = handoffs_of(run)
+        for step in handoffs.in_order(run.project.with_needs()):
             plan = (plan_from_snapshot if run.snapshot else plan_step)(run, step)
             folder = run.folder / step.name
             if plan.manifest is None:
@@ -110,12 +112,11 @@ def read_results(run: Run) -> Results:
             if plan.damaged or recorded is None:
                 raise _damage(run, plan, recorded)
             status = plan.manifest.status
-            if plan.reasons or any(
-                n not in found or "stale" in found[n].status for n in step.needs
-            ):
+            sources = handoffs.sources[step.name]
+            if plan.why_stale or any(x not in found or "stale" in found[x].status for x in sources):
                 status.append("stale")
             untrained = UNTRAINED in plan.manifest.recipe.models.values() or any(
-                found[need].untrained for need in step.needs if need in found
+                found[need].untrained for need in sources if need in found
             )
             notebook = read_notebook(folder / NOTEBOOK)
             found[step.name] = Result(plan, plan.manifest, notebook, status, untrained)

@@ -1,7 +1,8 @@
-"""Executes stale steps, each as soon as those that it needs are done."""
+"""Goes once through some steps, and executes each stale one when those before it are done."""
 
+import re
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass, field
 from functools import cache
@@ -9,14 +10,24 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ledgerbook import terminal
-from ledgerbook.errors import LedgerbookError, UnavailableError, first_few
+from ledgerbook.errors import LedgerbookError, LongWorkError, UnavailableError, first_few
+from ledgerbook.project.observing import UNSETTLED
+from ledgerbook.project.records import Trace
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
-from ledgerbook.runner.plan import Plan, lost_work, plan_step
+from ledgerbook.runner.accepting import UNOBSERVED
+from ledgerbook.runner.handoffs import handoffs_of
+from ledgerbook.runner.long_work import LONG_SECONDS, Consent
+from ledgerbook.runner.plan import FORCED, Plan, lost_work, plan_step
+from ledgerbook.runner.watching import is_supervised
 from ledgerbook.store.progress import duration
 
 if TYPE_CHECKING:
     from ledgerbook.runner.execution import Execution
+
+# Printing a traceback looks for source files, and importing Matplotlib for its settings.
+_NO_DATA = re.compile(r"\.(py|pyx|pxi|pxd|c|cc|cpp|h)$|matplotlibrc$|<|/ipykernel_\d+")
+_LACKS_INPUT = re.compile(r"\n  (FileNotFound|ModuleNotFound)Error")
 
 
 def _steps_at_once(jobs: int | None) -> int:
@@ -27,24 +38,53 @@ def _steps_at_once(jobs: int | None) -> int:
 
 def _is_alone(step: StepSpec, jobs: int | None) -> bool:
     """torch takes every core, and two notebooks might each want all of a GPU's memory."""
+    if step.needs_kernel and not is_supervised(step):  # Whatever changes is taken for its work.
+        return True
     if step.alone is not None:
         return step.alone
     return "torch" in step.imports or (not jobs and bool(shutil.which("nvidia-smi")))
 
 
-def _by_urgency(steps: Sequence[StepSpec]) -> list[StepSpec]:
+def _by_urgency(steps: Sequence[StepSpec], before: Mapping[str, Set[str]]) -> list[StepSpec]:
     """The head of the longest chain goes first, so that it is not left to run on its own."""
 
     @cache
     def chain(name: str) -> int:
-        return 1 + max((chain(step.name) for step in steps if name in step.needs), default=0)
+        return 1 + max((chain(step.name) for step in steps if name in before[step.name]), default=0)
 
     return sorted(steps, key=lambda step: -chain(step.name))
 
 
+def as_one(errors: Sequence[LedgerbookError]) -> LedgerbookError:
+    return type(errors[0])("\n".join(map(str, errors)))
+
+
+def _may_await_a_file(attempt: Trace) -> bool:
+    """Whether a step that failed had used files which another step might yet write."""
+    data = (name for name in attempt.reads if not _NO_DATA.search(name))
+    return bool(attempt.listings or attempt.assumed_under or attempt.inputs) or any(data)
+
+
+@dataclass
+class Outcome:
+    """What has become of one command's steps, over all its passes.
+
+    Attributes:
+        kept: The steps that cannot run here, and keep their results.
+        disturbed: Those whose inputs someone else changed while they ran.
+        postponed: Those that failed in the last pass and may succeed in the next, each with its
+            error and with what it had read.
+    """
+
+    executed: set[str] = field(default_factory=set)
+    kept: set[str] = field(default_factory=set)
+    disturbed: set[str] = field(default_factory=set)
+    postponed: dict[str, tuple[LedgerbookError, Trace]] = field(default_factory=dict)
+
+
 @dataclass
 class Schedule:
-    """One command's steps. Only kernels run in other threads; it plans and commits in this one.
+    """One pass. Only kernels run in other threads; it plans and commits in this one.
 
     `judge` plans a step whose needs are done. `folder` takes the steps' drafts.
     """
@@ -56,8 +96,8 @@ class Schedule:
     scheduler: str | None
     folder: Path
     board: terminal.Board
-    executed: int = 0
-    kept: int = 0
+    consent: Consent
+    outcome: Outcome
     _done: set[str] = field(default_factory=set)
     _due: dict[str, Plan] = field(default_factory=dict)
     _running: dict[str, Plan] = field(default_factory=dict)
@@ -65,6 +105,14 @@ class Schedule:
     _executions: dict[str, "Execution"] = field(default_factory=dict)
     _not_expected: set[str] = field(default_factory=set)
     _failures: list[LedgerbookError] = field(default_factory=list)
+    # By step, the executions that ran at the same time as it.
+    _beside: dict[str, list["Execution"]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._handoffs = handoffs_of(self.run)
+        self._before = self._handoffs.before
+        self._urgent = _by_urgency(self.steps, self._before)
+        self.outcome.postponed.clear()
 
     def _waiting(self) -> list[StepSpec]:
         judged = {*self._done, *self._due, *self._running}
@@ -83,17 +131,30 @@ class Schedule:
             execution.stop()
 
     def _keep_old_results(self, plan: Plan, error: UnavailableError) -> None:
-        if not plan.manifest or plan.reasons == ["forced"] or self.run.trains_nothing:
+        if not plan.manifest or plan.reasons == [FORCED] or self.run.trains_nothing:
             raise error
+        if plan.reasons == [UNOBSERVED]:
+            terminal.warn(f"{plan.step.name} cannot run here, and stays as it was. {error}")
+            self.outcome.disturbed.add(plan.step.name)
+            return
         terminal.warn(f"{plan.step.name} keeps its old results, marked stale. {error}")
-        self.kept += 1
+        self.outcome.kept.add(plan.step.name)
+
+    def _is_held_up(self, step: StepSpec) -> bool:
+        postponed = self.outcome.postponed
+        return bool(postponed) and bool(postponed.keys() & self._handoffs.upstream(step.name))
 
     def _judge_ready(self) -> None:
         """Only now, since a step that ran again often hands on the same files as before."""
         for step in self._waiting():
-            if self._done.issuperset(step.needs):
+            if self._done.issuperset(self._before[step.name]):
+                settled = self.outcome.kept | self.outcome.disturbed
+                if step.name in settled or self._is_held_up(step):
+                    self._close(step.name)
+                    continue
                 plan = self.judge(step)
                 if plan.reasons and plan.can_run:
+                    self.consent.require_for_cells(plan, self.board.ask)
                     self._due[step.name] = plan
                     continue
                 if plan.reasons:
@@ -104,16 +165,22 @@ class Schedule:
         name = plan.step.name
         number = [step.name for step in self.steps].index(name) + 1
         terminal.say(f"[{number}/{len(self.steps)}] {name}: {'; '.join(plan.reasons)}", "bold")
+        execution = self._execution(plan.step)
+        self._beside[name] = [self._executions[other] for other in self._running]
+        for other in self._running:
+            self._beside[other].append(execution)
+        most_seconds = None if self.consent.is_given(plan) else LONG_SECONDS
+        log = execution.begin(plan, self.jobs, self.scheduler, most_seconds)
         self._running[name] = self._due.pop(name)
-        log = self._execution(plan.step).begin(plan, self.jobs, self.scheduler)
         self.board.add(name, log)
 
     def _start_due(self) -> None:
         most = _steps_at_once(self.jobs)
-        for step in _by_urgency(self.steps) if most > 1 else self.steps:
+        for step in self._urgent if most > 1 else self.steps:
             others = [plan.step for plan in self._running.values()]
             is_exclusive = others and any(_is_alone(x, self.jobs) for x in (step, *others))
-            if step.name in self._due and len(others) < most and not is_exclusive:
+            must_wait = any(self._handoffs.take_turns(step.name, x.name) for x in others)
+            if step.name in self._due and len(others) < most and not (is_exclusive or must_wait):
                 self._start(self._due[step.name])
         if most > 1 and not any(_is_alone(x.step, self.jobs) for x in self._running.values()):
             self._start_next_kernels(most)
@@ -121,7 +188,8 @@ class Schedule:
     def _is_expected(self, step: StepSpec) -> bool:
         if step.name in self._due:
             return True
-        if step.name in self._not_expected or not {*self._done, *self._running} >= {*step.needs}:
+        is_next = {*self._done, *self._running} >= self._before[step.name]
+        if step.name in self._not_expected or not is_next:
             return False
         if not plan_step(self.run, step, "nothing").reasons:
             self._not_expected.add(step.name)
@@ -129,28 +197,54 @@ class Schedule:
 
     def _start_next_kernels(self, most: int) -> None:
         """A kernel and its imports take seconds, which it can spend while its step waits."""
-        for step in _by_urgency(self.steps):
+        for step in self._urgent:
             has_room = len(self._executions) - len(self._running) < min(most, 4)
             is_unstarted = step.name not in self._done and step.name not in self._executions
             if has_room and is_unstarted and self._is_expected(step):
                 self._execution(step)
 
+    def _postpone(self, plan: Plan, error: LedgerbookError, attempt: Trace) -> None:
+        """Keep a failure for later, unless no other step can mend it."""
+        name = plan.step.name
+        if isinstance(error, LongWorkError):
+            self.consent.require(plan, str(error), self.board.ask)
+        elif plan.reasons == [UNOBSERVED] and _LACKS_INPUT.search(str(error)):
+            self.run.failed_copy(name).unlink(missing_ok=True)
+            self._keep_old_results(plan, UnavailableError(error))
+            return
+        elif not _may_await_a_file(attempt) and UNSETTLED not in attempt.reads.values():
+            raise error
+        elif len(self._done) < len(self.steps):
+            terminal.say(
+                f"    {name} · failed, perhaps for want of a file that another step writes"
+            )
+        self.outcome.postponed[name] = error, attempt
+
     def _finish(self, plan: Plan) -> None:
         name = plan.step.name
         self.board.remove(name)
+        execution = self._executions[name]
+        others = {file for x in self._beside.pop(name) if x.watch for file in x.watch.changed()}
         try:
-            manifest = self._executions[name].commit(plan)
+            try:
+                manifest = execution.commit(plan, others)
+            finally:
+                del self._running[name]
+                self._close(name)
         except UnavailableError as error:
             self._keep_old_results(plan, error)
             return
-        finally:
-            del self._running[name]
-            self._close(name)
+        except LedgerbookError as error:
+            self._postpone(plan, error, execution.trace)
+            return
         terminal.say(f"    {name} · done in {duration(manifest.seconds)}")
-        self.executed += 1
+        self.outcome.executed.add(name)
+        unsettled = [x for x, found in manifest.trace.reads.items() if found == UNSETTLED]
+        if set(unsettled) - others and not (execution.watch and execution.watch.needs_repeat):
+            terminal.warn(f"{first_few(unsettled)} changed while {name} ran, so it is stale.")
+            self.outcome.disturbed.add(name)
         # This notes the digests of the new files, which keeps the next command quick.
         lost_work(self.run, name)
-        plan_step(self.run, plan.step, "nothing")
 
     def _advance(self) -> None:
         if not self._failures:
@@ -188,4 +282,5 @@ class Schedule:
             for execution in self._executions.values():
                 execution.stop()
         if self._failures:
-            raise type(self._failures[0])("\n".join(map(str, self._failures)))
+            postponed = (x for x, _ in self.outcome.postponed.values())
+            raise as_one([*self._failures, *(x for x in postponed if type(x) is not LongWorkError)])

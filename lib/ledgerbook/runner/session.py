@@ -1,80 +1,53 @@
 """What the runner does inside a step's kernel, before its first cell and after its last."""
 
 import os
-import re
 import sys
 import time
 import warnings
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
 from IPython.core.getipython import get_ipython
 
 from ledgerbook.files import write_record
-from ledgerbook.inputs.datasets import cache_folder
 from ledgerbook.project.helpers import make_importable
 from ledgerbook.project.ledger import Entry
 from ledgerbook.project.library import LibraryCode, module_file
 from ledgerbook.project.notebooks import read_notebook
-from ledgerbook.project.observing import Observer, Scope, absolute, unobserved
+from ledgerbook.project.observing import unobserved
 from ledgerbook.project.records import Values
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.runner.cache import Cache, add_versions
 from ledgerbook.runner.protocol import NOTICE_VARIABLE, RESULT_FILE, Notice, Request, Result
+from ledgerbook.runner.shell import Shell
 from ledgerbook.runner.warm_up import warm_up
 from ledgerbook.store.environment import environment, other_packages
+from ledgerbook.tracking import generators, module_state, packages, recording, variables
 
 
 @dataclass
 class Session:
-    """`entries` are the step's ledger entries."""
+    """`entries` are the step's ledger entries, and `read_variables` grows as it runs."""
 
     request: Request
     run: Run
     spec: StepSpec
     cache: Cache
-    observer: Observer
+    shell: Shell
+    read_variables: set[str]
     entries: dict[str, Entry] = field(default_factory=dict)
-    failed_commands: list[str] = field(default_factory=list)
 
 
 current: Session | None = None
 
 
-def project_scope(root: Path) -> Scope:
-    """Results and downloads are no project files, wherever they lie."""
-    folders = [root / "runs", root / "runs" / "_store", root / "report" / "_output", cache_folder()]
-    return Scope(root, [x for folder in folders for x in (absolute(folder), folder.resolve())])
-
-
-def declared_inputs(request: Request) -> dict[Path, str]:
-    """The digest of each input that the suite declares, by its path."""
-    recipe = request.recipe
-    inputs = request.inputs
-    digests: dict[Path, str] = {}
-    for name, files in inputs.data.items():
-        digests |= {path: f"{recipe.data[name]} {key}" for key, path in (files or {}).items()}
-    for key, digest in recipe.models.items():
-        if path := inputs.models[recipe.parameters[key]].path:
-            digests[path] = digest
-    for key, digest in recipe.files.items():
-        path = inputs.files[recipe.parameters[key]]
-        digests[path] = f"{path.name} {digest}"
-    return {absolute(path): digest for path, digest in digests.items()}
-
-
-def _note_failed_commands(failed: list[str]) -> None:
-    """IPython goes on after a `!command` that fails, and leaves its status in a variable."""
-    shell: Any = get_ipython()
-
-    def after(result: Any) -> None:
-        commands = re.findall(r"(?m)^\s*!(.+)", result.info.raw_cell) if result else []
-        if commands and shell.user_ns.get("_exit_code"):
-            failed.append(commands[-1].strip())
-
-    shell.events.register("post_run_cell", after)
+def watch_notebook() -> None:
+    """Start to note the state that a notebook sets, which its jobs must be sent."""
+    recording.install_hook()
+    variables.install_hook()
+    generators.install_hook()
+    module_state.install_hook()
+    module_state.note_loaded_modules()
 
 
 def begin() -> None:
@@ -83,48 +56,43 @@ def begin() -> None:
     make_importable(notice.root)
     warnings.filterwarnings("ignore", "IProgress not found")  # tqdm's, of no use in a batch
     notebook = read_notebook(notice.notebook)
-    early = Observer(project_scope(notice.root))
-    with early:
-        warm_up(notebook, notice.request.exists)
-    while not notice.request.exists():
-        time.sleep(0.01)
-    request = Request.model_validate_json(notice.request.read_bytes())
-    run = open_run(Project(request.root), name=request.run)
-    spec = run.project.steps[request.step]
-    spec.defaults()  # Reads the notebook now, which is no input of its own.
-    known = declared_inputs(request)
-    scope = project_scope(request.root)
-    scope.declared = dict.fromkeys(known, request.inputs.looked_at)
-    cache = Cache(run, spec.name, request, scope, lambda: request.inputs.missing_requirement)
-    cache.known = known
-    observer = Observer(scope, early.files)
-    observer.start()
-    for path in known:
-        observer.expect(path)
-    current = Session(request, run, spec, cache, observer)
-    _note_failed_commands(current.failed_commands)
+    packages.tools()
+    watch_notebook()
+    recording.Recording(notice.log, is_step=True)
+    warm_up(notebook, notice.request.exists)
+    with unobserved():
+        while not notice.request.exists():
+            time.sleep(0.01)
+        request = Request.model_validate_json(notice.request.read_bytes())
+        run = open_run(Project(request.root), name=request.run)
+        spec = run.project.steps[request.step]
+        shell = Shell(get_ipython(), notebook, spec.may_fail)
+        scope = request.scope(run.project)
+        cache = Cache(run, spec.name, request, scope, lambda: request.inputs.missing_requirement)
+    cache.known = request.declared_inputs()
+    cache.running_cell = lambda: shell.cell.id if shell.cell else None
+    current = Session(request, run, spec, cache, shell, variables.start_reading())
 
 
 def finish() -> None:
     assert current
-    request = current.request
     cache = current.cache
-    observer = current.observer
-    texts = [value for value in request.recipe.parameters.values() if isinstance(value, str)]
-    observer.add_named({*current.spec.quoted_words(), *texts}, [current.spec.path.parent])
-    observer.stop()
+    trace = cache.trace
     with unobserved():
-        cache.note_files(observer.files)
         imported = filter(module_file, list(sys.modules))
-        cache.trace.library = LibraryCode.of(cache.modules.union(imported))
-        add_versions(cache.trace.environment, environment())
-        add_versions(cache.trace.packages, other_packages())
+        trace.library = LibraryCode.of(cache.modules.union(imported))
+        trace.variables |= dict.fromkeys(current.read_variables, "")  # The runner has the values.
+        trace.tolerated = current.shell.tolerated
+        add_versions(trace.environment, environment())
+        add_versions(trace.packages, other_packages())
+        add_versions(trace.distributions, packages.loaded_distributions())
         cache.write_journal(is_final=True)
-        untracked = sorted(observer.untracked | cache.untracked)
+        scheduler = current.request.scheduler
         result = Result(
             values=Values(entries=current.entries),
-            trace=cache.trace,
-            untracked=untracked,
-            failed_commands=current.failed_commands,
+            trace=trace,
+            search_path=list(map(os.path.abspath, sys.path)),
+            unversioned=packages.unversioned_files(set(sys.modules) - packages.tools()),
+            own_ports=[scheduler.rpartition(":")[2]] if scheduler else [],
         )
-        write_record(request.folder / RESULT_FILE, result)
+        write_record(current.request.folder / RESULT_FILE, result)

@@ -44,11 +44,9 @@ def plan_from_snapshot(run: Run, step: StepSpec) -> Plan:
     if manifest is None:
         return Plan(step, Recipe(code={}, parameters={}), None, Inputs(), [], [], False)
     recipe = _recipe(run, step, manifest.recipe)
-    read = manifest.trace.files
-    absent = {name for name in read if not (name.endswith(".py") or (step.root / name).exists())}
     reasons = [
         *manifest.stale,
-        *differences(step, manifest, recipe, absent),
+        *differences(run, step, manifest, recipe, "snapshot").reasons,
         *other_needs(run, step, manifest),
     ]
     damaged = damaged_files(run.folder / step.name, manifest.files)

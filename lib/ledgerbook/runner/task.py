@@ -2,104 +2,140 @@
 
 import contextlib
 import os
+import re
 import shutil
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
 from threadpoolctl import threadpool_limits
 
 from ledgerbook import importing
-from ledgerbook.errors import InputError, LedgerbookError, first_few
-from ledgerbook.files import changed_keys, read_record, write_record
+from ledgerbook.errors import InputError, first_few
+from ledgerbook.files import read_record
 from ledgerbook.project import observing
-from ledgerbook.project.fingerprints import code_digest
-from ledgerbook.project.library import LibraryCode
-from ledgerbook.project.observing import Observer, Scope, module_source
-from ledgerbook.store.entries import CHECKPOINT, Provenance
+from ledgerbook.store.entries import CHECKPOINT, MERGED, Dependencies, Provenance
 from ledgerbook.store.progress import Progress
 from ledgerbook.store.slots import Slots
 from ledgerbook.store.work import Work
+from ledgerbook.tracking import configurations, module_state, packages, variables
+from ledgerbook.tracking.jobs import Keeper, Watch
+from ledgerbook.tracking.keys import Code
+from ledgerbook.tracking.parcel import Call, Parcel, Unsent
+from ledgerbook.tracking.scope import Scope
+from ledgerbook.tracking.validity import Circumstances
 
-# Beside a checkpoint: the project files that were read on the way to it.
+# Beside a checkpoint: what was read on the way to it.
 READS = "reads.json"
-Call = tuple[Callable[..., object], Mapping[str, Any]]
+_UNDEFINED = re.compile(r"'(\w+)' is not defined|^'(\w+)'$")
 
 
-def fingerprints_now(root: Path, reads: Mapping[str, str]) -> dict[str, str]:
-    return {name: observing.fingerprint(root / name) for name in reads}
-
-
-@dataclass(frozen=True)
-class Code:
-    """The code that a job's key covers: the digests of the user's modules, and the library's.
-
-    `words` are its texts, which may name files. Code that `is_dynamic` imports modules by name.
-    """
-
-    modules: dict[Path, str]
-    library: LibraryCode
-    words: set[str]
-    is_dynamic: bool
-
-    def require_unchanged(self) -> None:
-        """Work must not be stored under the key of other code than made it."""
-        edited = [
-            x.name for x, digest in self.modules.items() if code_digest(module_source(x)) != digest
-        ]
-        if edited := edited or self.library.edited_since():
-            raise LedgerbookError(
-                f"The code of {first_few(edited)} is not the same here as in the notebook's "
-                "kernel. Run again, after restarting any Dask workers or the kernel in JupyterLab."
-            )
+def _notebook_names() -> set[str]:
+    return {name for name in vars(sys.modules["__main__"]) if not name.startswith("_")}
 
 
 @dataclass(frozen=True)
 class Task:
-    """Fills a folder of the store by calling the user's function, and notes what that reads."""
+    """Fills a folder of the store by calling a function, and notes what that depends on.
 
-    call: Call | bytes
+    Only the library's own functions are ever given as a `Call`, and so run on the notebook's own
+    objects. `at_hand` has further arguments, which a job in the notebook's process gets uncopied.
+    """
+
+    call: Call | Unsent | Parcel
+    key: str
     code: Code
     scope: Scope
+    today: Circumstances
     paths: set[Path]
     resume: Path
     wants_gpu: bool
     one_thread: bool
     progress: Progress
+    environment: Mapping[str, str | None]
+    at_hand: Mapping[str, Any] = field(default_factory=dict)
     slots: Slots | None = None
     search_path: list[str] = field(default_factory=lambda: list(map(os.path.abspath, sys.path)))
     working_folder: Path = field(default_factory=Path.cwd)
+    notebook_names: set[str] = field(default_factory=_notebook_names)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # A worker can unpickle the function only once it can import the project's modules.
-        call = self.call if isinstance(self.call, bytes) else cloudpickle.dumps(self.call)
+        assert isinstance(self.call, Unsent | Parcel)
+        call = self.call.parcel() if isinstance(self.call, Unsent) else self.call
         return Task, tuple(vars(replace(self, call=call)).values())
 
-    def _load(self) -> Call:
-        if not isinstance(self.call, bytes):
-            return self.call
-        own = [x for x in self.search_path if not observing.is_installed(x + os.sep)]
-        sys.path[:0] = [place for place in own if place not in sys.path]
-        with contextlib.suppress(FileNotFoundError):  # A Dask worker may share only runs/.
-            os.chdir(self.working_folder)
-        observing.watch_imports()
-        observing.forget_edited_modules(self.scope.root)
-        with importing.quickly():
-            function, arguments = cloudpickle.loads(self.call)
-        return function, arguments
+    def _prepare_process(self, undo: contextlib.ExitStack) -> None:
+        """Give the process the notebook's folder and search path, and none of a job's leavings."""
+        undo.callback(sys.path.__setitem__, slice(None), list(sys.path))
+        undo.callback(os.chdir, Path.cwd())
+        if isinstance(self.call, Parcel):
+            own = [x for x in self.search_path if not observing.is_installed(x + os.sep)]
+            sys.path[:] = [*own, *(place for place in sys.path if place not in own)]
+            with contextlib.suppress(FileNotFoundError):  # A Dask worker may share only runs/.
+                os.chdir(self.working_folder)
+        if self.code.is_library:
+            if isinstance(self.call, Parcel):
+                observing.forget_edited_modules(self.scope.root)
+        else:
+            undo.enter_context(module_state.hook_paused())
+            undo.enter_context(observing.own_modules_set_aside())
 
-    def _earlier_reads(self) -> dict[str, str]:
-        """What the checkpoint was made from. It is dropped if any of that has changed."""
-        earlier = read_record(self.resume / READS, Provenance) or Provenance()
-        if changed := changed_keys(earlier.reads, fingerprints_now(self.scope.root, earlier.reads)):
+    def _load(self, undo: contextlib.ExitStack) -> Call:
+        if isinstance(self.call, Call):
+            return self.call
+        parcel = self.call.parcel() if isinstance(self.call, Unsent) else self.call
+        with importing.quickly():
+            call = parcel.opened()
+        if not self.code.is_library:
+            undo.callback(sys.modules.__setitem__, "__main__", sys.modules["__main__"])
+            sys.modules["__main__"] = call.as_main()
+        undo.enter_context(configurations.applied(call.surroundings.options))
+        for setting in call.surroundings.settings:
+            setting.apply(undo)
+        return call
+
+    def _earlier_reads(self) -> Dependencies:
+        """Return what the checkpoint was made from. It is dropped if any of that has changed."""
+        earlier = read_record(self.resume / READS, Dependencies) or Dependencies()
+        if changed := self.today.differences(earlier, (self.resume / MERGED).exists()):
             self.progress(f"starting anew, since {first_few(changed)} changed", 0, 0)
             shutil.rmtree(self.resume)
-            return {}
-        return earlier.reads
+            return Dependencies()
+        return earlier
+
+    def _run(self, call: Call, work: Work) -> dict[str, str]:
+        """Return the digests of the global random generators that it drew from."""
+        seeds = self.today.seeds
+        with contextlib.ExitStack() as stack:
+            drawn: dict[str, str] = {}
+            if seeds and not self.code.is_library:
+                drawn = stack.enter_context(
+                    seeds.for_job(self.key, self.code.packages, self.wants_gpu)
+                )
+            # The order of a threaded sum depends on the thread count, so one thread keeps results
+            # the same for any number of workers.
+            if self.one_thread:
+                stack.enter_context(threadpool_limits(1))
+            try:
+                call.function(work, **call.arguments, **self.at_hand)
+            except Exception as error:
+                self._explain_missing_name(error)
+                raise
+        return drawn
+
+    def _explain_missing_name(self, error: Exception) -> None:
+        is_lookup = not isinstance(error, KeyError) or any(
+            "globals(" in x for x in self.code.sources
+        )
+        found = _UNDEFINED.search(str(error))
+        if is_lookup and found and (name := found[1] or found[2]) in self.notebook_names:
+            raise InputError(
+                f"A job looked for the notebook's `{name}`, which its code does not name and so "
+                "was not sent to it. Pass it as an argument."
+            ) from error
 
     def __call__(self, folder: Path) -> Provenance:
         with self.slots.one() if self.slots else contextlib.nullcontext():
@@ -107,36 +143,35 @@ class Task:
 
     def _fill(self, folder: Path) -> Provenance:
         began = time.monotonic()
-        function, arguments = self._load()
-        self.code.require_unchanged()
-        earlier = self._earlier_reads()
-        self.resume.mkdir(parents=True, exist_ok=True)
+        packages.tools()
         work = Work(folder, self.resume / CHECKPOINT, self.wants_gpu, self.progress)
-
-        def keep_reads(files: dict[str, str]) -> None:
-            write_record(self.resume / READS, Provenance(reads=files))
-
-        observer = Observer(self.scope, earlier, keep_reads)
-        # The order of a threaded sum depends on the thread count, so one thread keeps results
-        # the same for any number of workers.
-        with threadpool_limits(1) if self.one_thread else contextlib.nullcontext(), observer:
-            for path in self.paths:
-                observer.expect(path)
-            function(work, **arguments)
-            observer.add_named(
-                self.code.words, [Path.cwd(), *(x.parent for x in self.code.modules)]
+        with contextlib.ExitStack() as undo:
+            self._prepare_process(undo)
+            read_variables = undo.enter_context(variables.for_job(self.environment))
+            earlier = self._earlier_reads()
+            self.resume.mkdir(parents=True, exist_ok=True)
+            watch = Watch(self.code, self.scope, self.today, self.paths, earlier, read_variables)
+            undo.callback(watch.stop)
+            seeded = (
+                self.today.seeds.states if self.today.seeds and not self.code.is_library else ()
             )
-            if self.code.is_dynamic:
-                observer.add_imported()
-        self.code.require_unchanged()
+            keeper = Keeper(watch, self.resume / READS, {x: self.today.context(x) for x in seeded})
+            undo.callback(keeper.stop)
+            work._before_checkpoint = keeper.update
+            call = self._load(undo)
+            self.code.require_unchanged()
+            drawn = self._run(call, work)
+            self.code.require_unchanged()
+            dependencies = watch.dependencies()
+            dependencies.context |= drawn
         if not any(folder.iterdir()):
             raise InputError(
                 "The cached function wrote nothing, and what it returns is not kept. Save its "
                 "results in work.folder."
             )
         return Provenance(
-            reads=observer.files,
-            untracked=sorted(observer.untracked),
+            **dict(dependencies),
+            distributions=packages.loaded_distributions(),
             seconds=round(time.monotonic() - began, 2),
             startup_seconds=round((work._first_progress or began) - began, 2),
             stage_seconds=work._stage_seconds,

@@ -17,7 +17,7 @@ from ledgerbook.files import (
 )
 from ledgerbook.git import commit_of, git
 from ledgerbook.project.notebooks import read_notebook
-from ledgerbook.project.parameters import with_short_paths
+from ledgerbook.project.parameters import with_short_paths, without_folders
 from ledgerbook.project.records import (
     MANIFEST,
     NOTEBOOK,
@@ -25,50 +25,48 @@ from ledgerbook.project.records import (
     VALUES,
     Snapshot,
     SnapshotManifest,
+    Trace,
     Values,
 )
 from ledgerbook.project.runs import Run, snapshot_folder
 from ledgerbook.report.document import Document
 from ledgerbook.report.stitch import stitch
 from ledgerbook.runner.results import Result, Results, read_results
+from ledgerbook.snapshot.names import SharedNames
 from ledgerbook.snapshot.outputs import notebook_text
 from ledgerbook.snapshot.predictions import is_same_table, metrics_by_file, write_reduced
+from ledgerbook.snapshot.requirements import REQUIREMENTS, requirements_text
 from ledgerbook.staging import clear_leftovers, staging_folder
 
 _FOR_GIT = {
     ".gitattributes": "# Checksums cover these files, so git must leave their line endings alone.\n"
     "* -text linguist-generated\n",
     ".gitignore": "# All of this belongs in git, whatever the project ignores.\n!*.json\n"
-    "!*.ipynb\n!*.parquet\n!*/\n",
+    "!*.ipynb\n!*.parquet\n!*.txt\n!*/\n",
 }
 
 
-def _shared_files(results: Results) -> set[str]:
-    """Those that the steps read and a clone may have. The names of the others stay private."""
-    root = results.run.project.root
-    read = {name for result in results.steps.values() for name in result.manifest.trace.files}
-    listed = git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-    if listed:
-        return read.intersection(listed.split("\0"))
-    return {name for name in read if not name.startswith("data/") and (root / name).is_file()}
-
-
-def _manifest(result: Result, shared: set[str], folder: Path) -> SnapshotManifest:
+def _manifest(result: Result, shared: SharedNames, folder: Path) -> SnapshotManifest:
     whole = result.manifest
     files = folder_digests(folder)
-    read = {name: digest for name, digest in whole.trace.files.items() if name in shared}
     parameters = with_short_paths(whole.recipe.parameters)
     return SnapshotManifest(
         recipe=whole.recipe.model_copy(update={"parameters": parameters}),
-        trace=whole.trace.model_copy(update={"files": read, "inputs": {}, "stored_seconds": 0.0}),
+        trace=shared.trace(whole.trace),
         files=files,
         seconds=whole.seconds,
         originals={name: whole.files[name] for name in files if name not in (NOTEBOOK, VALUES)},
-        stale=result.plan.reasons,
+        stale=list(map(without_folders, result.plan.why_stale)),
     )
 
 
-def _write_step(name: str, document: Document, shared: set[str], folder: Path, old: Path) -> None:
+def _without_git(trace: Trace) -> Trace:
+    return trace.model_copy(update={"in_git": []})
+
+
+def _write_step(
+    name: str, document: Document, shared: SharedNames, folder: Path, old: Path
+) -> None:
     """Where the result is the same as in the folder `old`, so are the bytes."""
     result = document.results.steps[name]
     source = document.results.run.folder / name
@@ -86,6 +84,8 @@ def _write_step(name: str, document: Document, shared: set[str], folder: Path, o
     manifest = _manifest(result, shared, folder)
     if before and (before.files, before.recipe) == (manifest.files, manifest.recipe):
         manifest.seconds = before.seconds
+        if _without_git(before.trace) == _without_git(manifest.trace):
+            manifest.trace = before.trace  # Or else committing it would be a reason for a new one.
     write_record(folder / MANIFEST, manifest)
 
 
@@ -117,6 +117,7 @@ def _index(run: Run, steps: dict[str, str], before: Snapshot | None) -> Snapshot
     profile = run.profile.model_copy(update={"set": with_short_paths(run.profile.set)})
     record |= with_short_paths({"profile": run.record.profile})
     record |= {"profile_copy": profile, "overrides": with_short_paths(run.record.overrides)}
+    record |= {"defaults": with_short_paths(run.record.defaults)}
     index = Snapshot.model_validate(record | {"merged": {}, "steps": steps})
     # Or else committing a snapshot would be a reason for a new one.
     if before and before.model_copy(update={"commit": None, "uncommitted": False}) == index:
@@ -145,7 +146,7 @@ def _install(index: Snapshot, staged: Path, target: Path) -> list[str]:
 def _summarise(results: Results, target: Path, changed: list[str]) -> None:
     run = results.run
     shown = target.relative_to(run.project.root).as_posix()
-    if stale := [name for name, result in results.steps.items() if result.plan.reasons]:
+    if stale := [name for name, result in results.steps.items() if result.plan.why_stale]:
         terminal.warn(f"`check` will refuse this snapshot, as it has stale {first_few(stale)}.")
     if git(run.project.root, "check-ignore", f"{shown}/{SNAPSHOT}"):
         terminal.warn(f"git ignores {shown}. Take it out of .gitignore to share it.")
@@ -163,10 +164,11 @@ def write_snapshot(run: Run) -> None:
         results = read_results(run)
         _require_no_loss(results, target)
         document = stitch(results).document
-        shared = _shared_files(results)
+        shared = SharedNames(root)
         for name in results.steps:
             _write_step(name, document, shared, staged / name, target / name)
         steps = {name: file_digest(staged / name / MANIFEST) for name in results.steps}
         index = _index(run, steps, read_record(target / SNAPSHOT, Snapshot))
         changed = _install(index, staged, target)
+        write_atomically(target / REQUIREMENTS, requirements_text(results))
     _summarise(results, target, changed)

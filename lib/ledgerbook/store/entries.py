@@ -13,18 +13,44 @@ from ledgerbook.store.environment import environment, other_packages
 
 RECORD = "entry.json"
 CHECKPOINT = "checkpoint"
+# This file marks the folder of a step or of stored work that came in an archive.
+MERGED = ".merged"
 
 
-class Provenance(BaseModel):
-    """How a job went.
+class Dependencies(BaseModel):
+    """What a step or a job was seen to depend on.
 
-    `reads` has the fingerprint of each project file that it opened, and `untracked` the files
-    that it opened elsewhere. Of its `seconds`, `startup_seconds` passed before its first progress.
-    `stage_seconds` are those of its stages, by the parameter that gives each one's epochs.
+    A path is named from the project's root, unless the code gave the whole of one outside it.
+
+    Attributes:
+        reads: The fingerprint of each path that it read or asked about.
+        listings: The names in each folder that it listed.
+        variables: A salted digest of each environment variable that the user's code read.
+        context: For a job, each global random generator from which it drew without seeding it,
+            and its working folder if it read files.
+        assumed: Where reads could not be seen, the fingerprint of each file that it may have read.
+        assumed_under: The folders that those were sought in. With a final "/", at any depth.
+        network: Whether it connected to a network address.
     """
 
     reads: dict[str, str] = Field(default_factory=dict)
-    untracked: list[str] = Field(default_factory=list)
+    listings: dict[str, list[str]] = Field(default_factory=dict)
+    variables: dict[str, str] = Field(default_factory=dict)
+    context: dict[str, str] = Field(default_factory=dict)
+    assumed: dict[str, str] = Field(default_factory=dict)
+    assumed_under: list[str] = Field(default_factory=list)
+    network: bool = False
+
+
+class Provenance(Dependencies):
+    """How a job went.
+
+    Of its `seconds`, `startup_seconds` passed before its first progress. `stage_seconds` are those
+    of its stages, by the parameter that gives each one's epochs. `distributions` has the
+    versions of the installed packages that it imported, by the names that pip knows.
+    """
+
+    distributions: dict[str, str] = Field(default_factory=dict)
     seconds: float = 0
     startup_seconds: float = 0
     stage_seconds: dict[str, float] = Field(default_factory=dict)

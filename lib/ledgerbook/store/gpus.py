@@ -1,17 +1,15 @@
 """Shares this machine's GPUs between the jobs of all the steps that are running."""
 
 import contextlib
-import os
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from filelock import Timeout
-from joblib.externals.loky import ProcessPoolExecutor
 
 from ledgerbook.store.entries import Build, Store
 from ledgerbook.store.slots import Slots
-from ledgerbook.store.workers import explaining_deaths, make_one, watch_parent
+from ledgerbook.store.workers import explaining_deaths, make_one, start_workers
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 
@@ -24,9 +22,7 @@ class _Worker:
         self.gpu = gpu
         self._lock = slots.gpu(gpu)
         self._lock.acquire(timeout=0)
-        self.executor = ProcessPoolExecutor(
-            1, initializer=watch_parent, initargs=(os.getpid(),), env={"CUDA_VISIBLE_DEVICES": gpu}
-        )
+        self.executor = start_workers(1, {"CUDA_VISIBLE_DEVICES": gpu})
 
     def close(self, kill: bool = False) -> None:
         self.executor.shutdown(kill_workers=kill)

@@ -1,7 +1,7 @@
 """What a cached function is given."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -22,11 +22,17 @@ class Work:
 
     def __init__(self, folder: Path, checkpoint: Path, wants_gpu: bool, progress: Progress) -> None:
         self.folder = folder
-        self.checkpoint = checkpoint
+        self._checkpoint = checkpoint
+        self._before_checkpoint: Callable[[], None] = lambda: None
         self._wants_gpu = wants_gpu
         self._progress = progress
         self._first_progress: float | None = None
         self._stage_seconds: dict[str, float] = {}
+
+    @property
+    def checkpoint(self) -> Path:
+        self._before_checkpoint()
+        return self._checkpoint
 
     @cached_property
     def device(self) -> str:

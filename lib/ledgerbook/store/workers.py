@@ -1,22 +1,29 @@
 """Spreads stored work over this machine's cores."""
 
 import contextlib
+import multiprocessing
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
 
 from ledgerbook.errors import LedgerbookError
 from ledgerbook.store.entries import Build, Store
+from ledgerbook.supervisor.events import WORKER
 
 # torch has one random state a process, which two threads of a Dask worker would share.
 _ONE_AT_A_TIME = threading.Lock()
+_THREAD_COUNTS = [f"{x}_NUM_THREADS" for x in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")]
+_IDLE_SECONDS = 300
 
 
-def watch_parent(parent: int) -> None:
+def _watch_parent(parent: int) -> None:
     """A killed kernel cannot stop its workers, so each one watches for that itself."""
 
     def watch() -> None:
@@ -25,6 +32,22 @@ def watch_parent(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def _prepare_worker(parent: int, start_method: str | None) -> None:
+    _watch_parent(parent)
+    # loky makes itself the way to start processes, which a DataLoader's workers cannot use.
+    multiprocessing.set_start_method(start_method, force=True)
+
+
+def start_workers(count: int, variables: Mapping[str, str]) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(
+        count,
+        timeout=_IDLE_SECONDS,
+        initializer=_prepare_worker,
+        initargs=(os.getpid(), multiprocessing.get_start_method(allow_none=True)),
+        env={**variables, WORKER: "1"},
+    )
 
 
 def make_one(store: Store, kind: str, key: str, build: Build) -> str:
@@ -48,17 +71,49 @@ def explaining_deaths(kind: str) -> Iterator[None]:
         ) from None
 
 
+class _Pool:
+    """Workers that are kept from one call to the next, since their imports take seconds."""
+
+    def __init__(self) -> None:
+        self._executor: ProcessPoolExecutor | None = None
+        self._size = 0
+        self._variables: Mapping[str, str | None] = {}
+
+    def executor(self, size: int, variables: Mapping[str, str | None]) -> ProcessPoolExecutor:
+        """Libraries read their `variables` on import, so other ones take new workers."""
+        if self._executor is None or size > self._size or variables != self._variables:
+            self.close()
+            self._executor = start_workers(size, dict.fromkeys(_THREAD_COUNTS, "1"))
+            self._size, self._variables = size, variables
+        return self._executor
+
+    def close(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+            self._executor = None
+
+
+_pool = _Pool()
+
+
 def make_all(
-    store: Store, kind: str, builds: Mapping[str, Build], jobs: int | None
+    store: Store,
+    kind: str,
+    builds: Mapping[str, Build],
+    n_workers: int,
+    variables: Mapping[str, str | None],
 ) -> Iterator[str]:
     """Yield each key as its work is stored. Workers store it themselves, so a crash loses none."""
-    parallel = Parallel(
-        n_jobs=count_workers(len(builds), jobs),
-        return_as="generator_unordered",
-        batch_size=1,
-        max_nbytes=None,
-        initializer=watch_parent,
-        initargs=(os.getpid(),),
-    )
-    with explaining_deaths(kind):
-        yield from parallel(delayed(make_one)(store, kind, *item) for item in builds.items())
+    executor = _pool.executor(n_workers, variables)
+    waiting = deque(builds.items())
+    running: set[Future[str]] = set()
+    try:
+        with explaining_deaths(kind):
+            while waiting or running:
+                while waiting and len(running) < n_workers:
+                    running.add(executor.submit(make_one, store, kind, *waiting.popleft()))
+                done, running = wait(running, return_when=FIRST_COMPLETED)
+                yield from (future.result() for future in done)
+    except BaseException:
+        _pool.close()
+        raise

@@ -10,12 +10,14 @@ from ledgerbook.files import changed_keys
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import is_generated
 from ledgerbook.project import profiles
-from ledgerbook.project.observing import ABSENT, UNSETTLED, fingerprint
-from ledgerbook.project.records import GENERATED, MANIFEST, Manifest, Recipe
+from ledgerbook.project.observing import ABSENT
+from ledgerbook.project.records import GENERATED, Recipe
 from ledgerbook.project.runs import SETTINGS, Run, open_run
 from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.runner.plan import plan_step
 from ledgerbook.store.entries import RECORD, StoreEntry
+from ledgerbook.tracking import contents
+from ledgerbook.tracking.scope import is_outside
 from ledgerbook.transfer.archive import Archive
 
 HERE = "this project"
@@ -78,17 +80,6 @@ def _joint_parts(run: Run, archives: Sequence[Archive]) -> dict[str, list[int] |
     return joint
 
 
-def _files_not_here(project: Project, archive: Archive) -> Iterator[tuple[str, str]]:
-    """With their fingerprints. Code is not among them, since a result must have its code."""
-    for step in archive.folders("steps", 1):
-        for name, digest in archive.record(
-            f"steps/{step}/{MANIFEST}", Manifest
-        ).trace.files.items():
-            is_data = not name.endswith(".py") and digest not in (ABSENT, UNSETTLED)
-            if is_data and not (project.root / name).exists():
-                yield name, digest
-
-
 def _joint_inputs(run: Run, archives: Sequence[Archive]) -> dict[str, str]:
     merged = dict(run.record.merged)
     for recipe in (packed.recipe for x in archives for packed in x.index.steps.values()):
@@ -97,9 +88,6 @@ def _joint_inputs(run: Run, archives: Sequence[Archive]) -> dict[str, str]:
         for source, digest in (recipe.data | paths).items():
             if digest not in (GENERATED, UNTRAINED, ABSENT):
                 merged.setdefault(source, digest)
-    for archive in archives:
-        for name, digest in _files_not_here(run.project, archive):
-            merged.setdefault(name, digest)
     return merged
 
 
@@ -167,7 +155,9 @@ def _differing_reads(project: Project, archive: Archive) -> Iterator[str]:
             for name, digest in archive.record(f"store/{piece}/{RECORD}", StoreEntry).reads.items():
                 versions.setdefault(name, set()).add(digest)
         for name, theirs in sorted(versions.items()):
-            if fingerprint(project.root / name) not in {ABSENT, *theirs}:
+            read = {digest for digest in theirs if not contents.is_look(digest)}
+            ours = {contents.fingerprints(project.root, {name: x})[name] for x in read}
+            if ours and not ours & {ABSENT, *theirs} and not is_outside(name):
                 yield f"{step}: the work in {archive.path} was made from another {name}."
 
 

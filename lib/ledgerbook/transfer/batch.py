@@ -107,7 +107,7 @@ def _run_job(project: Project, job: Job, inputs: Path) -> int:
         merge(project, archives, None, job.run)
     run = open_run(project, name=job.run, assignments=job.settings)
     with run.exclusive("running"):
-        run_steps(run, steps)
+        run_steps(run, steps, yes=True)  # Whoever pushed the notebook has asked for it.
     return n_gpus
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
-from ledgerbook.store.entries import CHECKPOINT
+from ledgerbook.store.entries import CHECKPOINT, MERGED
 
 
 def _files(path: Path) -> list[Path]:
@@ -42,7 +42,9 @@ def is_further(theirs: int, ours: int) -> bool:
 
 
 def members(resume: Path) -> dict[str, Path]:
-    return {file.relative_to(resume).as_posix(): file for file in _files(resume)}
+    return {
+        file.relative_to(resume).as_posix(): file for file in _files(resume) if file.name != MERGED
+    }
 
 
 def install(unpacked: Path, progress: int, resume: Path) -> None:

@@ -15,6 +15,7 @@ from ledgerbook.project.runs import SETTINGS, Run
 from ledgerbook.project.suite import Project
 from ledgerbook.runner.plan import plan_step
 from ledgerbook.staging import clear_leftovers, staging_folder
+from ledgerbook.store.entries import MERGED
 from ledgerbook.transfer import checkpoints
 from ledgerbook.transfer.agreement import joint_run
 from ledgerbook.transfer.archive import Archive
@@ -25,6 +26,7 @@ from ledgerbook.transfer.selection import Selection, select
 def _move_files(source: Path, folder: Path) -> None:
     for path in source.iterdir():
         shutil.move(path, folder)
+    (folder / MERGED).touch()
 
 
 def _commit(run: Run, archives: Sequence[Archive], selection: Selection, staged: Path) -> None:
@@ -52,6 +54,7 @@ def _commit(run: Run, archives: Sequence[Archive], selection: Selection, staged:
             case ["checkpoints", kind, key]:
                 progress = archive.index.checkpoints[f"{kind}/{key}"]
                 checkpoints.install(staged / name, progress, store.resume_folder(kind, key))
+                (store.resume_folder(kind, key) / MERGED).touch()
             case ["steps", step]:
                 with run.staging_folder() as folder:
                     _move_files(staged / name, folder)

@@ -16,7 +16,7 @@ from ledgerbook.project.observing import LIBRARY, absolute, named_paths
 from ledgerbook.project.records import MANIFEST, Manifest
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
-from ledgerbook.runner.session import project_scope
+from ledgerbook.tracking.scope import Names, Scope, is_outside
 from ledgerbook.transfer.sources import carried_folder, folders_of
 
 # Kaggle refuses a larger notebook, and a push uploads no other file.
@@ -73,15 +73,18 @@ def _read_or_named(run: Run, step: StepSpec) -> Iterator[Path]:
     root = run.project.root
     for file in root.glob(f"runs/[!_]*/{step.name}/{MANIFEST}"):
         manifest = read_record(file, Manifest)
-        yield from (root / name for name in (manifest.trace.files if manifest else ()))
+        read = manifest.trace.reads.keys() | manifest.trace.reread if manifest else ()
+        yield from (root / x for x in sorted(read) if not (is_outside(x) or x.startswith("runs/")))
     texts = [value for value in run.parameters(step).values() if isinstance(value, str)]
-    scope = project_scope(root)
-    for path in filter(
-        scope.name_of, named_paths([*step.quoted_words(), *texts], step.path.parent)
-    ):
+    names = Names(Scope(root))
+
+    def is_inside(path: Path) -> bool:
+        return not is_outside(names.of(str(path)) or "/")
+
+    for path in filter(is_inside, named_paths([*step.quoted_words(), *texts], step.path.parent)):
         yield path
         if path.is_dir() and not step.path.is_relative_to(path):
-            yield from filter(scope.name_of, sorted(path.rglob("*")))
+            yield from filter(is_inside, sorted(path.rglob("*")))
 
 
 def carried_files(run: Run, steps: Sequence[StepSpec]) -> dict[str, Content]:

@@ -10,10 +10,9 @@ from ledgerbook.project.ledger import Value
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest, Values
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import Project, StepSpec
-from ledgerbook.runner.keys import keys_to_try
-from ledgerbook.runner.plan import Plan, differences, files_elsewhere, plan_step
-from ledgerbook.runner.task import fingerprints_now
+from ledgerbook.runner.plan import Plan, differences, plan_step
 from ledgerbook.store.entries import RECORD, Store, StoreEntry, read_entry
+from ledgerbook.tracking.validity import Circumstances, keys_to_try
 from ledgerbook.transfer import checkpoints
 from ledgerbook.transfer.agreement import HERE, refusal, require_agreement
 from ledgerbook.transfer.archive import Archive
@@ -51,9 +50,10 @@ def _require_whole(
 
 def _key_here(project: Project, kind: str, key: str, entry: StoreEntry) -> str:
     """The key at which a job will look for the work. Older work may hold the one that it had."""
-    if fingerprints_now(project.root, entry.reads) != entry.reads:
+    today = Circumstances(project.root, is_in_git=project.is_in_git)
+    if today.differences(entry, is_merged=True):
         return key
-    return keys_to_try(project.store, project.root, kind, key)[-1]
+    return keys_to_try(project.store, kind, key, today)[-1]
 
 
 def _select_work(project: Project, archives: Sequence[Archive], selection: Selection) -> None:
@@ -184,8 +184,7 @@ def _select_step(
     for offer in offers:
         if _can_stand(offer, plan, held, selection):
             archive, manifest = offer
-            elsewhere = files_elsewhere(run, manifest)
-            is_current = not any(differences(plan.step, manifest, plan.recipe, elsewhere))
+            is_current = not differences(run, plan.step, manifest, plan.recipe, "archive").reasons
             # A stale result is better than none, and a damaged one is mended by its own copy.
             if name not in held or (is_current and (manifest != ours or plan.damaged)):
                 held[name] = manifest

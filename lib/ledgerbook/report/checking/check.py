@@ -13,6 +13,7 @@ from ledgerbook.report.checking.table_cells import count_table_cells
 from ledgerbook.report.checking.verdicts import Verdict, verdicts
 from ledgerbook.report.rendered import FORMATS, USUAL, read_rendered, render_command, report_path
 from ledgerbook.report.stitch import Stitched, stitch
+from ledgerbook.runner.accepting import UNOBSERVED
 from ledgerbook.runner.results import Results, read_results
 
 
@@ -23,8 +24,8 @@ def _step_problems(results: Results) -> Iterator[str]:
         fix = f"Where the run is, use {run.command('run')} and {run.command('snapshot')}."
     for name, result in results.steps.items():
         # A step that cannot run here stays marked stale, which only a release refuses.
-        if result.plan.reasons and not result.plan.missing_requirement:
-            yield f"{name} is stale: {'; '.join(result.plan.reasons)}. {fix}"
+        if result.plan.why_stale and not result.plan.missing_requirement:
+            yield f"{name} is stale: {'; '.join(result.plan.why_stale)}. {fix}"
     for name in run.project.steps:
         if name not in results.steps and run.failed_copy(name).exists():
             yield f"{name} failed when it last ran. Mend it, and use {run.command('run')}."
@@ -35,6 +36,10 @@ def _release_problems(results: Results) -> Iterator[str]:
     for study in results.studies():
         if missing := results.missing(study):
             yield f"{study} lacks {', '.join(missing)}. Use {run.command('run')}."
+    for name, result in results.steps.items():
+        is_due = not (run.snapshot or result.plan.missing_requirement or run.is_merged(name))
+        if is_due and not result.manifest.trace.is_fully_observed:
+            yield f"{name} is not known to be fresh, as {UNOBSERVED}. Use {run.command('run')}."
     for mark, count in Counter(
         m for entry in results.ledger.values() for m in entry.status
     ).items():
@@ -114,6 +119,8 @@ def _summary(stitched: Stitched, found: list[Verdict], suffixes: list[str]) -> I
         yield f"The results are those of the snapshot in results/{results.run.name}{commit}."
     if stored := [name for name, result in results.steps.items() if result.plan.step.executed]:
         yield f"The outputs of {first_few(stored)} are as stored, and are not reproduced."
+    if accepted := [name for name, x in results.steps.items() if x.manifest.trace.accepted]:
+        yield f"The results of {first_few(accepted)} were accepted in spite of changes."
     if marks := sorted({mark for result in results.steps.values() for mark in result.status}):
         yield f"Some values are marked {', '.join(marks)}."
 

@@ -31,7 +31,7 @@ def look_up(key: str, results: Results) -> Entry:
     if key in results.ledger:
         return results.ledger[key]
     behind = results.missing(key.partition(".")[0]) or [
-        name for name, result in results.steps.items() if result.plan.reasons
+        name for name, result in results.steps.items() if result.plan.why_stale
     ]
     hint = f" If {behind[0]} records it, use {results.run.command('run')} first." if behind else ""
     raise ValueError(f"the ledger has no key '{key}'. {suggest(key, results.ledger)}{hint}")

@@ -10,6 +10,7 @@ import hashlib
 import importlib.util
 import inspect
 import linecache
+import pickle
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Set
@@ -33,6 +34,7 @@ from ledgerbook.project.observing import is_installed, module_source
 
 # Code that uses one of these may reach any module.
 _DYNAMIC = ("import_module", "__import__")
+_PLAIN = {type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset}
 ADDED_LATER = {"ledgerbook": "added later"}
 
 
@@ -81,7 +83,7 @@ def _own_file(module: str) -> Path | None:
     return Path(origin).absolute() if origin.endswith(".py") else None
 
 
-def _class_definition(cls: type) -> ast.ClassDef | None:
+def class_definition(cls: type) -> ast.ClassDef | None:
     """Python keeps no source for a class of a notebook, so it is sought in the cells that ran."""
     methods = [x.__code__ for x in vars(cls).values() if isinstance(x, FunctionType)]
     places = [("".join(linecache.getlines(x.co_filename)), x.co_firstlineno) for x in methods]
@@ -94,11 +96,32 @@ def _class_definition(cls: type) -> ast.ClassDef | None:
     return None
 
 
-def _is_global_random(value: Any) -> bool:
+def is_global_random(value: Any) -> bool:
     """A function such as `random.shuffle`, a method of a generator whose state keeps changing."""
     modules = (sys.modules.get(name) for name in ("random", "numpy.random"))
     name = getattr(value, "__name__", None) if callable(value) else None
     return isinstance(name, str) and any(getattr(x, name, None) is value for x in modules)
+
+
+def _tensor_digest(tensor: Any) -> list[Any]:
+    """NumPy has no bfloat16 or float8, so those count by their bytes."""
+    torch = sys.modules["torch"]
+    try:
+        return _array_digest(tensor.numpy())
+    except TypeError:
+        content = tensor.to_dense().contiguous().reshape(-1).view(torch.uint8).numpy()
+        return [str(tensor.dtype), list(tensor.shape), _array_digest(content)]
+
+
+def captured(function: FunctionType) -> list[Any]:
+    """Return the values in the function's closure."""
+    values = []
+    for cell in function.__closure__ or ():
+        try:
+            values.append(cell.cell_contents)
+        except ValueError:  # The variable has no value yet.
+            values.append(None)
+    return values
 
 
 def _array_digest(array: Any) -> list[Any]:
@@ -112,7 +135,15 @@ class Reach:
     """Describes values as JSON data, and collects the modules of the code among them.
 
     Code in a notebook's cells is followed name by name, so the rest of the notebook does not
-    count. A module counts whole, with the modules that it imports.
+    count. A module counts whole, with the modules that it imports. Stored fits are found by these
+    descriptions, so they must not change: what they leave out is added in supplement.py.
+
+    Attributes:
+        sources: The text of all the code that was reached.
+        global_names: The global names that the notebook's code uses.
+        packages: The top-level names of the installed packages that were reached.
+        objects: Every value that was met and is not of a plain type, by its id.
+        namespace: The notebook's globals, if one of its functions was reached.
 
     Args:
         describe_path: Gives the fingerprint of a path, or None for a text that is just text.
@@ -124,25 +155,55 @@ class Reach:
         self,
         describe_path: Callable[[Path | str], str | None],
         ignored: Set[str],
-        memo: dict[int, tuple[object, Any]],
+        memo: dict[Any, tuple[object, Any]],
     ) -> None:
         self.modules: dict[str, Path] = {}
         self.library: set[str] = set()
         self.paths: set[Path] = set()
         self.words: set[str] = set()
+        self.sources: set[str] = set()
+        self.global_names: set[str] = set()
+        self.packages: set[str] = set()
+        self.objects: dict[int, Any] = {}
+        self.namespace: dict[str, Any] | None = None
         self.is_dynamic = False
         self.is_library_only = True
         self._describe_path = describe_path
         self._ignored = ignored
         self._memo = memo
         self._visited: dict[int, tuple[object, int]] = {}
+        self._has_met_objects = False
 
     def include(self, other: "Reach") -> None:
         self.modules |= other.modules
         self.library |= other.library
         self.paths |= other.paths
         self.words |= other.words
+        self.sources |= other.sources
+        self.global_names |= other.global_names
+        self.packages |= other.packages
+        self.objects |= other.objects
+        self.namespace = self.namespace or other.namespace
         self.is_dynamic |= other.is_dynamic
+
+    def empty(self) -> "Reach":
+        """Return a new one with the same settings, which has reached nothing."""
+        return Reach(self._describe_path, self._ignored, self._memo)
+
+    def digest(self, value: Any, name: str) -> str:
+        """Return the digest of a description, which is made once for all the jobs of a call."""
+        # An object that was met before is described by its number, which depends on the others.
+        plain, after_others = (id(value), "plain"), (id(value), *self._visited)
+        if (known := self._memo.get(plain) or self._memo.get(after_others)) is None:
+            part = self.empty()
+            part._visited = dict(self._visited)
+            known = value, (json_digest(part.describe(value, name)), part)
+            self._memo[after_others if part._has_met_objects else plain] = known
+        digest, part = known[1]
+        self.include(part)
+        if part._has_met_objects:
+            self._visited = dict(part._visited)
+        return str(digest)
 
     def module_digests(self) -> dict[str, str]:
         return {name: code_digest(module_source(path)) for name, path in self.modules.items()}
@@ -159,13 +220,15 @@ class Reach:
             return self._describe(value)
         except InputError:
             raise
-        except (TypeError, RecursionError) as error:
+        except (TypeError, RuntimeError, pickle.PicklingError) as error:
             raise InputError(
                 f"step.cached cannot tell whether {name} has changed, since it cannot be copied "
                 f"({error}). Make it inside the function, or pass plain values in the job."
             ) from None
 
     def _describe(self, value: Any) -> Any:
+        if type(value) not in _PLAIN:
+            self.objects[id(value)] = value
         if isinstance(value, enum.Enum):
             return [self._describe(type(value)), value.name]
         if isinstance(value, Path | str) and (digest := self._describe_path(value)):
@@ -188,6 +251,7 @@ class Reach:
         if isinstance(value, ModuleType):
             self.add_module(value.__name__)
             return value.__name__
+        self._has_met_objects = True
         if id(value) in self._visited:
             return ["again", self._visited[id(value)][1]]
         self._visited[id(value)] = value, len(self._visited)
@@ -214,13 +278,15 @@ class Reach:
             return [rows.shape, *map(_array_digest, (rows.data, rows.indices, rows.indptr))]
         if isinstance(value, np.ma.MaskedArray):
             return [self._describe_array(value.data), _array_digest(np.ma.getmaskarray(value))]
-        array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+        if (torch := sys.modules.get("torch")) and torch.is_tensor(value):
+            return _tensor_digest(value.detach().cpu())
+        array = np.asarray(value)
         return self._describe(array.tolist()) if array.dtype.kind in "OT" else _array_digest(array)
 
     def _describe_object(self, value: Any) -> Any:
         if isinstance(value, functools.partial):
             return self._describe([value.func, value.args, value.keywords])
-        if _is_global_random(value):
+        if is_global_random(value):
             return value.__name__
         if isinstance(value, MethodType):
             return self._describe([value.__func__, value.__self__])
@@ -246,13 +312,6 @@ class Reach:
 
     def _describe_function(self, function: FunctionType) -> Any:
         module = function.__globals__.get("__name__") or "__main__"
-        captured = []
-        for cell in function.__closure__ or ():
-            try:
-                captured.append(cell.cell_contents)
-            except ValueError:  # The variable has no value yet.
-                captured.append(None)
-        bound = [function.__defaults__, function.__kwdefaults__, captured]
         if module_file(module) is None:
             self.is_library_only = False
         if module != "__main__":
@@ -260,7 +319,14 @@ class Reach:
                 wrapped = vars(function).get("__wrapped__")
                 return [module.partition(".")[0], function.__name__, self._describe(wrapped)]
             is_nested = "<locals>" in function.__code__.co_qualname
+            bound = [function.__defaults__, function.__kwdefaults__, captured(function)]
             return [function.__qualname__, self._describe(bound if is_nested else None)]
+        self.namespace = function.__globals__
+        return self.describe_by_source(function)
+
+    def describe_by_source(self, function: FunctionType) -> Any:
+        """Describe a function that is sent whole, with the globals that it uses."""
+        bound = [function.__defaults__, function.__kwdefaults__, captured(function)]
         code = function.__code__
         try:
             source = textwrap.dedent(inspect.getsource(code))
@@ -289,7 +355,7 @@ class Reach:
             if not name.startswith("_")
             and isinstance(member, bool | int | float | str | list | dict)
         }
-        node = _class_definition(cls)
+        node = class_definition(cls)
         if node is None:
             methods = [x for x in vars(cls).values() if isinstance(x, FunctionType)]
             return self._describe([cls.__name__, cls.__bases__, members, methods])
@@ -306,6 +372,7 @@ class Reach:
         attributes = sorted({name for nested in _nested(code) for name in nested.co_names})
         reached = {}
         for name in _global_names(code):
+            self.global_names.add(name)
             if name in namespace and name not in self._ignored:
                 value = namespace[name]
                 reached[name] = self.describe(value, f"`{name}`")
@@ -328,6 +395,7 @@ class Reach:
         return found
 
     def _scan(self, source: str, package: str) -> None:
+        self.sources.add(source)
         self.words |= quoted_words(source)
         self.is_dynamic |= any(word in source for word in _DYNAMIC)
         for name in sorted(imported_names(source, package)):
@@ -339,6 +407,7 @@ class Reach:
             self.library |= with_imports([name])
         elif name not in self.modules:
             if name.partition(".")[0] == "ledgerbook" or (path := _own_file(name)) is None:
+                self.packages.add(name.partition(".")[0])
                 return False
             self.modules[name] = path
             package = name if path.name == "__init__.py" else name.rpartition(".")[0]

@@ -1,0 +1,1 @@
+"""What a step or a job depends on, and the keys of jobs. Private."""

@@ -1,0 +1,211 @@
+"""The key of a job of `step.cached`, as far as that is known before it runs."""
+
+import time
+from collections.abc import Callable, Mapping, Set
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ledgerbook.errors import InputError, LedgerbookError, first_few
+from ledgerbook.files import file_digest, is_clutter, json_digest
+from ledgerbook.inputs.digests import Digests
+from ledgerbook.project.fingerprints import code_digest
+from ledgerbook.project.library import LibraryCode
+from ledgerbook.project.observing import absolute, module_source
+from ledgerbook.store.entries import Store
+from ledgerbook.tracking import packages
+from ledgerbook.tracking.parcel import Call, holder_of
+from ledgerbook.tracking.reach import Reach
+from ledgerbook.tracking.scope import Scope
+from ledgerbook.tracking.supplement import Supplement, Supplements
+
+
+@dataclass(frozen=True)
+class Code:
+    """The code that a job's key covers.
+
+    Attributes:
+        modules: The digests of the user's modules.
+        sources: The text of those modules, and of the notebook's functions and classes.
+        words: The texts in that code and among the arguments, which may name files.
+        packages: The top-level names of the installed packages that it uses.
+        unversioned: The files of those among them that have no version.
+        is_library: Whether it is all the library's, which reads only what it is given.
+        needs_notebook: Whether it has magics, which work only in the notebook's process.
+    """
+
+    modules: dict[Path, str]
+    library: LibraryCode
+    sources: list[str]
+    words: set[str]
+    packages: set[str]
+    unversioned: list[str]
+    is_library: bool
+    needs_notebook: bool
+
+    def require_unchanged(self) -> None:
+        """Work must not be stored under the key of other code than made it."""
+        edited = [
+            x.name for x, digest in self.modules.items() if code_digest(module_source(x)) != digest
+        ]
+        if edited := edited or self.library.edited_since():
+            raise LedgerbookError(
+                f"The code of {first_few(edited)} is not the same here as in the notebook's "
+                "kernel. Run again, after restarting any Dask workers or the kernel in JupyterLab."
+            )
+
+
+@dataclass(frozen=True)
+class KeyedJob:
+    """A job with its key.
+
+    Attributes:
+        plain_key: The key without its supplement, or None if that has something decisive.
+        fields: A digest of each thing that decides the job, by a name that a person knows.
+        paths: The files and folders that it is given.
+    """
+
+    call: Call
+    key: str
+    plain_key: str | None
+    code: Code
+    paths: set[Path]
+    fields: dict[str, str]
+
+
+class Keys:
+    """For the jobs of one call. `known` has the digests of the step's declared inputs."""
+
+    def __init__(
+        self,
+        function: Callable[..., object],
+        store: Store,
+        scope: Scope,
+        known: Mapping[Path, str],
+        local_names: Set[str],
+    ) -> None:
+        self._function = function
+        self._store = store
+        self._scope = scope
+        self._declared = set(known)
+        self._known = dict(known)
+        self._supplements = Supplements()
+        self._unversioned: dict[frozenset[str], list[str]] = {}
+        # What lies under the paths that jobs are given, on which their step depends as well.
+        self.given: list[Path] = []
+        self._reach = Reach(self._describe_path, local_names | {"get_ipython"}, {})
+        self._description = json_digest(self._reach.describe(function, "the function"))
+        self._holder = holder_of(self._reach.namespace)
+
+    def _describe_path(self, value: Path | str) -> str | None:
+        """By content, and not by place. A text counts as a path if it is a full one to an input."""
+        scope = self._scope
+        if isinstance(value, str) and not (value.startswith("/") and len(value) < 4096):
+            return None
+        path = absolute(value)
+        if isinstance(value, str) and not (
+            path.is_relative_to(scope.root) or scope.declared_as(path)
+        ):
+            return None
+        if path not in self._known:
+            self._known[path] = self._digest(path)
+        return self._known[path]
+
+    def _digest(self, path: Path) -> str:
+        root = self._scope.root
+        if path.is_relative_to(self._store.root):
+            return path.relative_to(self._store.root).as_posix()
+        # The folders that hold the project, or its notebooks, change with every edit and result.
+        if Path.cwd().is_relative_to(path) or root.is_relative_to(path):
+            return "a folder above the notebook"
+        if not self._scope.declared_as(path):
+            self.given.append(path)
+        if not path.exists():
+            return f"absent {path.name}"
+        if not path.is_relative_to(root / "runs") and not self._scope.declared_as(path):
+            self._scope.declared[path] = time.time_ns()
+        if path.is_file():
+            return f"{path.name} {file_digest(path)}"
+        inner = {x.relative_to(path).as_posix(): x for x in path.rglob("*")}
+        inner = {name: x for name, x in inner.items() if not is_clutter(name)}
+        if path in self.given[-1:]:
+            self.given += inner.values()
+        return json_digest(Digests(path).of(inner))
+
+    def _code_of(self, reach: Reach, texts: set[str], is_library: bool) -> Code:
+        digests = reach.module_digests()
+        if (used := frozenset(() if is_library else reach.packages)) not in self._unversioned:
+            self._unversioned[used] = packages.unversioned_files(used) if used else []
+        return Code(
+            modules={path: digests[name] for name, path in reach.modules.items()},
+            library=LibraryCode.of(reach.library),
+            sources=sorted(reach.sources),
+            words=reach.words | texts,
+            packages=reach.packages,
+            unversioned=self._unversioned[used],
+            is_library=is_library,
+            needs_notebook="get_ipython" in reach.global_names,
+        )
+
+    def _call(self, arguments: Mapping[str, Any], supplement: Supplement) -> Call:
+        reach = supplement.reach
+        types = (x for x in reach.objects.values() if isinstance(x, type))
+        classes = [cls for cls in types if cls.__module__ == "__main__"]
+        holder = self._holder or holder_of(reach.namespace)
+        return Call(self._function, dict(arguments), supplement.surroundings, classes, holder)
+
+    def key(self, arguments: Mapping[str, Any], own_key: str | None) -> KeyedJob:
+        """`own_key` stands for the arguments, if the caller has one."""
+        if not isinstance(arguments, Mapping):
+            raise InputError(
+                f"A job is a dict of the function's arguments, not {type(arguments).__name__}. "
+                "Give a list of them, as in [dict(fold=0), dict(fold=1)]."
+            )
+        reach = self._reach.empty()
+        reach.include(self._reach)
+        if own_key is None:
+            fields = {
+                x: reach.digest(arguments[x], f"the argument `{x}`") for x in sorted(arguments)
+            }
+            fields["the function"] = json_digest([self._description, reach.code_fingerprint()])
+            key = json_digest(fields)
+        else:
+            key, fields = self._by_own_key(own_key)
+        texts = _texts_in(arguments)
+        is_library = self._reach.is_library_only and not reach.sources
+        supplement = self._supplements.of(reach, texts, is_library)
+        paths = set(map(absolute, supplement.reach.paths))
+        if own_key:
+            paths |= {absolute(value) for value in arguments.values() if isinstance(value, Path)}
+        elif not is_library:
+            # A folder's digest leaves out its name, which the job can read.
+            folders = (x for x in reach.paths if absolute(x) in self.given and x.is_dir())
+            supplement.lesser += [f"the folder {absolute(x).name}" for x in folders]
+        added = supplement.digest()
+        return KeyedJob(
+            call=self._call(arguments, supplement),
+            key=f"{key}-{added[:16]}" if added else key,
+            plain_key=None if supplement.decisive else key,
+            code=self._code_of(supplement.reach, texts, is_library),
+            paths=paths,
+            fields=fields,
+        )
+
+    def _by_own_key(self, own_key: str) -> tuple[str, dict[str, str]]:
+        """The library's functions as first released add nothing to it, and any other code does."""
+        code = self._reach.code_fingerprint()
+        if not self._reach.is_library_only:
+            code = json_digest([self._description, code])
+        key = f"{own_key}-{code[:16]}" if code else own_key
+        return key, {"the function": code or "as released"}
+
+
+def _texts_in(value: object, depth: int = 3) -> set[str]:
+    """Return the short texts among a job's settings. A long list holds data."""
+    if isinstance(value, str):
+        return {value} if len(value) < 250 else set()
+    inner = getattr(value, "__dict__", value) if not callable(value) else ()
+    if depth and isinstance(inner, Mapping | list | tuple) and len(inner) < 100:
+        parts = inner.values() if isinstance(inner, Mapping) else inner
+        return {text for part in parts for text in _texts_in(part, depth - 1)}
+    return set()

@@ -1,0 +1,144 @@
+"""Logs what this process and those under it do with paths.
+
+Where the system allows it, a supervisor does that. Elsewhere Python's audit hook logs what it
+sees, and marks the log as incomplete.
+"""
+
+import contextlib
+import functools
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+from types import FrameType
+from typing import Any
+
+from ledgerbook.project import observing
+from ledgerbook.project.observing import absolute, is_installed, tell_supervisor, unobserved
+from ledgerbook.supervisor import events
+
+# The start of a command line that runs the rest of it under a supervisor.
+SUPERVISOR = [sys.executable, "-E", "-S", str(Path(events.__file__).with_name("main.py"))]
+_SWITCH = "LEDGERBOOK_OBSERVE"
+_LISTINGS = ("os.listdir", "os.scandir")
+_AUDITED = {
+    *("open", "os.rename", "os.remove", "os.rmdir", "os.mkdir", "sqlite3.connect"),
+    *("socket.connect", *_LISTINGS),
+}
+_SEARCHERS = ("importlib", "_frozen_importlib", "pkg_resources", "pkgutil", "zipimport")
+
+# The logs that the audit hook keeps.
+_writers: list[events.Writer] = []
+
+
+def is_switched_off() -> bool:
+    return os.environ.get(_SWITCH, "").lower() in ("0", "false", "no", "off")
+
+
+@functools.cache
+def _passes_trial() -> bool:
+    trial = f"import os; os._exit(not os.access({events.CONTROL + 'flush'!r}, 0))"
+    command = [*SUPERVISOR, sys.executable, "-I", "-S", "-c", trial]
+    variables = {events.SETTINGS: "[]"}
+    try:
+        done = subprocess.run(command, env=os.environ | variables, capture_output=True, timeout=20)
+    except subprocess.TimeoutExpired:
+        return False
+    return done.returncode == 0
+
+
+def can_supervise() -> bool:
+    return sys.platform == "linux" and not is_switched_off() and _passes_trial()
+
+
+def _is_search_for_modules(folder: Path, frame: FrameType | None) -> bool:
+    caller = frame.f_globals.get("__name__", "") if frame else ""
+    if caller.startswith("pkgutil"):  # The user's code may ask it for a package's plug-ins.
+        return folder in map(absolute, sys.path)
+    return bool(caller.startswith(_SEARCHERS))
+
+
+def _audited(event: str, arguments: tuple[Any, ...]) -> list[tuple[str, Any]]:
+    """Return the kind and the path of each event that an audit event stands for."""
+    match event, arguments:
+        case "open", (name, mode, flags):
+            # tempfile is the one caller that gives no mode for a new file.
+            is_private = mode is None and flags & os.O_EXCL
+            return [(events.kind_of_open(flags, 0o600 if is_private else 0o666), name)]
+        case "os.rename", (source, target, *_):
+            return [(events.READ, source), (events.DELETE, source), (events.WRITE, target)]
+        case "os.remove" | "os.rmdir", (name, -1):
+            return [(events.DELETE, name)]
+        case "os.mkdir", (name, mode, _):
+            return [(events.kind_of_mkdir(mode), name)]
+        case "sqlite3.connect", (name,):
+            return [(events.UPDATE, os.fsdecode(name).removeprefix("file:").partition("?")[0])]
+        case "socket.connect", (_, (_, port, *_)):
+            return [(events.CONNECT, port)]
+        case "os.listdir" | "os.scandir", (name,):
+            return [(events.LIST, name or ".")]
+    return []
+
+
+def _handle(event: str, arguments: tuple[Any, ...], caller: FrameType | None) -> None:
+    name = arguments[0]
+    if event in _LISTINGS and _is_search_for_modules(absolute(name or "."), caller):
+        tell_supervisor("search")
+        return
+    # An import asks for the bytecode first, even if that is absent.
+    is_import = event == "open" and isinstance(name, str) and name.endswith(".pyc")
+    if is_import and not is_installed(name):
+        source = absolute(importlib.util.source_from_cache(name))
+        observing.note_import(source)
+        if observing.is_users(name):
+            observing.drop_old_bytecode(source)
+    for kind, given in _audited(event, arguments) if _writers else ():
+        if kind == events.CONNECT:
+            path = str(given)
+        elif not is_installed(path := os.fsdecode(given)) and not path.startswith("/"):
+            path = f"{Path.cwd()}/{path}"
+        with unobserved():
+            for writer in _writers.copy():
+                writer.add(kind, path)
+
+
+def _hook(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _AUDITED and observing.is_observed():
+        try:  # noqa: SIM105 (this runs for every file, and contextlib.suppress is slow)
+            _handle(event, arguments, sys._getframe().f_back)
+        except (OSError, ValueError, TypeError):
+            pass  # It would surface in the code that is opening the file, which has its own.
+
+
+@functools.cache
+def install_hook() -> None:
+    """From now on, keep the text of each module as it is imported."""
+    for path in observing.loaded_modules().values():
+        observing.note_import(path)
+    sys.addaudithook(_hook)
+
+
+class Recording:
+    """Logs to the file from now on. That of a step covers every process, and never stops."""
+
+    def __init__(self, file: Path, is_step: bool = False) -> None:
+        install_hook()
+        self._file = file
+        self._writer = None
+        if not tell_supervisor(f"{'step' if is_step else 'job'}{file}"):
+            with unobserved():
+                self._writer = events.Writer(str(file), batch=1)
+                self._writer.add(events.UNSEEN, "")
+            _writers.append(self._writer)
+
+    def flush(self) -> None:
+        tell_supervisor("flush")
+
+    def stop(self) -> None:
+        if self._writer:
+            _writers.remove(self._writer)
+            with contextlib.suppress(OSError):
+                self._writer.close()
+        else:
+            tell_supervisor(f"end{self._file}")
