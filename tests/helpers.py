@@ -39,7 +39,11 @@ def copy_project(target):
 
 
 def check_out_first_release(folder):
-    command = ["git", "archive", "b36d64a"]
+    return check_out("b36d64a", folder)
+
+
+def check_out(commit, folder):
+    command = ["git", "archive", commit]
     archive = subprocess.run(command, cwd=REPOSITORY, capture_output=True, check=True)
     subprocess.run(["tar", "x"], cwd=folder, input=archive.stdout, check=True)
     compileall.compile_dir(folder / "lib", quiet=1)
@@ -138,6 +142,28 @@ def toy_project(root, steps, data=None):
     (root / "report/abstract.md").write_text("A toy study.\n")
     (root / "params/quoted.yml").write_text("")
     return root
+
+
+def recording_project(root, steps):
+    """A toy project whose steps have a parameter `k`, and record the `n` that their code sets."""
+    start = "import os, sys\nfrom pathlib import Path\nDATA = Path('../data')"
+    record = "step.record('toy.{}', int(n), 'A number')".format
+    cells = {
+        name: {"parameters": "k: int = 1", "common": start, "work": code, "record": record(name)}
+        for name, code in steps.items()
+    }
+    return toy_project(root, {name: ({}, each) for name, each in cells.items()})
+
+
+def numbers(root):
+    """A toy project's values, by their keys without the study."""
+    return {key.removeprefix("toy."): entry["value"] for key, entry in values(root).items()}
+
+
+def write_files(root, contents):
+    for name, content in contents.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(str(content))
 
 
 def manual_section(title):

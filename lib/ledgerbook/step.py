@@ -27,7 +27,7 @@ from ledgerbook.project.ledger import (
     plain_value,
     without_literal_marks,
 )
-from ledgerbook.project.observing import ABSENT, absolute
+from ledgerbook.project.observing import ABSENT, absolute, unobserved
 from ledgerbook.project.parameters import validate_all
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Recipe, Values
 from ledgerbook.project.runs import Run, open_run
@@ -48,9 +48,10 @@ __all__ = ["Step", "start"]
 
 # In JupyterLab a module may be edited after its import, and a key must cover the code that runs.
 if get_ipython():
-    session.watch_notebook()
-    if _root := find_root(Path.cwd()):
-        make_importable(_root)
+    with unobserved():
+        session.watch_notebook()
+        if _root := find_root(Path.cwd()):
+            make_importable(_root)
 
 
 class Step:

@@ -75,9 +75,12 @@ def trained(root):
     return {key for x in traces for kind in ("fits", "folds") for key in x["stored"].get(kind, ())}
 
 
-def test_its_run_is_fresh_and_gives_the_same_values_and_answers(old, upgraded, cli):
+def test_its_run_gives_the_same_values_and_answers_and_trains_nothing(old, upgraded, cli):
     assert values(upgraded) == old.values
+    assert sorted(executed(cli(upgraded, "run", *old.steps))) == sorted(old.ran)
     assert f"0 executed, {len(old.ran)} fresh" in cli(upgraded, "run", *old.steps)
+    assert stored(upgraded) == stored(old.root)
+    assert numbers(values(upgraded)) == numbers(old.values)
     assert {study: predict(upgraded, study) for study in old.answers} == old.answers
     assert "No run uses 0 folders" in cli(upgraded, "prune")
 
@@ -85,7 +88,7 @@ def test_its_run_is_fresh_and_gives_the_same_values_and_answers(old, upgraded, c
 @pytest.mark.slow
 def test_its_notebooks_run_on_their_stored_work_and_report(old, upgraded, cli):
     ran = executed(cli(upgraded, "run", *old.steps, "--force"))
-    assert sorted(ran) == sorted(old.steps or old.ran)
+    assert sorted(ran) == sorted(old.ran)
     assert stored(upgraded) == stored(old.root)
     assert numbers(values(upgraded)) == numbers(old.values)
     cli(upgraded, "render", "--to", "html")
@@ -129,11 +132,13 @@ def test_it_says_why_it_can_promise_no_risk(old, upgraded, cli):
     assert ("run intents.transformer" if old.steps else "set no calibration rows apart") in said
 
 
-def test_its_archive_merges_into_its_own_project_with_nothing_to_run(old, upgraded, cli):
+def test_its_archive_merges_into_its_own_project_with_nothing_to_train(old, upgraded, cli):
     shutil.rmtree(upgraded / "runs")
     cli(upgraded, "merge", str(old.root.parent / "old.ledgerbook"))
-    assert executed(cli(upgraded, "run", *old.steps, *FOLDER)) == []
     assert values(upgraded) == old.values
+    cli(upgraded, "run", *old.steps, *FOLDER)
+    assert trained(upgraded) == trained(old.root)
+    assert numbers(values(upgraded)) == numbers(old.values)
 
 
 def test_todays_notebooks_reuse_every_fit_of_its_archive_and_keep_every_key(

@@ -6,12 +6,12 @@ part's version in lib/ledgerbook/project/versions.py, and pin the new numbers un
 
 import sys
 import threading
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from ledgerbook.runner.keys import Keys
 
 import competition
 from helpers import protocol_arm, scratch_step
@@ -41,6 +41,7 @@ from ledgerbook.topics.sample import generate_corpus
 from ledgerbook.topics.splits import stratified_split
 from ledgerbook.topics.training import Settings
 from ledgerbook.topics.vectoriser import TfIdf, Vectoriser
+from ledgerbook.tracking.keys import Keys
 
 UNTRAINED = Pretrained("none", None)
 
@@ -209,9 +210,9 @@ def executed(monkeypatch):
             sys.setprofile(None)
             threading.setprofile(None)
 
-    def load_watched(task):
-        function, arguments = load(task)
-        return partial(watched, function), arguments
+    def load_watched(task, undo):
+        call = load(task, undo)
+        return replace(call, function=partial(watched, call.function))
 
     monkeypatch.setattr(Task, "_load", load_watched)
     return files
@@ -221,9 +222,7 @@ def escaping(step, executed):
     """The modules that ran in a job, and whose edit would leave its key as it is."""
 
     def key(function):
-        return (
-            Keys(function, step._cache.store, step._cache.scope, {}, set()).key("fits", {}, "0").key
-        )
+        return Keys(function, step._cache.store, step._cache.scope, {}, set()).key({}, "0").key
 
     found = set()
     for function, files in executed.items():

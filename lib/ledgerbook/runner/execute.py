@@ -214,23 +214,18 @@ def run_steps(
         return _for_running(run, plan, still_forced - outcome.executed)
 
     _ask_early(run, steps, judge, consent)
-    with terminal.Board() as board:
-        for _ in range(_MOST_PASSES):
-            with run.staging_folder() as folder:
-                Schedule(
-                    run, steps, judge, jobs, scheduler, folder, board, consent, outcome
-                ).carry_out()
-            writers = _writers_to_run(run, steps, outcome)
-            still_forced.update(name for name in writers if run.is_merged(name))
-            wanted = [*steps, *map(run.project.steps.__getitem__, writers)]
-            steps = handoffs_of(run).in_order(wanted)
-            if not (unsettled := _unsettled(run, steps, judge, outcome)):
-                break
-        else:
-            raise LedgerbookError(
-                listing("These steps keep changing each other's inputs:", unsettled)
-                + "\nHave each write its own files, as with `step.output`."
-            )
+    for _ in range(_MOST_PASSES):
+        with run.staging_folder() as folder, terminal.Board() as board:
+            schedule = Schedule(run, steps, judge, jobs, scheduler, folder, board, consent, outcome)
+            schedule.carry_out()
+        writers = _writers_to_run(run, steps, outcome)
+        still_forced.update(name for name in writers if run.is_merged(name))
+        steps = handoffs_of(run).in_order([*steps, *(run.project.steps[x] for x in writers)])
+        if not (unsettled := _unsettled(run, steps, judge, outcome)):
+            break
+    else:
+        problem = listing("These steps keep changing each other's inputs:", unsettled)
+        raise LedgerbookError(f"{problem}\nHave each write its own files, as with `step.output`.")
     _require_no_faults(run, steps)
     fresh = len({step.name for step in steps} - outcome.executed - outcome.kept)
     stale = f", {len(outcome.kept)} stale" if outcome.kept else ""

@@ -88,7 +88,10 @@ class Request(BaseModel):
             for name, files in self.inputs.data.items()
             if files and name in project.suite.folders
         }
-        declared = dict.fromkeys(self.declared_inputs(), self.inputs.looked_at)
+        # The hub's cache keeps a model as links to its files.
+        models = (model.path for model in self.inputs.models.values() if model.path)
+        targets = [x.resolve() for folder in models for x in folder.glob("*") if x.is_symlink()]
+        declared = dict.fromkeys([*self.declared_inputs(), *targets], self.inputs.looked_at)
         return Scope(self.root, declared, patterns)
 
 

@@ -1,15 +1,19 @@
 """Which of the paths that steps used a snapshot may name: those that a clone can have."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ledgerbook.git import git
+from ledgerbook.project.observing import ABSENT
 from ledgerbook.project.parameters import without_folders
 from ledgerbook.project.records import Trace
 from ledgerbook.runner.reads import ignored_by_git
 from ledgerbook.store.aliases import Acceptance
 from ledgerbook.tracking.changes import path_in
 from ledgerbook.tracking.scope import is_outside
+
+_SUFFIX = re.compile(r"\.[A-Za-z]\w{0,7}$")
 
 
 class SharedNames:
@@ -42,6 +46,8 @@ class SharedNames:
             path_in(folder, x) for folder, names in listings.items() for x in names
         )
         reads, written = self._only_shared(whole.reads), self._only_shared(whole.written)
+        # Code may ask whether any text at all names a file.
+        reads = {k: x for k, x in reads.items() if x != ABSENT or " " not in k or _SUFFIX.search(k)}
         assumed = self._only_shared(whole.assumed)
         shared = {
             "reads": reads,

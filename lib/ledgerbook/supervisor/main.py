@@ -22,7 +22,7 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
-if TYPE_CHECKING:
+if TYPE_CHECKING or __package__:
     from ledgerbook.supervisor import events, seccomp
 else:  # Python runs this with no site-packages, so that it starts at once.
     import events

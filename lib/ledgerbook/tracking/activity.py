@@ -20,6 +20,8 @@ from ledgerbook.tracking import contents
 from ledgerbook.tracking.scope import Names, Scope, is_cache, is_outside
 
 _IMPORT = "import"
+# Libraries look for compiled code all over, and IPython asks whether a text to show names a file.
+_NO_FILE_OF_THE_USERS = re.compile(r"\.so(\.\d+)*$|/lib$|ipykernel_launcher|\n|[^/]{256}")
 _SCRIPTS = (".py", ".sh", ".bash", ".R", ".r", ".jl", ".pl", ".js", "Makefile")
 # By kind, the state in which an event first found a path. The kinds stand in the order of time.
 _History = dict[str, State]
@@ -230,7 +232,7 @@ class Activity:
 
     def _is_noise(self, name: str, state: State, search_path: set[str], tools: set[str]) -> bool:
         """Whether a look at the path is only part of finding programs, modules or other paths."""
-        if name in search_path:
+        if name in search_path or (state is None and _NO_FILE_OF_THE_USERS.search(name)):
             return True
         if state == events.FOLDER:
             is_link = Path(self.names.path(name)).is_symlink()

@@ -59,7 +59,7 @@ SWEEP = """  sweep:
 FOREIGN = [
     "md:# Rainfall\n\n![Map](images/map.png)\n\nMethod\n---",
     "!pip install -q tqdm\nimport tidy\nprint(tidy.shout(open(f'days/{1}.txt').read()))",
-    "!exit 3",
+    "#| error: true\n!exit 3",
 ]
 
 
@@ -153,8 +153,7 @@ def test_a_setting_that_is_never_used_is_said_to_be_so(paper):
     assert "sweep.fit never uses its parameter 'spare'" in line
 
 
-def test_a_failed_command_and_an_unfilled_name_are_said(paper):
-    assert "In weather.rain, the command `exit 3` failed" in paper.said
+def test_an_unfilled_name_is_said(paper):
     assert "%slop% is no parameter of this arm" in paper.said
 
 

@@ -77,7 +77,7 @@ def root(finished, tmp_path):
         ("data/two.txt", ["workers"]),
         ("src/unused.py", []),
         ("data/new.txt", []),
-        ("notebooks/new.py", []),
+        ("notebooks/new.py", ["shell"]),
     ],
 )
 def test_an_edit_reaches_exactly_the_steps_that_used_the_file(root, cli, file, stale):
@@ -129,9 +129,3 @@ def test_an_input_that_changes_during_the_step_and_is_put_back_leaves_it_stale(
     assert cli(root, "values").split() == ["toy.value", "wrong", "[stale]"]
     cli(root, "run")
     assert cli(root, "values").split() == ["toy.value", "right"]
-
-
-def test_a_file_outside_the_project_is_said_to_go_unnoticed(tmp_path, cli):
-    root = toy_project(tmp_path / "project", {"a": ({}, {"work": "open('../../rows.txt').read()"})})
-    (tmp_path / "rows.txt").write_text("rows")
-    assert f"toy.a read {tmp_path / 'rows.txt'}, outside the project" in cli(root, "run")

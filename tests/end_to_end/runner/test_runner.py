@@ -109,9 +109,9 @@ def test_a_changed_result_file_is_refused_and_made_again(root, cli):
 
 def test_a_newer_format_is_refused_and_left_alone(root, cli):
     manifest = root / "runs/laptop/toy.a/manifest.json"
-    edit_text(manifest, '"format": 1', '"format": 2')
+    edit_text(manifest, '"format": 2', '"format": 3')
     assert "Upgrade ledgerbook" in cli(root, "run", status=2)
-    assert '"format": 2' in manifest.read_text()
+    assert '"format": 3' in manifest.read_text()
 
 
 def test_a_commit_that_was_cut_short_is_undone(root, cli):

@@ -109,7 +109,7 @@ def test_a_clone_without_data_or_frameworks_renders_an_edit_and_checks(committed
 
 def test_it_holds_no_weights_and_no_text_that_the_report_does_not_show(clone):
     files = [path for path in (clone / SNAPSHOT).rglob("*") if path.is_file()]
-    assert {path.suffix for path in files} == {"", ".json", ".ipynb", ".parquet"}
+    assert {path.suffix for path in files} == {"", ".json", ".ipynb", ".parquet", ".txt"}
     for path in files:
         if path.suffix == ".parquet":
             table = pq.read_table(path)

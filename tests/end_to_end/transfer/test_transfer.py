@@ -93,7 +93,7 @@ def test_a_plot_edited_meanwhile_is_no_obstacle(laptop, first, cli):
         ("by patient", "by window", "folds is by window in toy.arm of"),
         ('"edits":{}', '"edits":{"ledgerbook.hms.job":"0"}', "differs in ledgerbook.hms.job"),
         ('"toy.arm":{', '"toy.leg":{', "holds toy.leg, which params/suite.yml lacks"),
-        ('{"format":1,"run"', '{"format":2,"run"', "has format 2"),
+        ('{"format":2,"run"', '{"format":3,"run"', "has format 3"),
         ('"folds":["', '"folds":["../', "index.json is missing or damaged"),
     ],
 )

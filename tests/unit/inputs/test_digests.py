@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import threading
+import time
 
 import pytest
 
@@ -52,6 +53,7 @@ def test_no_error_is_remembered_as_a_files_identity(folder, failures):
 
 
 def test_a_file_is_read_again_only_if_it_was_touched(folder, failures):
+    time.sleep(0.05)  # One that has only just been written is not remembered.
     Digests(folder).of(["a"])
     failures.append(errno.EACCES)
     assert Digests(folder).of(["a"]) == EXPECTED
@@ -60,15 +62,20 @@ def test_a_file_is_read_again_only_if_it_was_touched(folder, failures):
     assert Digests(folder).of(["a"]) != EXPECTED
 
 
-def test_many_files_are_looked_at_side_by_side_and_with_progress(folder, monkeypatch, capsys):
+def test_a_slow_disks_files_are_looked_at_side_by_side_and_with_progress(
+    folder, monkeypatch, capsys
+):
     eight_at_once = threading.Barrier(8, timeout=30)
     names = [str(number) for number in range(2000)]
 
     def look(_, name):
-        if int(name) in range(0, 8 * digests._FILES_A_TASK, digests._FILES_A_TASK):
+        if name == "0":
+            time.sleep(0.2)
+        elif int(name) in range(0, 9 * digests._FILES_A_TASK, digests._FILES_A_TASK):
             eight_at_once.wait()
-        return 0, 0, 0, name
+        return 0, 0, 0, 0, name
 
+    monkeypatch.setattr(digests, "_QUIET_SECONDS", 0)
     monkeypatch.setattr(Digests, "_look", look)
     assert list(Digests(folder).of(names).values()) == names
     assert "of 2,000 files" in capsys.readouterr().err

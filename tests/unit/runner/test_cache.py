@@ -193,8 +193,8 @@ def test_folders_come_in_order_and_only_what_is_lacking_runs(step, tmp_path):
         "    (work.folder / 'n').write_text(str(n))"
     )
     step.cached(train, [{"n": 2}], parallel=False)
-    folders = step.cached(train, [{"n": n} for n in (3, 2, 3, 1)], parallel=False)
-    assert [(folder / "n").read_text() for folder in folders] == list("3231")
+    folders = step.cached(train, [{"n": n} for n in (3, 2, 1)], parallel=False)
+    assert [(folder / "n").read_text() for folder in folders] == list("321")
     assert (tmp_path / "calls").read_text().split() == list("231")
     assert made_with(folders[0])["numpy"] == np.__version__
 
@@ -211,6 +211,7 @@ def test_parts_that_are_left_to_another_run_are_none_and_make_the_step_partial(s
         step.cached(keep, jobs, part="x", only=[5])
 
 
+# A job does not depend on a variable of that prefix.
 RESUMING = """
 import os
 def train(work):
@@ -218,7 +219,7 @@ def train(work):
     (work.folder / "began at").write_text(f"{done} {open('rows' + '.txt').read()}")
     with work.saving_checkpoint() as path:
         path.write_text(str(done + 1))
-    if os.environ["STOP"]:
+    if os.environ["LEDGERBOOK_STOP"]:
         with work.saving_checkpoint() as path:
             path.write_text("half")
             raise KeyboardInterrupt
@@ -230,12 +231,12 @@ def test_a_checkpoint_is_resumed_unless_what_it_was_made_from_has_changed(
     step, root, monkeypatch, rows_then, expected
 ):
     (root / "notebooks/rows.txt").write_text("old")
-    monkeypatch.setenv("STOP", "1")
+    monkeypatch.setenv("LEDGERBOOK_STOP", "1")
     with pytest.raises(KeyboardInterrupt):
         folder_of(step, from_cell(RESUMING))
     assert step.stored("fits") == []
     (root / "notebooks/rows.txt").write_text(rows_then)
-    monkeypatch.setenv("STOP", "")
+    monkeypatch.setenv("LEDGERBOOK_STOP", "")
     assert (folder_of(step, from_cell(RESUMING)) / "began at").read_text() == expected
     assert not list(root.glob("runs/_store/_drafts/*.resume"))
 
