@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import json
+import os
 import re
 import time
 import uuid
@@ -43,10 +44,10 @@ _LASTING = {errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.EACCES, errno.EPERM
 _WAITS = (0.2, 1, 4, 10)
 # The names that systems, editors and databases leave in a folder unasked.
 _CLUTTER = re.compile(
-    r"(?:^|/)(?:\.DS_Store|Thumbs\.db|desktop\.ini|__pycache__|\.ipynb_checkpoints|\.git"
+    r"/(?:\.DS_Store|Thumbs\.db|desktop\.ini|__pycache__|\.ipynb_checkpoints|\.git"
     r"|\.(?:mypy|pytest|ruff)_cache|(?:\._|\.~|~\$|\.nfs)[^/]*|\.[^/]+\.sw[a-p])(?:/|$)"
-    r"|(?:~|\.(?:db|sqlite3?)-(?:shm|journal))$"
 )
+_CLUTTER_ENDINGS = ("~", ".db-shm", ".db-journal", ".sqlite-shm", ".sqlite-journal")
 
 
 class Versioned(BaseModel):
@@ -80,16 +81,19 @@ def with_retries(read: Callable[[], T], path: Path | str) -> T:
 
 def is_clutter(name: str) -> bool:
     """Whether the relative path is, or lies in, something that nobody means to be data."""
-    return _CLUTTER.search(name) is not None
+    return name.endswith(_CLUTTER_ENDINGS) or _CLUTTER.search(f"/{name}") is not None
 
 
 def file_digest(path: Path | str) -> str:
     """Return the SHA-256 of the file's bytes, in hexadecimal."""
-    # hashlib.file_digest would clear a buffer of 256 kB for each file, however small.
+    # A file object and the buffer of hashlib.file_digest cost more than a small file's bytes.
     digest = hashlib.sha256()
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        while block := file.read(2**16):
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        while block := os.read(descriptor, 2**16):
             digest.update(block)
+    finally:
+        os.close(descriptor)
     return digest.hexdigest()
 
 

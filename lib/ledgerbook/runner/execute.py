@@ -128,6 +128,7 @@ def _writers_to_run(run: Run, steps: Sequence[StepSpec], outcome: Outcome) -> se
     """
     handoffs = handoffs_of(run)
     tried = {step.name for step in steps if not run.is_merged(step.name)} | outcome.executed
+    tried |= outcome.kept
     writers: set[str] = set()
     failures = []
     for name, (error, attempt) in outcome.postponed.items():
@@ -137,7 +138,9 @@ def _writers_to_run(run: Run, steps: Sequence[StepSpec], outcome: Outcome) -> se
         inputs = ((run.manifest(x), names) for x, names in attempt.inputs.items())
         has_new_inputs = any(x and not names.items() <= x.files.items() for x, names in inputs)
         is_mended = untried or has_new_inputs or changes_since(run.project.root, attempt)
-        if not (isinstance(error, LongWorkError) or (is_mended and (untried or outcome.executed))):
+        if not (
+            isinstance(error, LongWorkError) or (is_mended and (untried or outcome.has_advanced))
+        ):
             failures.append(error)
     if failures:
         raise as_one(failures)
@@ -150,7 +153,7 @@ def _unsettled(
     """Return a line for each step that needs another pass."""
     if outcome.postponed:
         return [f"{name}: {error}" for name, (error, _) in outcome.postponed.items()]
-    if not outcome.executed:
+    if not (outcome.executed and outcome.has_handed_on):
         return []
     names = [x.name for x in steps if x.name not in outcome.kept | outcome.disturbed]
     plans = [plan for name in names if (plan := judge(run.project.steps[name])).reasons]
@@ -206,12 +209,15 @@ def run_steps(
 
     consent = Consent(run, yes)
     outcome = Outcome()
-    still_forced = set(forced)
+    # Merged steps whose files a step here has looked for.
+    awaited: set[str] = set()
 
     def judge(step: StepSpec) -> Plan:
         is_known = step.name in planned and not (outcome.executed or outcome.postponed)
         plan = planned[step.name] if is_known else plan_step(run, step)
-        return _for_running(run, plan, still_forced - outcome.executed)
+        if step.name in awaited - outcome.executed:
+            plan = replace(plan, reasons=[*plan.reasons, "its archive brought none of its files"])
+        return _for_running(run, plan, forced - outcome.executed)
 
     _ask_early(run, steps, judge, consent)
     for _ in range(_MOST_PASSES):
@@ -219,7 +225,7 @@ def run_steps(
             schedule = Schedule(run, steps, judge, jobs, scheduler, folder, board, consent, outcome)
             schedule.carry_out()
         writers = _writers_to_run(run, steps, outcome)
-        still_forced.update(name for name in writers if run.is_merged(name))
+        awaited.update(name for name in writers if run.is_merged(name))
         steps = handoffs_of(run).in_order([*steps, *(run.project.steps[x] for x in writers)])
         if not (unsettled := _unsettled(run, steps, judge, outcome)):
             break

@@ -72,6 +72,8 @@ class Outcome:
     Attributes:
         kept: The steps that cannot run here, and keep their results.
         disturbed: Those whose inputs someone else changed while they ran.
+        has_advanced: Whether the last pass finished any step.
+        has_handed_on: Whether a step wrote or took a file in a way that `needs` does not order.
         postponed: Those that failed in the last pass and may succeed in the next, each with its
             error and with what it had read.
     """
@@ -79,6 +81,8 @@ class Outcome:
     executed: set[str] = field(default_factory=set)
     kept: set[str] = field(default_factory=set)
     disturbed: set[str] = field(default_factory=set)
+    has_advanced: bool = False
+    has_handed_on: bool = False
     postponed: dict[str, tuple[LedgerbookError, Trace]] = field(default_factory=dict)
 
 
@@ -113,6 +117,7 @@ class Schedule:
         self._before = self._handoffs.before
         self._urgent = _by_urgency(self.steps, self._before)
         self.outcome.postponed.clear()
+        self.outcome.has_advanced = False
 
     def _waiting(self) -> list[StepSpec]:
         judged = {*self._done, *self._due, *self._running}
@@ -215,8 +220,9 @@ class Schedule:
         elif not _may_await_a_file(attempt) and UNSETTLED not in attempt.reads.values():
             raise error
         elif len(self._done) < len(self.steps):
+            cause = "".join(str(error).splitlines()[1:2]).strip()
             terminal.say(
-                f"    {name} · failed, perhaps for want of a file that another step writes"
+                f"    {name} · failed, and waits to see if another step mends that: {cause}"
             )
         self.outcome.postponed[name] = error, attempt
 
@@ -238,13 +244,24 @@ class Schedule:
             self._postpone(plan, error, execution.trace)
             return
         terminal.say(f"    {name} · done in {duration(manifest.seconds)}")
-        self.outcome.executed.add(name)
-        unsettled = [x for x, found in manifest.trace.reads.items() if found == UNSETTLED]
-        if set(unsettled) - others and not (execution.watch and execution.watch.needs_repeat):
-            terminal.warn(f"{first_few(unsettled)} changed while {name} ran, so it is stale.")
-            self.outcome.disturbed.add(name)
+        self._note_outcome(name, execution, others)
         # This notes the digests of the new files, which keeps the next command quick.
         lost_work(self.run, name)
+
+    def _note_outcome(self, name: str, execution: "Execution", changed_by_others: Set[str]) -> None:
+        outcome, trace, watch = self.outcome, execution.trace, execution.watch
+        outcome.executed.add(name)
+        outcome.has_advanced = True
+        needs = {step.name for step in self.run.project.with_needs([name])} if trace.inputs else ()
+        writers = self._handoffs.writers
+        may_take = trace.listings or trace.assumed_under or trace.reads.keys() & writers.keys()
+        has_written = trace.written or (watch and watch.changed())
+        if has_written or (writers and may_take) or trace.inputs.keys() - needs:
+            outcome.has_handed_on = True
+        unsettled = [file for file, found in trace.reads.items() if found == UNSETTLED]
+        if set(unsettled) - changed_by_others and not (watch and watch.needs_repeat):
+            terminal.warn(f"{first_few(unsettled)} changed while {name} ran, so it is stale.")
+            outcome.disturbed.add(name)
 
     def _advance(self) -> None:
         if not self._failures:

@@ -23,7 +23,7 @@ from ledgerbook.runner.reads import places_of
 from ledgerbook.supervisor import events
 from ledgerbook.tracking import assuming, contents, packages, variables
 from ledgerbook.tracking.activity import Activity, Summary, touched_inputs
-from ledgerbook.tracking.changes import add_to
+from ledgerbook.tracking.changes import add_to, note_unchanged
 from ledgerbook.tracking.recording import can_supervise
 from ledgerbook.tracking.scope import Scope
 
@@ -144,4 +144,5 @@ class StepWatch:
         imported = {name for source in summary.sources for name in imported_names(source)}
         trace.distributions = packages.distributions_of(imported) | trace.distributions
         self._note_results(trace)
+        note_unchanged(step.root, trace.reads, activity.stamp, self._began)
         return trace

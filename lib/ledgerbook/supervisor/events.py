@@ -27,6 +27,8 @@ SETTINGS = "_LEDGERBOOK_SUPERVISOR"
 WORKER = "_LEDGERBOOK_WORKER"
 # A process talks to its supervisor by asking about paths that begin with this.
 CONTROL = "/.ledgerbook/"
+# A flag of open(2) that Linux ignores. With it, a process says that it has logged the read itself.
+LOGGED = 1 << 30
 FOLDER = (0, 0, 0, 0)
 # A file's size, its times of modification and change, and its inode.
 Stamp = tuple[int, int, int, int]
@@ -35,7 +37,7 @@ State = Stamp | list[str] | None
 Event = tuple[str, str, State]
 
 
-def stamp_of(path: str) -> Stamp | None:
+def stamp_of(path: str | int) -> Stamp | None:
     try:
         found = os.stat(path)
     except (OSError, ValueError):
@@ -78,19 +80,23 @@ class Writer:
     def __init__(self, file: str, batch: int) -> None:
         self._descriptor = os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._batch = batch
-        self._seen: set[tuple[str, str]] = set()
+        self.seen: set[tuple[str, str]] = set()
         self._waiting: list[Event] = []
 
     def add(self, kind: str, path: str) -> None:
-        if (event := (kind, path)) not in self._seen:
-            self._seen.add(event)
-            self._waiting.append((kind, path, _state(kind, path)))
-            if len(self._waiting) >= self._batch or kind in CHANGES:
-                self.flush()
+        if (kind, path) not in self.seen:
+            self.add_with_state(kind, path, _state(kind, path))
+
+    def add_with_state(self, kind: str, path: str, state: State) -> None:
+        self.seen.add((kind, path))
+        self._waiting.append((kind, path, state))
+        if len(self._waiting) >= self._batch or kind in CHANGES or kind == TEMPORARY:
+            self.flush()
 
     def flush(self) -> None:
-        if self._waiting:
-            content, self._waiting = marshal.dumps(self._waiting), []
+        waiting, self._waiting = self._waiting, []
+        if waiting:
+            content = marshal.dumps(waiting)
             os.write(self._descriptor, len(content).to_bytes(8, "little") + content)
 
     def close(self) -> None:
@@ -106,12 +112,15 @@ class Reader:
         self._offset = 0
 
     def new_events(self) -> list[Event]:
-        events: list[Event] = []
         with open(self._file, "rb") as log:
             log.seek(self._offset)
-            while length := int.from_bytes(log.read(8), "little"):
-                if len(content := log.read(length)) < length:
-                    break
-                events += marshal.loads(content)
-                self._offset = log.tell()
+            content = log.read()
+        events: list[Event] = []
+        start = 0
+        while (end := start + 8 + int.from_bytes(content[start : start + 8], "little")) <= len(
+            content
+        ):
+            events += marshal.loads(content[start + 8 : end])
+            start = end
+        self._offset += start
         return events

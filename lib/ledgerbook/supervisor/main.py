@@ -61,7 +61,7 @@ def _lineage(thread: int) -> list[int]:
                 fields = dict(line.split(b":", 1) for line in status)
             found.append(int(fields[b"Tgid"]))
             thread = int(fields[b"PPid"])
-    return found
+    return found or [thread]
 
 
 class _Thread:
@@ -76,6 +76,7 @@ class _Thread:
         self.working_folder = ""
         self.last_look = ""
         self.n_looks = 0
+        self.searched: set[str] = set()
         self.writers: list[events.Writer] | None = None
 
     def path(self, folder: int, address: int) -> str:
@@ -102,6 +103,8 @@ class Supervisor:
         self._logs: dict[str, tuple[events.Writer, int | None]] = {}
         self._muted: set[int] = set()
         self._searching: set[int] = set()
+        # The processes that keep a log. They say which of their listings are searches.
+        self._speakers: set[int] = set()
         self._notification = bytearray(seccomp.NOTIFICATION.size)
         self._blank = bytes(seccomp.NOTIFICATION.size)
 
@@ -119,6 +122,7 @@ class Supervisor:
             for each in self._threads.values():
                 each.writers = None
         if verb in ("step", "job"):
+            self._speakers.add(thread.lineage[0])
             owner = thread.lineage[0] if verb == "job" else None
             self._logs[slash + rest] = events.Writer(slash + rest, batch=500), owner
         elif verb == "end":
@@ -143,9 +147,11 @@ class Supervisor:
         if thread.number in self._searching:
             self._searching.remove(thread.number)
             return None
-        # Before it first lists a folder, the import system asks about it three times.
-        is_search = thread.last_look == path and thread.n_looks >= 3
-        return events.SEARCH if is_search else events.LIST
+        if thread.lineage[0] in self._speakers or path in thread.searched:
+            return events.LIST
+        # Another Python's import system asks about a folder three times before it first lists it.
+        thread.searched.add(path)
+        return events.SEARCH if thread.last_look == path and thread.n_looks >= 3 else events.LIST
 
     def _log(self, thread: _Thread, kind: str, path: str) -> None:
         if kind == events.LOOK:
@@ -251,7 +257,7 @@ def _start(command: list[str]) -> tuple[int, int]:
         try:
             seccomp.die_with_parent(signal.SIGKILL)
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-            socket.send_fds(theirs, [b"."], [seccomp.install()])
+            socket.send_fds(theirs, [b"."], [seccomp.install(events.LOGGED)])
             os.execve(command[0], command, os.environ | {"JPY_PARENT_PID": str(os.getppid())})
         except OSError as error:
             print(f"The command cannot be observed: {error}", file=sys.stderr)

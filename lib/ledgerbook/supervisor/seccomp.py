@@ -72,9 +72,7 @@ _MACHINES = {
 }
 _ARCHITECTURE, _SECCOMP, CALLS = _MACHINES.get(os.uname().machine, (0, 0, {}))
 _IO_URING_SETUP = 425
-# With AT_EMPTY_PATH in this argument, the call only asks about a file that is already open.
-_FLAGS_ARGUMENT = {"fstatat": 3, "statx": 2}
-_AT_EMPTY_PATH = 0x1000
+_AT_EMPTY_PATH = 0x1000  # The call only asks about a file that is already open.
 
 _LOAD, _IF_EQUAL, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x45, 0x06
 _ALLOW, _NOTIFY, _FAIL = 0x7FFF0000, 0x7FC00000, 0x00050000
@@ -92,7 +90,7 @@ RESPONSE = struct.Struct("=QqiI")
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
-def _program() -> list[tuple[int, int, int, int]]:
+def _program(logged: int) -> list[tuple[int, int, int, int]]:
     """Return the filter in BPF: an operation, its jumps if true and if false, and its operand."""
     program = [
         (_LOAD, 0, 0, 4),
@@ -103,12 +101,15 @@ def _program() -> list[tuple[int, int, int, int]]:
         (_IF_EQUAL, 0, 1, _IO_URING_SETUP),
         (_RETURN, 0, 0, _FAIL | errno.ENOSYS),
     ]
+    # A call is let through if the argument of this number has this flag.
+    exempt = {"fstatat": (3, _AT_EMPTY_PATH), "statx": (2, _AT_EMPTY_PATH), "openat": (2, logged)}
     for number, name in CALLS.items():
         verdict = [(_RETURN, 0, 0, _NOTIFY)]
-        if name in _FLAGS_ARGUMENT:
+        if name in exempt:
+            argument, flag = exempt[name]
             verdict[:0] = [
-                (_LOAD, 0, 0, 16 + 8 * _FLAGS_ARGUMENT[name]),
-                (_IF_ANY_BIT, 0, 1, _AT_EMPTY_PATH),
+                (_LOAD, 0, 0, 16 + 8 * argument),
+                (_IF_ANY_BIT, 0, 1, flag),
                 (_RETURN, 0, 0, _ALLOW),
             ]
         program += [(_IF_EQUAL, 0, len(verdict), number), *verdict]
@@ -123,11 +124,14 @@ def die_with_parent(signal: int) -> None:
     _prctl(_SET_PARENT_DEATH_SIGNAL, signal)
 
 
-def install() -> int:
-    """Put the filter on this process for good, and return the listener's file descriptor."""
+def install(logged: int) -> int:
+    """Put the filter on this process for good, and return the listener's file descriptor.
+
+    A file that is opened with the flag `logged` is not reported.
+    """
     if not CALLS:
         raise OSError(errno.ENOSYS, "The system calls of this processor are not known")
-    instructions = [struct.pack("=HBBI", *instruction) for instruction in _program()]
+    instructions = [struct.pack("=HBBI", *instruction) for instruction in _program(logged)]
     code = ctypes.create_string_buffer(b"".join(instructions))
     header = struct.pack("HP", len(instructions), ctypes.addressof(code))
     _prctl(_SET_NO_NEW_PRIVILEGES, 1)

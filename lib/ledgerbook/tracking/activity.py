@@ -113,6 +113,8 @@ class Activity:
         self._runs = (f"{scope.root}/runs/", f"{scope.root.resolve()}/runs/")
         self._reader = events.Reader(str(log))
         self._paths: dict[str, _History] = {}
+        # Nearly all of a great many files are only read, and these are kept apart for speed.
+        self._plain: dict[str, State] = {}
         self._temporary: tuple[str, ...] = ()
         # The stamp and the digest of each file that was read, as taken while the code ran on.
         self._known: dict[str, tuple[int, int, int, int, str]] = {}
@@ -120,7 +122,7 @@ class Activity:
     def _add(self, kind: str, path: str, state: State) -> str | None:
         if kind == READ and path.endswith(".pyc") and "/__pycache__/" in path:
             kind, path = _IMPORT, importlib.util.source_from_cache(path)
-        if (name := self.names.of(path)) is None or self.names.declared_as(os.path.normpath(path)):
+        if (name := self.names.of(path)) is None or self.names.declared_as(path):
             if kind == READ and (path := os.path.normpath(path)).startswith(self._runs):
                 self.results.add(path)
             elif kind == READ and name:
@@ -132,10 +134,20 @@ class Activity:
             if f"{name}/".startswith(self._temporary):
                 self._paths.pop(name, None)
                 return None
+        if kind == READ and self._is_plain_read(name, state):
+            self._plain.setdefault(name, state)
+            return name
+        if name in self._plain:
+            self._paths[name] = {READ: self._plain.pop(name)}
         self._paths.setdefault(name, {}).setdefault(kind, state)
         if kind in events.CHANGES:
             self.changed.add(name)
         return name
+
+    def _is_plain_read(self, name: str, state: State) -> bool:
+        return state not in (None, events.FOLDER) and not (
+            name in self._paths or name.endswith(_SCRIPTS)
+        )
 
     def follow(self, with_digests: bool = False) -> bool:
         """Take in the new events, and perhaps digest what they read. Return whether any came."""
@@ -211,9 +223,13 @@ class Activity:
         path = self.names.path(name)
         if state is None or state == events.FOLDER or name not in self._known:
             return UNSETTLED if state and not Path(path).exists() else contents.of_look(path, state)
-        *stamp, digest = self._known[name]
+        known = self._known[name]
         # The digest may have been taken while the file was still being read.
-        return digest if tuple(stamp) == state == events.stamp_of(path) else UNSETTLED
+        return known[4] if known[:4] == state == events.stamp_of(path) else UNSETTLED
+
+    def stamp(self, name: str) -> events.Stamp | None:
+        """Return the stamp that a file had when its digest was taken."""
+        return self._known[name][:4] if name in self._known else None
 
     def _note_listings(self, summary: Summary, own: set[str], search_path: set[str]) -> None:
         leading = folders_above(own)
@@ -222,10 +238,10 @@ class Activity:
             is_search = name in search_path or name in with_code
             state = history.get(LIST, None if is_search else history.get(SEARCH))
             if isinstance(state, list):
-                now = set(contents.listing(self._root, name) or ())
                 mine = leading.get(name, set())
+                now = set(contents.listing(self._root, name) or ()) if mine else set()
                 if name not in own or Path(self.names.path(name)).is_dir():
-                    names = (set(state) - mine) | (mine & now)
+                    names = [*(x for x in state if x not in mine), *(mine & now)]
                     summary.dependencies.listings[name] = contents.names_in(names, name)
             elif LIST in history and name not in own:
                 summary.dependencies.reads[name] = contents.of_look(self.names.path(name), state)
@@ -248,11 +264,13 @@ class Activity:
             for kind in (READ, UPDATE, APPEND):
                 if kind in history:
                     opened.setdefault(name, history[kind])
-        self._digest([name for name, state in opened.items() if state and name not in self._known])
+        files = (name for name, state in (self._plain | opened).items() if state)
+        self._digest([name for name in files if name not in self._known])
         digests_under(self._root).remember()
         variables = (os.environ.get(name, "") for name in ("PATH", "LD_LIBRARY_PATH"))
         tools = {x.rstrip("/") for variable in variables for x in variable.split(os.pathsep) if x}
         reads = summary.dependencies.reads
+        reads |= {k: self._of_read(k, state) for k, state in self._plain.items() if k not in own}
         for name, history in paths.items():
             state = opened.get(name, history.get(LOOK))
             if name in opened and state not in (None, events.FOLDER):

@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 
 from ledgerbook.files import changed_keys, json_digest, write_atomically
@@ -13,10 +14,12 @@ from ledgerbook.inputs.datasets import cache_folder
 from ledgerbook.inputs.digests import is_recent
 from ledgerbook.project.observing import ABSENT, UNSETTLED
 from ledgerbook.store.entries import Dependencies
+from ledgerbook.supervisor.events import Stamp
 from ledgerbook.tracking import assuming, contents, variables
 from ledgerbook.tracking.scope import is_outside
 
 _MANY_FILES = 1000
+_DIGEST_LENGTH = 64
 
 
 @dataclass
@@ -41,53 +44,72 @@ def path_in(folder: str, name: str) -> str:
     return name if folder == "." else f"{folder.rstrip('/')}/{name}"
 
 
-def _all_stamps(root: Path, names: Mapping[str, str]) -> str | None:
-    """Return one digest of the stamps of all the paths, or None if one has only just changed."""
-    now = time.time_ns()
-    numbers: list[int] = []
-    folder = os.open(root, os.O_RDONLY)
-    try:
-        for name in names:
-            try:
-                found = os.stat(name, dir_fd=folder)
-                numbers += found.st_size, found.st_mtime_ns, found.st_ino, found.st_ctime_ns
-            except OSError:
-                numbers += 0, 0, 0, 0
-    finally:
-        os.close(folder)
-    if is_recent((0, 0, max(numbers[3::4]), 0), now):
-        return None
-    return str(hash(tuple(numbers)))
+def _bulk(recorded: Mapping[str, str]) -> list[str]:
+    """Return the names of the files that count by their bytes, if there are many."""
+    if len(recorded) < _MANY_FILES:
+        return []
+    return [k for k, x in recorded.items() if len(x) == _DIGEST_LENGTH and not k.endswith(".py")]
+
+
+def _note_file(root: Path, recorded: Mapping[str, str], names: list[str]) -> Path:
+    record = "\0".join([str(root), *names, *map(recorded.__getitem__, names)])
+    digest = hashlib.sha256(record.encode(errors="surrogateescape")).hexdigest()
+    return cache_folder() / "unchanged" / digest[:32]
+
+
+def _stamps(root: Path, names: list[str]) -> tuple[Stamp | None, ...]:
+    with contextlib.suppress(OSError):
+        folder = os.open(root, os.O_RDONLY)
+        try:
+            found = (os.stat(name, dir_fd=folder) for name in names)
+            return tuple((x.st_size, x.st_mtime_ns, x.st_ctime_ns, x.st_ino) for x in found)
+        finally:
+            os.close(folder)
+    return (None,)
+
+
+def note_unchanged(
+    root: Path, recorded: Mapping[str, str], stamp: Callable[[str], Stamp | None], taken_at: int
+) -> None:
+    """Remember the stamps with which many files are as recorded, to spare loading digests."""
+    names = _bulk(recorded)
+    stamps = tuple(map(stamp, names))
+    if (
+        names
+        and all(stamps)
+        and not is_recent(max(filter(None, stamps), key=itemgetter(2)), taken_at)
+    ):
+        with contextlib.suppress(OSError):
+            write_atomically(_note_file(root, recorded, names), str(hash(stamps)))
 
 
 def changed_files(root: Path, recorded: Mapping[str, str]) -> dict[str, str]:
-    """Return today's fingerprint of each path that differs from its record.
-
-    Of many files it remembers that all were as recorded, which spares loading each one's digest.
-    """
-    stamps = None
-    if len(recorded) >= _MANY_FILES:
-        record = "\0".join([str(root), *recorded, *recorded.values()])
-        digest = hashlib.sha256(record.encode(errors="surrogateescape")).hexdigest()
-        note = cache_folder() / "unchanged" / digest[:32]
-        stamps = _all_stamps(root, recorded)
-        if note.is_file() and note.read_text() == stamps:
-            return {}
+    """Return today's fingerprint of each path that differs from its record."""
+    began = time.time_ns()
+    stamps: tuple[Stamp | None, ...] = ()
+    if names := _bulk(recorded):
+        stamps = _stamps(root, names)
+        note = _note_file(root, recorded, names)
+        if note.is_file() and note.read_text() == str(hash(stamps)):
+            recorded = {name: recorded[name] for name in recorded.keys() - names}
+            names = []
     now = contents.fingerprints(root, recorded)
     changed = {name: new for name, new in now.items() if new != recorded[name]}
-    if stamps and not changed:
-        with contextlib.suppress(OSError):
-            write_atomically(note, stamps)
+    if names and changed.keys().isdisjoint(names):
+        note_unchanged(root, recorded, dict(zip(names, stamps, strict=False)).get, began)
     return changed
 
 
 def changes_since(root: Path, then: Dependencies) -> Changes:
     changes = Changes(changed_files(root, then.reads), variables=variables.changed(then.variables))
-    for folder, names in then.listings.items():
-        if (now := contents.listing(root, folder)) is None:
+    for folder, listed in then.listings.items():
+        try:
+            now = set(os.listdir(root / folder))
+        except OSError:
             changes.files[folder] = ABSENT
-        elif now != names:
-            changes.listings[folder] = set(now).symmetric_difference(names)
+            continue
+        if differing := contents.names_in(now.symmetric_difference(listed), folder):
+            changes.listings[folder] = set(differing)
     if then.assumed_under:
         found = assuming.assumed_files(root, then.assumed_under)
         differing = (x for x in changed_keys(then.assumed, found) if x not in then.reads)

@@ -98,6 +98,11 @@ def is_machinery(name: str, value: object) -> bool:
     return is_reserved or (hasattr(type(value), "__get__") and not is_users_type)
 
 
+def _is_borrowed(value: object) -> bool:
+    """Whether it is the state of the process or of a library, which a module has only imported."""
+    return value is sys.path or value is sys.modules or type(value).__name__ == "RcParams"
+
+
 def _attributes(holder: Any, module: str, path: _Path) -> Iterator[tuple[_Path, Any]]:
     """Yield what a module holds, and what is held by the classes and functions that it defines."""
     if isinstance(holder, FunctionType):
@@ -107,7 +112,7 @@ def _attributes(holder: Any, module: str, path: _Path) -> Iterator[tuple[_Path, 
         yield (*path, "__defaults__"), holder.__defaults__
         yield (*path, "__kwdefaults__"), holder.__kwdefaults__
     for name, value in list(vars(holder).items()):
-        if isinstance(value, ModuleType) or is_machinery(name, value):
+        if isinstance(value, ModuleType) or is_machinery(name, value) or _is_borrowed(value):
             continue
         yield (*path, name), value
         is_defined_here = isinstance(value, type | FunctionType) and value.__module__ == module

@@ -9,6 +9,7 @@ import functools
 import importlib
 import io
 import mmap
+import os
 import pickle
 import random
 import sys
@@ -108,6 +109,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if is_global_random(value):  # Or else it would draw from a copy of the generator.
             is_pythons = getattr(random, value.__name__, None) is value
             return _attribute, ("random" if is_pythons else "numpy.random", value.__name__)
+        if value is os.environ:
+            return _attribute, ("os", "environ")
         if isinstance(value, functools.cached_property):
             return _cached_property, (value.func, value.attrname)
         if isinstance(value, _LRU_CACHE) and value.__module__ == "__main__":

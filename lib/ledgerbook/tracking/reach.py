@@ -10,6 +10,7 @@ import hashlib
 import importlib.util
 import inspect
 import linecache
+import os
 import pickle
 import sys
 import textwrap
@@ -251,6 +252,8 @@ class Reach:
         if isinstance(value, ModuleType):
             self.add_module(value.__name__)
             return value.__name__
+        if value is os.environ:  # Only the variables that the job reads count.
+            return "os.environ"
         self._has_met_objects = True
         if id(value) in self._visited:
             return ["again", self._visited[id(value)][1]]

@@ -4,7 +4,6 @@ Where the system allows it, a supervisor does that. Elsewhere Python's audit hoo
 sees, and marks the log as incomplete.
 """
 
-import contextlib
 import functools
 import importlib.util
 import os
@@ -17,6 +16,7 @@ from typing import Any
 from ledgerbook.project import observing
 from ledgerbook.project.observing import absolute, is_installed, tell_supervisor, unobserved
 from ledgerbook.supervisor import events
+from ledgerbook.tracking import shortcut
 
 # The start of a command line that runs the rest of it under a supervisor.
 SUPERVISOR = [sys.executable, "-E", "-S", str(Path(events.__file__).with_name("main.py"))]
@@ -28,8 +28,12 @@ _AUDITED = {
 }
 _SEARCHERS = ("importlib", "_frozen_importlib", "pkg_resources", "pkgutil", "zipimport")
 
-# The logs that the audit hook keeps.
+_MANY_FILES = 1000
+
+# The logs that the audit hook keeps, and those that a supervisor does.
 _writers: list[events.Writer] = []
+_supervised: list[events.Writer] = []
+_n_opened = 0
 
 
 def is_switched_off() -> bool:
@@ -103,8 +107,19 @@ def _handle(event: str, arguments: tuple[Any, ...], caller: FrameType | None) ->
                 writer.add(kind, path)
 
 
+def _count(name: object) -> None:
+    global _n_opened
+    if isinstance(name, str | os.PathLike) and not is_installed(str(name)):
+        _n_opened += 1
+        if _n_opened == _MANY_FILES:
+            shortcut.take(_supervised)
+
+
 def _hook(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _AUDITED and observing.is_observed():
+    if event == "open" and _supervised and not str(arguments[0]).endswith(".pyc"):
+        if _n_opened < _MANY_FILES:
+            _count(arguments[0])
+    elif event in _AUDITED and observing.is_observed():
         try:  # noqa: SIM105 (this runs for every file, and contextlib.suppress is slow)
             _handle(event, arguments, sys._getframe().f_back)
         except (OSError, ValueError, TypeError):
@@ -125,20 +140,19 @@ class Recording:
     def __init__(self, file: Path, is_step: bool = False) -> None:
         install_hook()
         self._file = file
-        self._writer = None
-        if not tell_supervisor(f"{'step' if is_step else 'job'}{file}"):
-            with unobserved():
-                self._writer = events.Writer(str(file), batch=1)
+        is_supervised = tell_supervisor(f"{'step' if is_step else 'job'}{file}")
+        self._list = _supervised if is_supervised else _writers
+        with unobserved():
+            self._writer = events.Writer(str(file), batch=1)
+            if not is_supervised:
                 self._writer.add(events.UNSEEN, "")
-            _writers.append(self._writer)
+        self._list.append(self._writer)
 
     def flush(self) -> None:
         tell_supervisor("flush")
 
     def stop(self) -> None:
-        if self._writer:
-            _writers.remove(self._writer)
-            with contextlib.suppress(OSError):
-                self._writer.close()
-        else:
+        self._list.remove(self._writer)
+        self._writer.close()
+        if self._list is _supervised:
             tell_supervisor(f"end{self._file}")

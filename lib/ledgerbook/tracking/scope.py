@@ -33,6 +33,7 @@ _HOUSEKEEPING = """
     Library/Preferences
 """
 _TOOL_VARIABLES = ("IPYTHONDIR", "JUPYTER_RUNTIME_DIR", "MPLCONFIGDIR", "NUMBA_CACHE_DIR")
+_ORDINARY_FILE = re.compile(r"[^\W_][\w.-]*\.(?!(lock|db|ini)$)\w+")
 _INSTALLED = re.compile(r"/(site|dist)-packages(/|$)|\.(dist|egg)-info(/|$)")
 _TOOL_FILE = re.compile(
     r"\.lock$|/torchinductor_[^/]*(/|$)|/cuda-[\d.]+/|/(matplotlib|fontconfig)/"
@@ -107,13 +108,17 @@ class Names:
         self._declared = {x: path for path in scope.declared for x in _prefixes([path])}
         self._declared_prefixes = tuple(self._declared)
         self._patterns = scope.patterns
+        # The name of each folder in which all ordinary files count.
+        self._folders: dict[str, str | None] = {}
 
     def path(self, name: str) -> str:
         return name if name.startswith("/") else f"{self.root}/{name}"
 
     def declared_as(self, path: str) -> Path | None:
         """Return the declared input whose fingerprint covers the path."""
-        if not self._declared or not f"{path}/".startswith(self._declared_prefixes):
+        if not self._declared:
+            return None
+        if not f"{(path := os.path.normpath(path))}/".startswith(self._declared_prefixes):
             return None
         prefix = next(x for x in self._declared if f"{path}/".startswith(x))
         owner = self._declared[prefix]
@@ -125,6 +130,15 @@ class Names:
 
     def of(self, given: str) -> str | None:
         """Return the name of a whole path, or None if it cannot be an input."""
+        folder, _, file = given.rpartition("/")
+        if not _ORDINARY_FILE.fullmatch(file):
+            return self._of(given)
+        if folder not in self._folders:
+            name = self._of(folder or "/")
+            self._folders[folder] = name if name and not self.is_above(name) else None
+        return f"{name}/{file}" if (name := self._folders[folder]) else self._of(given)
+
+    def _of(self, given: str) -> str | None:
         path = os.path.normpath(given)
         folder = f"{path}/"
         if folder.startswith(self._ignored) or ("-" in path and _INSTALLED.search(path)):

@@ -37,6 +37,7 @@ WAYS = {
     "result('attribute', saving(rate))",
     "variable": "os.environ['TOY_DEPTH'] = str(k)\n"
     "result('variable', saving(lambda: os.environ['TOY_' + 'DEPTH']))",
+    "environ": "from os import environ\nresult('environ', saving(lambda: environ['TOY_DEPTH']))",
     "seed": "random.seed(k)\nresult('seed', saving(lambda: 1 + (random.randrange(100) == 7)))",
     "numpy_seed": "from numpy.random import randint\nnp.random.seed(k)\n"
     "result('numpy_seed', saving(lambda: 1 + (randint(100) == 40)))",

@@ -37,6 +37,10 @@ READERS = {
     "pool": "from joblib import Parallel, delayed\n"
     "[n] = Parallel(2)(delayed(Path.read_text)(DATA / f'{x}.txt') for x in 'n')",
     "sites": "import glob\nn = len(glob.glob('site_*.csv'))",
+    "careful": "here = Path('.')\nassert here.exists() and here.is_dir() and here.stat()\n"
+    "n = len(list(here.glob('site_*.csv')))",
+    "many": "for _ in range(1100):\n    open('../data/same.txt').close()\n"
+    "n = open('../data/n.txt').read()",
     "optional": "n = 1 + (DATA / 'extra.csv').exists()",
     "size": "n = (DATA / 'sized').stat().st_size",
     "outside": "n = open('../../beside.txt').read()",
@@ -57,6 +61,7 @@ def fill(root, n, monkeypatch):
         root,
         {
             "data/n.txt": n,
+            "data/same.txt": "",
             "data/sized": "x" * n,
             "notebooks/script.py": "import model\nprint(model.N)\n",
             "notebooks/model.py": f"N = {n}\n",
