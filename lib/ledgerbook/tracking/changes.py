@@ -112,8 +112,8 @@ def changes_since(root: Path, then: Dependencies) -> Changes:
             changes.listings[folder] = set(differing)
     if then.assumed_under:
         found = assuming.assumed_files(root, then.assumed_under)
-        differing = (x for x in changed_keys(then.assumed, found) if x not in then.reads)
-        changes.assumed = {name: found.get(name, ABSENT) for name in differing}
+        names = (x for x in changed_keys(then.assumed, found) if x not in then.reads)
+        changes.assumed = {name: found.get(name, ABSENT) for name in names}
     return changes
 
 
