@@ -22,9 +22,9 @@ from ledgerbook.store.progress import duration
 from ledgerbook.tracking import packages
 from ledgerbook.tracking.changes import changes_since
 
-# One pass learns which files the steps hand on, and the next runs them in that order. A further one
-# is needed only where a new input makes a step read other files.
-_MOST_PASSES = 6
+# A pass learns which files the steps hand on, and the next runs them in that order. This many may
+# do nothing but run steps again, as they must where a new input makes a step read other files.
+_MOST_PASSES = 4
 _DUE = ("would run", "may run")
 
 
@@ -121,29 +121,28 @@ def _ask_early(
                 consent.require_for_cells(plan, terminal.ask)
 
 
-def _writers_to_run(run: Run, steps: Sequence[StepSpec], outcome: Outcome) -> set[str]:
-    """Return the steps that might mend the failures of the last pass, which otherwise are raised.
+def _retry_failures(run: Run, steps: Sequence[StepSpec], outcome: Outcome) -> set[str]:
+    """Release the failed steps that may now succeed, and raise the failures if there is none.
 
-    A failed step is also tried again if something that it read has changed since.
+    Returns:
+        The steps that write what those lacked, and have not had their turn.
     """
     handoffs = handoffs_of(run)
-    tried = {step.name for step in steps if not run.is_merged(step.name)} | outcome.executed
-    tried |= outcome.kept
+    tried = {step.name for step in steps if not run.is_merged(step.name)}
+    tried |= outcome.executed | outcome.kept | outcome.postponed.keys()
     writers: set[str] = set()
-    failures = []
-    for name, (error, attempt) in outcome.postponed.items():
+    outcome.retried = {}
+    for name, (error, attempt) in list(outcome.postponed.items()):
         files = handoffs.writers.keys() & attempt.reads.keys()
-        untried = {x for file in files for x in handoffs.writers[file]} - tried - {name}
+        untried = {x for file in files for x in handoffs.writers[file]} - tried
         writers |= untried
         inputs = ((run.manifest(x), names) for x, names in attempt.inputs.items())
         has_new_inputs = any(x and not names.items() <= x.files.items() for x, names in inputs)
-        is_mended = untried or has_new_inputs or changes_since(run.project.root, attempt)
-        if not (
-            isinstance(error, LongWorkError) or (is_mended and (untried or outcome.has_advanced))
-        ):
-            failures.append(error)
-    if failures:
-        raise as_one(failures)
+        has_news = has_new_inputs or changes_since(run.project.root, attempt)
+        if isinstance(error, LongWorkError) or untried or (has_news and outcome.has_advanced):
+            outcome.retried[name] = outcome.postponed.pop(name)[0]
+    if outcome.postponed and not outcome.retried:
+        raise as_one([error for error, _ in outcome.postponed.values()])
     return writers
 
 
@@ -151,8 +150,8 @@ def _unsettled(
     run: Run, steps: Sequence[StepSpec], judge: Callable[[StepSpec], Plan], outcome: Outcome
 ) -> list[str]:
     """Return a line for each step that needs another pass."""
-    if outcome.postponed:
-        return [f"{name}: {error}" for name, (error, _) in outcome.postponed.items()]
+    if outcome.retried:
+        return [f"{name}: {error}" for name, error in outcome.retried.items()]
     if not (outcome.executed and outcome.has_handed_on):
         return []
     names = [x.name for x in steps if x.name not in outcome.kept | outcome.disturbed]
@@ -213,25 +212,29 @@ def run_steps(
     awaited: set[str] = set()
 
     def judge(step: StepSpec) -> Plan:
-        is_known = step.name in planned and not (outcome.executed or outcome.postponed)
+        is_known = step.name in planned and not (outcome.executed or outcome.retried)
         plan = planned[step.name] if is_known else plan_step(run, step)
         if step.name in awaited - outcome.executed:
             plan = replace(plan, reasons=[*plan.reasons, "its archive brought none of its files"])
         return _for_running(run, plan, forced - outcome.executed)
 
     _ask_early(run, steps, judge, consent)
-    for _ in range(_MOST_PASSES):
+    passes_left = _MOST_PASSES
+    while True:
+        n_executed = len(outcome.executed)
         with run.staging_folder() as folder, terminal.Board() as board:
             schedule = Schedule(run, steps, judge, jobs, scheduler, folder, board, consent, outcome)
             schedule.carry_out()
-        writers = _writers_to_run(run, steps, outcome)
+        writers = _retry_failures(run, steps, outcome)
         awaited.update(name for name in writers if run.is_merged(name))
         steps = handoffs_of(run).in_order([*steps, *(run.project.steps[x] for x in writers)])
         if not (unsettled := _unsettled(run, steps, judge, outcome)):
             break
-    else:
-        problem = listing("These steps keep changing each other's inputs:", unsettled)
-        raise LedgerbookError(f"{problem}\nHave each write its own files, as with `step.output`.")
+        if len(outcome.executed) == n_executed:
+            passes_left -= 1
+        if not passes_left:
+            problem = listing("These steps keep changing each other's inputs:", unsettled)
+            raise LedgerbookError(f"{problem}\nHave each write its own files, with `step.output`.")
     _require_no_faults(run, steps)
     fresh = len({step.name for step in steps} - outcome.executed - outcome.kept)
     stale = f", {len(outcome.kept)} stale" if outcome.kept else ""

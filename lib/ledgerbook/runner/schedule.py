@@ -74,8 +74,9 @@ class Outcome:
         disturbed: Those whose inputs someone else changed while they ran.
         has_advanced: Whether the last pass finished any step.
         has_handed_on: Whether a step wrote or took a file in a way that `needs` does not order.
-        postponed: Those that failed in the last pass and may succeed in the next, each with its
-            error and with what it had read.
+        postponed: Those that failed and wait for another step to write what they lacked, each with
+            its error and with what it had read.
+        retried: Those that have waited, and are tried again in the next pass.
     """
 
     executed: set[str] = field(default_factory=set)
@@ -84,6 +85,7 @@ class Outcome:
     has_advanced: bool = False
     has_handed_on: bool = False
     postponed: dict[str, tuple[LedgerbookError, Trace]] = field(default_factory=dict)
+    retried: dict[str, LedgerbookError] = field(default_factory=dict)
 
 
 @dataclass
@@ -116,7 +118,6 @@ class Schedule:
         self._handoffs = handoffs_of(self.run)
         self._before = self._handoffs.before
         self._urgent = _by_urgency(self.steps, self._before)
-        self.outcome.postponed.clear()
         self.outcome.has_advanced = False
 
     def _waiting(self) -> list[StepSpec]:
@@ -147,7 +148,8 @@ class Schedule:
 
     def _is_held_up(self, step: StepSpec) -> bool:
         postponed = self.outcome.postponed
-        return bool(postponed) and bool(postponed.keys() & self._handoffs.upstream(step.name))
+        waits_for = {step.name, *self._handoffs.upstream(step.name)} if postponed else set()
+        return not waits_for.isdisjoint(postponed)
 
     def _judge_ready(self) -> None:
         """Only now, since a step that ran again often hands on the same files as before."""

@@ -130,3 +130,13 @@ def test_a_failure_that_no_file_mends_is_reported_once(tmp_path, cli):
     said = cli(root, "run", "--jobs", "1", status=1)
     assert executed(said) == ["toy.model", "toy.other"]
     assert "FileNotFoundError" in said
+
+
+def test_a_chain_that_the_suite_lists_backwards_is_put_in_order(tmp_path, cli):
+    code = "n = 1 + int(open('{}.txt').read())\nPath('{}.txt').write_text(str(n))".format
+    root = recording_project(
+        tmp_path, {"c": code("b", "c"), "b": code("a", "b"), "a": code("0", "a")}
+    )
+    write_files(root, {"notebooks/0.txt": 0})
+    cli(root, "run", "--jobs", "1")
+    assert numbers(root) == {"a": 1, "b": 2, "c": 3}
