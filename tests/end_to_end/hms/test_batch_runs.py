@@ -33,8 +33,9 @@ from stand_in import SLUG, launch
 ARMS = ["spectrogram", "eeg", "multimodal"]
 MARKS = {"generated", "quoted", "reduced"}
 # With HOLD set, the budget's alarm rings at the start of one epoch, however slow the machine is.
-HOLD = """import os, signal, time
-def progress(text, *_, runner=os.getppid(), stored=step._cache.store.keys):
+HOLD = """import os, psutil, signal, time
+runner = next(x for x in psutil.Process().parents() if "ipykernel_launcher" not in x.cmdline())
+def progress(text, *_, runner=runner.pid, stored=step._cache.store.keys):
     if text.startswith("fold 1, epoch 3"):
         while not stored("folds"):
             time.sleep(0.1)
