@@ -23,7 +23,7 @@ from scipy.linalg import norm
 
 class Model:
     def size(self, name):
-        return len(pd.read_parquet(f"../data/{name}.parquet"))
+        return len(pd.read_parquet(DATA / f"{name}.parquet"))
 
 def fit(work, fold):
     (work.folder / "n").write_text(str(fold * int(norm([Model().size("rows")]))))

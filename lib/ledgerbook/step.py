@@ -235,7 +235,7 @@ class Step:
         Args:
             function: Writes its results in `work.folder`. See `ledgerbook.cache.Work`.
             jobs: A dict of arguments for each job: JSON values, arrays, data frames, dataclasses,
-                and paths, which count by their content. No two jobs may be equal.
+                and paths, which count by what they hold. No two jobs may be equal.
             label: Names the work in the progress lines. By default, the function's name.
             gpu: Whether the jobs want a GPU. Each working one then takes a job at a time.
             part: The argument that numbers the parts which `--folds` shares out between runs.

@@ -40,7 +40,7 @@ UNOBSERVED = """
 import ledgerbook.tracking.recording as recording, ledgerbook.runner.watching as watching
 watching.is_supervised = lambda step: False
 watching.assuming.assumed_files = lambda *_: {}
-recording.Recording = lambda *_, **__: None
+recording.Recording.__init__ = recording.Recording.flush = lambda *_, **__: None
 recording.install_hook = lambda: None
 """
 

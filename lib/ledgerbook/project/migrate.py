@@ -106,6 +106,12 @@ def is_unclaimed(store: Store, kind: str, key: str) -> bool:
     return entry is not None and entry.format == 1 and not has_alias(store, kind, key)
 
 
+def has_old_work(store: Store, kind: str) -> bool:
+    """Whether a job might find work under a key in which paths count by their content."""
+    has_checkpoint = any(store.root.glob(f"_drafts/{kind}-*.resume"))
+    return has_checkpoint or any(is_unclaimed(store, kind, key) for key in store.keys(kind))
+
+
 def take_over_checkpoint(store: Store, kind: str, former_key: str, key: str) -> None:
     """Move a checkpoint of format 1 to the key that its job has today."""
     former, today = (store.resume_folder(kind, each) for each in (former_key, key))

@@ -59,9 +59,9 @@ class Trace(Dependencies):
     Attributes:
         inputs: The digests of the files that it took from each earlier step.
         needs: The steps that it needed, if it looked at which they are.
-        written: The fingerprint of each file that it wrote outside its own folder.
-        reread: Those of them whose earlier content it read.
-        updated: Those of them that it changed in place, as a database is.
+        made: The fingerprint of each file that it created, now or earlier, and still uses.
+        reread: The written files whose earlier content it read.
+        updated: Those that it changed in place, as a database is.
         docstrings: The digest of its cells' docstrings, if its code may read them.
         tolerated: By cell id, what let a command fail, as `Shell` has it.
         library: The state of the library's modules that it used.
@@ -78,7 +78,7 @@ class Trace(Dependencies):
 
     inputs: dict[str, dict[str, str]] = Field(default_factory=dict)
     needs: list[str] | None = None
-    written: dict[str, str] = Field(default_factory=dict)
+    made: dict[str, str] = Field(default_factory=dict)
     reread: list[str] = Field(default_factory=list)
     updated: list[str] = Field(default_factory=list)
     docstrings: str | None = None

@@ -17,7 +17,8 @@ from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.plan import FORCED, CellEdit, Plan, plan_step
 from ledgerbook.runner.reads import places_of
 from ledgerbook.store.aliases import Acceptance
-from ledgerbook.tracking import assuming, contents, variables
+from ledgerbook.store.entries import MERGED
+from ledgerbook.tracking import assuming, variables
 from ledgerbook.tracking.changes import as_of_today
 from ledgerbook.tracking.scope import Names, Scope
 
@@ -72,8 +73,7 @@ def _trace_of_today(run: Run, step: StepSpec, old: Trace) -> Trace:
     today = as_of_today(root, trace)
     if run.is_merged(step.name):  # What this machine never had stays as it was.
         today.reads |= {k: trace.reads[k] for k, x in today.reads.items() if x == ABSENT}
-    else:
-        trace.written = contents.fingerprints(root, old.written)
+        today.written = trace.written
     trace = trace.model_copy(update=dict(today))
     for source, files in trace.inputs.items():
         manifest = run.manifest(source)
@@ -112,6 +112,8 @@ def _accept_step(run: Run, plan: Plan, old: Manifest, why: str) -> None:
     trace.accepted.append(Acceptance(changes=changes, why=why))
     code = {cell: [digest for digest, _ in each] for cell, each in _statements(step).items()}
     manifest = old.model_copy(update={"recipe": plan.recipe, "trace": trace, "accepted_code": code})
+    if run.is_merged(step.name):
+        (run.folder / step.name / MERGED).touch()
     write_record(run.folder / step.name / MANIFEST, manifest)
     run.project.handoffs_seen.clear()
     if journal := run.journal(step.name):

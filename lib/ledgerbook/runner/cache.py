@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from ledgerbook.errors import InputError, UnavailableError, first_few
 from ledgerbook.files import write_record
+from ledgerbook.project import migrate
 from ledgerbook.project.journal import KEY_PATTERN, KIND_PATTERN, Journal, Piece, Series
 from ledgerbook.project.library import LibraryCode
 from ledgerbook.project.observing import absolute, unobserved
@@ -159,6 +160,19 @@ class Cache:
             keys = Keys(function, self.store, scope, self.known, local_names)
             keyed = [keys.key(*pair) for pair in zip(arguments, own_keys, strict=True)]
             _refuse_equal_jobs(keyed, options.label)
+            if keys.has_named_paths and migrate.has_old_work(self.store, options.kind):
+                old = Keys(
+                    function,
+                    self.store,
+                    Scope(scope.root, dict(self.scope.declared)),
+                    self.known,
+                    local_names,
+                    by_content=True,
+                )
+                keyed = [
+                    replace(job, plain_key=old.key(given, own).plain_key)
+                    for job, given, own in zip(keyed, arguments, own_keys, strict=True)
+                ]
             jobs = self._placer.place(options.kind, keyed, scope, self.running_cell())
         _touch(keys.given)
         wanted = self._chosen(jobs, options)

@@ -215,7 +215,9 @@ def run_steps(
         is_known = step.name in planned and not (outcome.executed or outcome.retried)
         plan = planned[step.name] if is_known else plan_step(run, step)
         if step.name in awaited - outcome.executed:
-            plan = replace(plan, reasons=[*plan.reasons, "its archive brought none of its files"])
+            plan = replace(
+                plan, reasons=[*plan.reasons, "a step here reads a file that it wrote elsewhere"]
+            )
         return _for_running(run, plan, forced - outcome.executed)
 
     _ask_early(run, steps, judge, consent)

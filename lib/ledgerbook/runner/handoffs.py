@@ -24,8 +24,8 @@ def _trace(path: Path) -> Trace | None:
     return manifest.trace if manifest else None
 
 
-def _trace_in_another_run(run: Run, step: str) -> Trace | None:
-    paths = run.project.root.glob(f"runs/[!_]*/{step}/{MANIFEST}")
+def _latest_trace(others: Sequence[Path], step: str) -> Trace | None:
+    paths = [folder / step / MANIFEST for folder in others]
     latest = max(paths, key=lambda path: (stamp_of(str(path)) or FOLDER)[1], default=None)
     return _trace(latest) if latest else None
 
@@ -35,7 +35,7 @@ def folder_of(name: str) -> str:
 
 
 class Handoffs:
-    """Learnt from the run's results. For a step that has none, those of another run stand in.
+    """Learnt from the run's results. For a step that has none, another run or snapshot stands in.
 
     Attributes:
         traces: Those of the run's own results.
@@ -50,8 +50,12 @@ class Handoffs:
         self._steps = steps = run.project.steps
         found = {name: _trace(run.folder / name / MANIFEST) for name in steps}
         self.traces = {name: trace for name, trace in found.items() if trace}
-        if not run.snapshot and len(list(run.folder.parent.glob("[!_]*/"))) > run.folder.exists():
-            found = {name: x or _trace_in_another_run(run, name) for name, x in found.items()}
+        root = run.project.root
+        others = [
+            x for x in (*root.glob("runs/[!_]*/"), *root.glob("results/*/")) if x != run.folder
+        ]
+        if others and not run.snapshot:
+            found = {name: x or _latest_trace(others, name) for name, x in found.items()}
         self._known = {name: trace for name, trace in found.items() if trace}
         self.writers: dict[str, list[str]] = {}
         for name, trace in self._known.items():

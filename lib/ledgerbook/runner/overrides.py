@@ -7,8 +7,10 @@ from typing import Any
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, first_few
+from ledgerbook.files import read_record
 from ledgerbook.project.parameters import is_same
-from ledgerbook.project.runs import Run
+from ledgerbook.project.records import SNAPSHOT, Snapshot
+from ledgerbook.project.runs import SETTINGS, Run, snapshot_folder
 
 
 def _assignments(run: Run, keys: list[str]) -> dict[str, list[str]]:
@@ -38,8 +40,16 @@ def _known_keys(run: Run) -> list[str]:
 def name_overrides(run: Run) -> None:
     if given := _assignments(run, _known_keys(run)):
         terminal.say(
-            f"Run '{run.name}' remembers the overrides {', '.join(given)}. --reset forgets them."
+            f"Run '{run.name}' has the overrides {', '.join(given)}. --reset forgets them."
         )
+    if not (run.folder / SETTINGS).exists():
+        shared = read_record(snapshot_folder(run.project, run.name) / SNAPSHOT, Snapshot)
+        theirs = shared.overrides.items() if shared else ()
+        if lacking := [f"{k}={json.dumps(x)}" for k, x in theirs if k not in run.record.overrides]:
+            terminal.warn(
+                f"The snapshot was made with {', '.join(lacking)}, and this run is not. To get its "
+                "results, give that with --set."
+            )
 
 
 @dataclass

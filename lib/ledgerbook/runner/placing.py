@@ -120,7 +120,10 @@ class Placer:
         self, kind: str, jobs: Sequence[KeyedJob], scope: Scope, cell: str | None
     ) -> list[PlacedJob]:
         """Place the jobs of one call, which stands in the cell of that id."""
-        shared = self._circumstances()
+        earlier = filter(None, (look_up(self._store, kind, job.key) for job in jobs))
+        outputs = Counter(name for each in earlier for name in each.dependencies.written)
+        several = {name for name, count in outputs.items() if count > 1}
+        shared = replace(self._circumstances(), shared_outputs=several)
         assert shared.seeds
         is_vouched_for = _running_line() <= self._past.vouched.get(cell or "", 0)
         plain_keys = Counter(job.plain_key for job in jobs)

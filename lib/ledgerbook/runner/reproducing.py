@@ -12,7 +12,7 @@ from ledgerbook.errors import InputError, LedgerbookError, first_few, listing
 from ledgerbook.files import file_digest, is_clutter
 from ledgerbook.project.ledger import Entry
 from ledgerbook.project.observing import LIBRARY, absolute
-from ledgerbook.project.records import Trace
+from ledgerbook.project.records import MANIFEST, Trace
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import Project
 from ledgerbook.runner.execute import run_steps
@@ -95,13 +95,17 @@ def _run_a_copy(
     root = run.project.root.resolve()
     written = {name for trace in traces.values() for name in trace.written}
     built_on = {name for trace in traces.values() for name in (*trace.reread, *trace.updated)}
-    outputs = {name for name in written - built_on if not is_outside(name)}
+    made = {name for trace in traces.values() for name in trace.made}
+    outputs = {name for name in (written - built_on) | made if not is_outside(name)}
     folders = (run.given_path(x.parameter) for x in run.project.suite.folders.values())
     with tempfile.TemporaryDirectory(prefix="ledgerbook-") as scratch:
         (mirror := Path(scratch, "copy")).mkdir()
         (kept := Path(scratch, "kept")).mkdir()
         copy = _place_for_copy(root, mirror)
         _copy_project(root, copy, outputs, [x.resolve() for x in folders if x])
+        for name in traces:  # The copy learns from these in which order the steps hand on files.
+            (place := copy / "results" / run.name / name).mkdir(parents=True)
+            shutil.copyfile(run.folder / name / MANIFEST, place / MANIFEST)
         record = run.record.model_copy(update={"merged": {}, "defaults": {}})
         cold = Run(Project(copy), run.name, record)
         originals = [absolute(root / name) for name in sorted(written)]

@@ -19,6 +19,7 @@ from ledgerbook.runner.accepting import UNOBSERVED
 from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.long_work import LONG_SECONDS, Consent
 from ledgerbook.runner.plan import FORCED, Plan, lost_work, plan_step
+from ledgerbook.runner.reads import Edit
 from ledgerbook.runner.watching import is_supervised
 from ledgerbook.store.progress import duration
 
@@ -247,6 +248,15 @@ class Schedule:
             return
         terminal.say(f"    {name} · done in {duration(manifest.seconds)}")
         self._note_outcome(name, execution, others)
+        trace = execution.trace
+        kept = [
+            x for x in trace.made if x not in trace.written or x in trace.reread + trace.updated
+        ]
+        if kept and any(isinstance(x, Edit) and x is not FORCED for x in plan.reasons):
+            terminal.warn(
+                f"{name} read {first_few(kept)}, which it wrote before your edit. If the edit "
+                "should change that, delete it and run again."
+            )
         # This notes the digests of the new files, which keeps the next command quick.
         lost_work(self.run, name)
 

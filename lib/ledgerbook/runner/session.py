@@ -34,6 +34,7 @@ class Session:
     spec: StepSpec
     cache: Cache
     shell: Shell
+    log: recording.Recording
     read_variables: set[str]
     entries: dict[str, Entry] = field(default_factory=dict)
 
@@ -58,7 +59,7 @@ def begin() -> None:
     notebook = read_notebook(notice.notebook)
     packages.tools()
     watch_notebook()
-    recording.Recording(notice.log, is_step=True)
+    log = recording.Recording(notice.log, is_step=True)
     warm_up(notebook, notice.request.exists)
     with unobserved():
         while not notice.request.exists():
@@ -71,11 +72,12 @@ def begin() -> None:
         cache = Cache(run, spec.name, request, scope, lambda: request.inputs.missing_requirement)
     cache.known = request.declared_inputs()
     cache.running_cell = lambda: shell.cell.id if shell.cell else None
-    current = Session(request, run, spec, cache, shell, variables.start_reading())
+    current = Session(request, run, spec, cache, shell, log, variables.start_reading())
 
 
 def finish() -> None:
     assert current
+    current.log.flush()
     cache = current.cache
     trace = cache.trace
     with unobserved():

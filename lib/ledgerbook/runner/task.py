@@ -72,8 +72,12 @@ class Task:
         undo.callback(sys.path.__setitem__, slice(None), list(sys.path))
         undo.callback(os.chdir, Path.cwd())
         if isinstance(self.call, Parcel):
-            own = [x for x in self.search_path if not observing.is_installed(x + os.sep)]
-            sys.path[:] = [*own, *(place for place in sys.path if place not in own)]
+            here = list(map(os.path.abspath, sys.path))
+            # A Dask worker has its own installation.
+            usable = (
+                x for x in self.search_path if x in here or not observing.is_installed(f"{x}/")
+            )
+            sys.path[:] = dict.fromkeys([*usable, *here])
             with contextlib.suppress(FileNotFoundError):  # A Dask worker may share only runs/.
                 os.chdir(self.working_folder)
         if self.code.is_library:

@@ -23,7 +23,7 @@ from ledgerbook.runner.reads import places_of
 from ledgerbook.supervisor import events
 from ledgerbook.tracking import assuming, contents, packages, variables
 from ledgerbook.tracking.activity import Activity, Summary, touched_inputs
-from ledgerbook.tracking.changes import add_to, note_unchanged
+from ledgerbook.tracking.changes import add_to, changed_files, note_unchanged
 from ledgerbook.tracking.recording import can_supervise
 from ledgerbook.tracking.scope import Scope
 
@@ -50,6 +50,8 @@ class StepWatch:
         self._activity = Activity(log, scope)
         for name in (x for x in self._earlier.reads if x.endswith(".py")):
             observing.drop_old_bytecode(scope.root / name)
+        made = self._earlier.made
+        self._still_own = made.keys() - changed_files(scope.root, made).keys()
         self._before: dict[str, str] = {}
         if not is_supervised(plan.step):
             self._before = assuming.assumed_files(scope.root, self._places((), ()))
@@ -92,6 +94,8 @@ class StepWatch:
                 continue
             summary.written[name] = now
             found.reads.pop(name, None)
+            if name not in self._before:
+                summary.created.add(name)
             if self._before.get(name, now) != now and name not in self._earlier.written:
                 found.reads[name] = UNSETTLED
                 self.needs_repeat = True
@@ -138,6 +142,9 @@ class StepWatch:
         found.variables = variables.fingerprints(names, os.environ, step.root)
         trace = trace.model_copy(update=dict(found))
         trace.written = summary.written
+        used = {k: x for k, x in (trace.reads | trace.written).items() if not contents.is_look(x)}
+        made = used.keys() & (summary.created | self._still_own)
+        trace.made = {name: used[name] for name in sorted(made)}
         trace.reread, trace.updated = sorted(summary.reread), sorted(summary.updated)
         if summary.docstrings_count:
             trace.docstrings = step.docstring_digest()

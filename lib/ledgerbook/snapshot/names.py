@@ -39,8 +39,11 @@ class SharedNames:
     def _only_shared(self, fingerprints: Mapping[str, str]) -> dict[str, str]:
         return {name: fingerprints[name] for name in sorted(self._among(fingerprints))}
 
-    def trace(self, whole: Trace) -> Trace:
-        """Return the trace without private names, or what differs each time that a step runs."""
+    def trace(self, whole: Trace, sources: Iterable[str]) -> Trace:
+        """Return the trace without private names, or what differs each time that a step runs.
+
+        `sources` are the steps whose files it took, which a clone could not otherwise tell.
+        """
         listings = {x: whole.listings[x] for x in sorted(self._among(whole.listings))}
         listed = self._among(
             path_in(folder, x) for folder, names in listings.items() for x in names
@@ -50,7 +53,9 @@ class SharedNames:
         reads = {k: x for k, x in reads.items() if x != ABSENT or " " not in k or _SUFFIX.search(k)}
         assumed = self._only_shared(whole.assumed)
         shared = {
+            "inputs": {name: {} for name in sorted(sources)},
             "reads": reads,
+            "made": self._only_shared(whole.made),
             "written": written,
             "reread": [name for name in whole.reread if name in written],
             "updated": [name for name in whole.updated if name in written],
@@ -65,5 +70,5 @@ class SharedNames:
                 for each in whole.accepted
             ],
         }
-        unsteady = {"inputs": {}, "calls": [], "stored_seconds": 0.0, "making_seconds": 0.0}
+        unsteady = {"calls": [], "stored_seconds": 0.0, "making_seconds": 0.0}
         return whole.model_copy(update=shared | unsteady)

@@ -31,6 +31,7 @@ from ledgerbook.project.records import (
 from ledgerbook.project.runs import Run, snapshot_folder
 from ledgerbook.report.document import Document
 from ledgerbook.report.stitch import stitch
+from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.results import Result, Results, read_results
 from ledgerbook.snapshot.names import SharedNames
 from ledgerbook.snapshot.outputs import notebook_text
@@ -46,13 +47,15 @@ _FOR_GIT = {
 }
 
 
-def _manifest(result: Result, shared: SharedNames, folder: Path) -> SnapshotManifest:
+def _manifest(
+    result: Result, shared: SharedNames, sources: set[str], folder: Path
+) -> SnapshotManifest:
     whole = result.manifest
     files = folder_digests(folder)
     parameters = with_short_paths(whole.recipe.parameters)
     return SnapshotManifest(
         recipe=whole.recipe.model_copy(update={"parameters": parameters}),
-        trace=shared.trace(whole.trace),
+        trace=shared.trace(whole.trace, sources),
         files=files,
         seconds=whole.seconds,
         originals={name: whole.files[name] for name in files if name not in (NOTEBOOK, VALUES)},
@@ -81,7 +84,8 @@ def _write_step(
         for file in metrics:
             if is_same_table(old / file, folder / file):
                 shutil.copyfile(old / file, folder / file)
-    manifest = _manifest(result, shared, folder)
+    sources = handoffs_of(document.results.run).sources[name] - {*result.plan.step.needs}
+    manifest = _manifest(result, shared, sources, folder)
     if before and (before.files, before.recipe) == (manifest.files, manifest.recipe):
         manifest.seconds = before.seconds
         if _without_git(before.trace) == _without_git(manifest.trace):

@@ -30,6 +30,7 @@ class Dependencies(BaseModel):
             and its working folder if it read files.
         assumed: Where reads could not be seen, the fingerprint of each file that it may have read.
         assumed_under: The folders that those were sought in. With a final "/", at any depth.
+        written: The fingerprint of each file that it wrote outside its own folder.
         network: Whether it connected to a network address.
     """
 
@@ -39,6 +40,7 @@ class Dependencies(BaseModel):
     context: dict[str, str] = Field(default_factory=dict)
     assumed: dict[str, str] = Field(default_factory=dict)
     assumed_under: list[str] = Field(default_factory=list)
+    written: dict[str, str] = Field(default_factory=dict)
     network: bool = False
 
 

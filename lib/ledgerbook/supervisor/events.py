@@ -80,6 +80,7 @@ class Writer:
     def __init__(self, file: str, batch: int) -> None:
         self._descriptor = os.open(file, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         self._batch = batch
+        self.has_failed = False
         self.seen: set[tuple[str, str]] = set()
         self._waiting: list[Event] = []
 
@@ -97,7 +98,11 @@ class Writer:
         waiting, self._waiting = self._waiting, []
         if waiting:
             content = marshal.dumps(waiting)
-            os.write(self._descriptor, len(content).to_bytes(8, "little") + content)
+            frame = len(content).to_bytes(8, "little") + content
+            try:
+                self.has_failed = self.has_failed or os.write(self._descriptor, frame) < len(frame)
+            except OSError:
+                self.has_failed = True
 
     def close(self) -> None:
         self.flush()

@@ -6,8 +6,9 @@ logged until a process gives an order, by asking about a path under `events.CONT
 
     step/FILE   Log all processes to the file.
     job/FILE    Log the asking process and those under it, until `end/FILE`.
-    flush       Write what is waiting.
+    flush       Write what is waiting. This fails if any event could not be written.
     mute        Pass over this thread, until `unmute`.
+    modules/DIR The folder is there to be searched for modules.
     search      This thread's next listing is the import system's.
 """
 
@@ -15,6 +16,7 @@ import contextlib
 import fcntl
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -49,6 +51,7 @@ _PATHS: dict[str, list[tuple[str, int | None, int]]] = {
     "symlink": [(events.WRITE, None, 1)],
     "symlinkat": [(events.WRITE, 1, 2)],
 }
+_PYTHONS_FOLDER = re.compile(r"/python3[\d.]+(zip)?$|-packages$")
 _ENCODING = sys.getfilesystemencoding()
 
 
@@ -73,10 +76,14 @@ class _Thread:
         self.lineage = _lineage(number)
         with open(f"/proc/{number}/environ", "rb") as variables:
             self.is_worker = events.WORKER.encode() in variables.read()
+        with open(f"/proc/{number}/cmdline", "rb") as command:  # Workers come with such a helper.
+            self.is_worker |= b".resource_tracker import main" in command.read()
         self.working_folder = ""
         self.last_look = ""
         self.n_looks = 0
         self.searched: set[str] = set()
+        # A folder that it has just listed, perhaps in a search for modules.
+        self.unexplained = ""
         self.writers: list[events.Writer] | None = None
 
     def path(self, folder: int, address: int) -> str:
@@ -105,6 +112,7 @@ class Supervisor:
         self._searching: set[int] = set()
         # The processes that keep a log. They say which of their listings are searches.
         self._speakers: set[int] = set()
+        self._search_path: set[str] = set()
         self._notification = bytearray(seccomp.NOTIFICATION.size)
         self._blank = bytes(seccomp.NOTIFICATION.size)
 
@@ -113,6 +121,7 @@ class Supervisor:
             writer.flush()
 
     def _forget_threads(self) -> None:
+        self.explain_all()
         while self._threads:
             os.close(self._threads.popitem()[1].memory)
 
@@ -128,7 +137,10 @@ class Supervisor:
         elif verb == "end":
             self._logs.pop(slash + rest)[0].close()
         elif verb == "flush":
+            self.explain_all()
             self.flush()
+        elif verb == "modules":
+            self._search_path.add(slash + rest)
         elif verb == "mute":
             self._muted.add(thread.number)
         elif verb == "unmute":
@@ -147,13 +159,31 @@ class Supervisor:
         if thread.number in self._searching:
             self._searching.remove(thread.number)
             return None
-        if thread.lineage[0] in self._speakers or path in thread.searched:
+        if thread.lineage[0] in self._speakers or thread.last_look != path:
             return events.LIST
-        # Another Python's import system asks about a folder three times before it first lists it.
+        # Another Python asks about a folder before it searches it: three times, the first time.
+        is_first = thread.n_looks >= 3 and path not in thread.searched
         thread.searched.add(path)
-        return events.SEARCH if thread.last_look == path and thread.n_looks >= 3 else events.LIST
+        if not (is_first or path in self._search_path or path.startswith(self._pass_over)):
+            thread.unexplained = path
+        return events.SEARCH
+
+    def _explain(self, thread: _Thread, next_look: str = "") -> None:
+        """A search goes on to the next folder of Python's path. Else the folder was listed."""
+        if next_look == thread.unexplained:
+            return
+        path, thread.unexplained = thread.unexplained, ""
+        if not (_PYTHONS_FOLDER.search(next_look) or next_look in self._search_path):
+            for writer in self._writers(thread):
+                writer.add(events.LIST, path)
+
+    def explain_all(self) -> None:
+        for thread in (x for x in self._threads.values() if x.unexplained):
+            self._explain(thread)
 
     def _log(self, thread: _Thread, kind: str, path: str) -> None:
+        if thread.unexplained:
+            self._explain(thread, path if kind == events.LOOK else "")
         if kind == events.LOOK:
             thread.n_looks = thread.n_looks + 1 if path == thread.last_look else 1
             thread.last_look = path
@@ -165,7 +195,7 @@ class Supervisor:
                 writer.add(kind, path)
 
     def _see(self, thread: _Thread, call: str, given: Sequence[int]) -> bool:
-        """Log one system call. Return whether it was an order to the supervisor."""
+        """Log one system call. Return whether it was an order, and was carried out."""
         if call == "openat":
             found = [(events.kind_of_open(given[2], given[3]), thread.path(given[0], given[1]))]
         elif call in _PATHS:
@@ -178,7 +208,8 @@ class Supervisor:
         for kind, path in found:
             if path.startswith(events.CONTROL):
                 self._obey(thread, path.removeprefix(events.CONTROL))
-                return True
+                is_flush = path == f"{events.CONTROL}flush"
+                return not (is_flush and any(x.has_failed for x, _ in self._logs.values()))
             if thread.number not in self._muted:
                 self._log(thread, kind, path)
         return False
@@ -208,6 +239,8 @@ class Supervisor:
     def _see_anew(self, number: int, call: str, given: Sequence[int]) -> bool:
         """See the call of a thread that is new, or whose process has become another program."""
         if known := self._threads.pop(number, None):
+            if known.unexplained:
+                self._explain(known)
             os.close(known.memory)
         if len(self._threads) > _MOST_THREADS:
             self._forget_threads()
@@ -217,7 +250,7 @@ class Supervisor:
         except PermissionError:
             for writer, _ in self._logs.values():
                 writer.add(events.UNSEEN, "")
-        except (OSError, ValueError, OverflowError):
+        except (KeyError, OSError, ValueError, OverflowError):
             pass  # The thread was killed, or its call is about to fail for a bad argument.
         return False
 
@@ -235,10 +268,14 @@ class Supervisor:
         except (KeyError, OSError, ValueError, OverflowError):
             is_order = self._see_anew(number, seccomp.CALLS[call], given)
         response = seccomp.RESPONSE.pack(identity, 0, 0, 0 if is_order else seccomp.GO_ON)
-        try:  # noqa: SIM105 (this runs for every file, and contextlib.suppress is slow)
-            fcntl.ioctl(self._listener, seccomp.SEND, response)
-        except OSError:
-            pass
+        while True:
+            try:
+                fcntl.ioctl(self._listener, seccomp.SEND, response)
+            except InterruptedError:
+                continue
+            except OSError:
+                pass  # The thread was killed.
+            return
 
     def serve_leftovers(self) -> None:
         """Answer for processes that outlive the command, since without that they open nothing."""
@@ -290,6 +327,8 @@ def main() -> NoReturn:
             break
         if os.getppid() != runner:
             os.kill(child, signal.SIGKILL)
+    supervisor.explain_all()
+    supervisor.flush()
     if os.fork() == 0:
         os.setsid()
         os.closerange(0, 3)

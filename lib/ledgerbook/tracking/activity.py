@@ -33,6 +33,8 @@ class Summary:
 
     Attributes:
         written: The fingerprint of each file that was left changed, or deleted.
+        created: Those of them that were not there before.
+        replaced: Those of them that were written from their start, unlike a log.
         reread: Those of them whose earlier content was read.
         updated: Those of them that were changed in place, as a database is.
         consulted: Those of them that were also read or looked for, at any time.
@@ -42,6 +44,8 @@ class Summary:
 
     dependencies: Dependencies = field(default_factory=Dependencies)
     written: dict[str, str] = field(default_factory=dict)
+    created: set[str] = field(default_factory=set)
+    replaced: set[str] = field(default_factory=set)
     reread: set[str] = field(default_factory=set)
     updated: set[str] = field(default_factory=set)
     consulted: set[str] = field(default_factory=set)
@@ -210,6 +214,10 @@ class Activity:
     def _note_how_written(name: str, history: _History, summary: Summary) -> None:
         kinds = [kind for kind in history if kind not in (LOOK, events.DELETE)]
         is_renewed = events.DELETE in history and bool(kinds) and history[kinds[0]] is None
+        if next(iter(history.values())) is None:
+            summary.created.add(name)
+        if WRITE in history:
+            summary.replaced.add(name)
         if history.keys() & {READ, LOOK, UPDATE}:
             summary.consulted.add(name)
         if not kinds or is_renewed or history[kinds[0]] is None:

@@ -172,5 +172,6 @@ def as_of_today(root: Path, then: Dependencies) -> Dependencies:
         context=dict(then.context),
         assumed=assuming.assumed_files(root, then.assumed_under),
         assumed_under=then.assumed_under,
+        written=contents.fingerprints(root, then.written),
         network=then.network,
     )

@@ -107,6 +107,7 @@ class Watch:
         summary = activity.summary(self._code.sources, self._search_path)
         found = summary.dependencies
         found.reads |= {name: summary.written[name] for name in summary.reread | summary.updated}
+        found.written = {name: summary.written[name] for name in summary.replaced - summary.reread}
         for path, digest in self._code.modules.items():  # The key covers these.
             if found.reads.get(name := activity.names.of(str(path)) or "") == digest:
                 del found.reads[name]
@@ -157,6 +158,7 @@ class Keeper:
         if self._watch.has_news():
             found = self._watch.dependencies()
             found.context |= self._context
+            found.written = {}  # It has not finished writing them.
             with unobserved():
                 write_record(self._file, found)
 

@@ -74,7 +74,11 @@ class KeyedJob:
 
 
 class Keys:
-    """For the jobs of one call. `known` has the digests of the step's declared inputs."""
+    """For the jobs of one call. `known` has the digests of the step's declared inputs.
+
+    A path in the project counts by its name, since what a job reads there is observed, and the
+    rest of a folder such as data/ must not count. With `by_content` it counts as any other does.
+    """
 
     def __init__(
         self,
@@ -83,11 +87,13 @@ class Keys:
         scope: Scope,
         known: Mapping[Path, str],
         local_names: Set[str],
+        by_content: bool = False,
     ) -> None:
         self._function = function
         self._store = store
         self._scope = scope
-        self._declared = set(known)
+        self._by_content = by_content
+        self.has_named_paths = False
         self._known = dict(known)
         self._supplements = Supplements()
         self._unversioned: dict[frozenset[str], list[str]] = {}
@@ -95,10 +101,11 @@ class Keys:
         self.given: list[Path] = []
         self._reach = Reach(self._describe_path, local_names | {"get_ipython"}, {})
         self._description = json_digest(self._reach.describe(function, "the function"))
+        self._by_content |= self._reach.is_library_only and not self._reach.sources
         self._holder = holder_of(self._reach.namespace)
 
     def _describe_path(self, value: Path | str) -> str | None:
-        """By content, and not by place. A text counts as a path if it is a full one to an input."""
+        """A text counts as a path if it is a full one to an input."""
         scope = self._scope
         if isinstance(value, str) and not (value.startswith("/") and len(value) < 4096):
             return None
@@ -119,6 +126,10 @@ class Keys:
         if Path.cwd().is_relative_to(path) or root.is_relative_to(path):
             return "a folder above the notebook"
         if not self._scope.declared_as(path):
+            is_inside = path.is_relative_to(root) and not path.is_relative_to(root / "runs")
+            if is_inside and not self._by_content:
+                self.has_named_paths = True
+                return f"in the project: {path.relative_to(root).as_posix()}"
             self.given.append(path)
         if not path.exists():
             return f"absent {path.name}"

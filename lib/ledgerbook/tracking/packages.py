@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from ledgerbook.files import json_digest, write_atomically
 from ledgerbook.inputs.datasets import cache_folder
@@ -24,7 +25,9 @@ def canonical(name: str) -> str:
 
 def _is_versioned(distribution: metadata.Distribution) -> bool:
     """One that was installed from a folder keeps its version however its code changes."""
-    return "dir_info" not in json.loads(distribution.read_text("direct_url.json") or "{}")
+    origin = json.loads(distribution.read_text("direct_url.json") or "{}")
+    # Those of conda and of Linux distributions name the folder in which they were built.
+    return not ("dir_info" in origin and Path(unquote(urlsplit(origin["url"]).path)).is_dir())
 
 
 def _top_names(distribution: metadata.Distribution) -> set[str]:
@@ -107,6 +110,7 @@ def unversioned_files(packages: Iterable[str] | None = None) -> list[str]:
         for top, file, owners in _loaded()
         if not (owners or top.startswith("_") or top in ("ledgerbook", "sitecustomize"))
         and (wanted is None or top in wanted)
+        and not file.startswith("/usr/lib/")
         and Path(file).is_file()
     )
 

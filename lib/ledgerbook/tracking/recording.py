@@ -4,6 +4,7 @@ Where the system allows it, a supervisor does that. Elsewhere Python's audit hoo
 sees, and marks the log as incomplete.
 """
 
+import errno
 import functools
 import importlib.util
 import os
@@ -141,6 +142,8 @@ class Recording:
         install_hook()
         self._file = file
         is_supervised = tell_supervisor(f"{'step' if is_step else 'job'}{file}")
+        for folder in set(map(os.path.abspath, sys.path)) - {os.getcwd()} if is_supervised else ():
+            tell_supervisor(f"modules{folder}")
         self._list = _supervised if is_supervised else _writers
         with unobserved():
             self._writer = events.Writer(str(file), batch=1)
@@ -149,7 +152,10 @@ class Recording:
         self._list.append(self._writer)
 
     def flush(self) -> None:
-        tell_supervisor("flush")
+        """Have all events so far written. No result may be kept if one of them was lost."""
+        is_lost = self._list is _supervised and not tell_supervisor("flush")
+        if is_lost or self._writer.has_failed:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._file))
 
     def stop(self) -> None:
         self._list.remove(self._writer)

@@ -9,7 +9,7 @@ from ledgerbook.project.observing import unobserved
 from ledgerbook.store.aliases import look_up
 from ledgerbook.store.entries import Dependencies, Store
 from ledgerbook.tracking.activity import folders_above
-from ledgerbook.tracking.changes import changes_since, forgive_absences
+from ledgerbook.tracking.changes import changed_files, changes_since, forgive_absences
 from ledgerbook.tracking.generators import Seeds
 
 WORKING_FOLDER = "working folder"
@@ -24,6 +24,7 @@ class Circumstances:
             are compared.
         folder: The notebook's working folder, from the project's root.
         later_files: Files that are written after the job, by its own step or a later one.
+        shared_outputs: Files that several jobs write, and so none of them is held to.
         is_in_git: Says whether a path is, or ever was, in git.
     """
 
@@ -32,6 +33,7 @@ class Circumstances:
     folder: str = ""
     later_files: Set[str] = frozenset()
     is_in_git: Callable[[str], bool] = lambda _: False
+    shared_outputs: Set[str] = frozenset()
 
     def context(self, name: str) -> str:
         return self.folder if name == WORKING_FOLDER or not self.seeds else self.seeds.digest(name)
@@ -42,6 +44,9 @@ class Circumstances:
             changes = changes_since(self.root, then)
             if is_merged:
                 forgive_absences(changes, self.root, then, self.is_in_git)
+            elif self.seeds:  # The notebook may go on to read what the job left in the project.
+                own = {k: x for k, x in then.written.items() if k not in self.shared_outputs}
+                changes.files |= changed_files(self.root, own)
         later = self.later_files
         changes.assumed = {name: x for name, x in changes.assumed.items() if name not in later}
         if changes.listings:

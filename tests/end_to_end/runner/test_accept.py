@@ -134,3 +134,11 @@ def test_reproduce_leaves_timings_out_and_the_project_as_it_is(tmp_path, cli):
     assert "All 2 values were reproduced" in said
     assert "1 of 3 values were not reproduced:\n  toy.chance" in cli(root, "reproduce", status=1)
     assert folder_digests(root) == before
+
+
+def test_reproduce_does_without_a_file_that_an_earlier_execution_made(tmp_path, cli):
+    code = "kept = Path('kept')\nif not kept.exists():\n    kept.write_text(str(k))\n"
+    root = recording_project(tmp_path, {"a": code + "n = kept.read_text()"})
+    cli(root, "run")
+    assert "notebooks/kept, which it wrote before your edit" in cli(root, "run", "--set", "k=2")
+    assert "toy.a: 1 is stored, and 2 came out" in cli(root, "reproduce", status=1)

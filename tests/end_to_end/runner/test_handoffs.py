@@ -4,7 +4,15 @@ import shutil
 
 import pytest
 
-from helpers import edit_cell, executed, numbers, recording_project, values, write_files
+from helpers import (
+    edit_cell,
+    executed,
+    numbers,
+    recording_project,
+    values,
+    with_only_the_snapshot,
+    write_files,
+)
 
 WRITE = "n = k\nDATA.mkdir(exist_ok=True)\n(DATA / 'clean.txt').write_text('row\\n' * k)"
 READ = "n = len((DATA / 'clean.txt').read_text().splitlines())"
@@ -140,3 +148,16 @@ def test_a_chain_that_the_suite_lists_backwards_is_put_in_order(tmp_path, cli):
     write_files(root, {"notebooks/0.txt": 0})
     cli(root, "run", "--jobs", "1")
     assert numbers(root) == {"a": 1, "b": 2, "c": 3}
+
+
+def test_a_snapshot_keeps_the_order_without_naming_the_file(tmp_path, cli):
+    root = recording_project(tmp_path / "project", {"model": READ, "clean": WRITE})
+    cli(root, "run", "--set", "toy.clean.k=2")
+    cli(root, "snapshot")
+    clone = with_only_the_snapshot(root, tmp_path / "clone")
+    assert values(clone)["toy.model"]["status"] == []
+    edit_cell(clone / "notebooks/clean.ipynb", "work", "* k", "* 3")
+    assert values(clone)["toy.model"]["status"] == ["stale"]
+    said = cli(clone, "run")
+    assert executed(said) == ["toy.clean", "toy.model"]
+    assert "The snapshot was made with toy.clean.k=2" in said

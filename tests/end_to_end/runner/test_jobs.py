@@ -253,3 +253,30 @@ def test_torchs_loaders_tensors_and_settings_work_in_a_job(tmp_path, cli):
     assert numbers(root) == {"a": 63141}
     cli(root, "run", "--jobs", "1", "--set", "k=2")
     assert numbers(root) == {"a": 66282}
+
+
+IN_THE_PROJECT = """
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_score
+
+def fit(work):
+    cross_val_score(Ridge(), [[1], [2], [3], [4]], [1, 2, 3, 4], cv=2, n_jobs=2)
+    (work.folder / "done").touch()
+    (DATA / "left.txt").write_text(str(k * int((DATA / "in.txt").read_text())))
+
+step.cached(fit, [{}])
+n = (DATA / "left.txt").read_text()
+(DATA / "later.txt").write_text(str(os.getpid()))
+"""
+
+
+def test_a_job_depends_on_the_files_that_it_reads_and_leaves_and_on_no_others(tmp_path, cli):
+    root = recording_project(tmp_path, {"a": IN_THE_PROJECT})
+    write_files(root, {"data/in.txt": 5, "src/helpers.py": ""})
+    cli(root, "run")
+    write_files(root, dict.fromkeys(["data/other.txt", "notebooks/notes.txt", "src/plots.py"], ""))
+    assert values(root)["toy.a"]["status"] == []
+    assert "(1 reused)" in cli(root, "run", "--force")
+    for k in (2, 1):
+        cli(root, "run", "--set", f"k={k}")
+        assert numbers(root) == {"a": 5 * k}

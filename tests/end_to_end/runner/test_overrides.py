@@ -39,7 +39,7 @@ def test_a_value_that_would_change_on_its_way_is_refused(tmp_path, cli, place, v
 def edited(tmp_path, cli):
     root = recording_project(tmp_path, {"a": "n = k"})
     cli(root, "run", "--set", "k=77")
-    assert "remembers the overrides toy.a.k=77" in cli(root, "run")
+    assert "has the overrides toy.a.k=77" in cli(root, "run")
     edit_cell(root / "notebooks/a.ipynb", "parameters", "= 1", "= 33")
     return root
 

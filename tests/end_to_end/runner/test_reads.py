@@ -1,11 +1,13 @@
 """A step depends on whatever any process under it read, listed or looked for."""
 
+import json
 import re
 import shutil
 import socket
 import sqlite3
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -26,6 +28,7 @@ from helpers import (
     write_files,
 )
 from ledgerbook.project.observing import is_installed
+from ledgerbook.tracking.recording import Recording
 
 READERS = {
     "parquet": "import pandas as pd\nn = pd.read_parquet(DATA / 'rows.parquet')['x'][0]",
@@ -39,6 +42,8 @@ READERS = {
     "sites": "import glob\nn = len(glob.glob('site_*.csv'))",
     "careful": "here = Path('.')\nassert here.exists() and here.is_dir() and here.stat()\n"
     "n = len(list(here.glob('site_*.csv')))",
+    "child_glob": "code = 'from pathlib import Path; print(len([*Path().glob(\"site_*\")]))'\n"
+    "n = __import__('subprocess').check_output([sys.executable, '-c', code])",
     "many": "for _ in range(1100):\n    open('../data/same.txt').close()\n"
     "n = open('../data/n.txt').read()",
     "optional": "n = 1 + (DATA / 'extra.csv').exists()",
@@ -133,6 +138,10 @@ def install(folder, version):
         "stray.py": f"N = {version}\n",
         f"{record}/METADATA": f"Metadata-Version: 2.1\nName: theirs\nVersion: {version}.0\n",
         f"{record}/RECORD": "theirs.py,,\n",
+        f"{record}/direct_url.json": '{"url": "file:///built/elsewhere", "dir_info": {}}',
+        "local.py": f"N = {version}\n",
+        "local-0.1.dist-info/RECORD": "local.py,,\n",
+        "local-0.1.dist-info/direct_url.json": json.dumps({"url": folder.as_uri(), "dir_info": {}}),
     }
     write_files(folder, files)
 
@@ -140,7 +149,7 @@ def install(folder, version):
 def test_a_new_version_is_named_and_code_with_no_version_counts(tmp_path):
     packages = tmp_path / "site-packages"
     variables = {"PYTHONPATH": search_path(packages)}
-    code = {name: f"from {name} import N as n" for name in ("theirs", "stray")}
+    code = {name: f"from {name} import N as n" for name in ("theirs", "stray", "local")}
     root = recording_project(tmp_path / "project", code)
     install(packages, 1)
     ledgerbook(root, "run", **variables)
@@ -148,7 +157,7 @@ def test_a_new_version_is_named_and_code_with_no_version_counts(tmp_path):
     assert "theirs==1.0" in (root / "results/laptop/requirements.txt").read_text().splitlines()
     install(packages, 22)
     said = ledgerbook(root, "run", **variables)
-    assert executed(said) == ["toy.stray"]
+    assert sorted(executed(said)) == ["toy.local", "toy.stray"]
     assert "theirs 1.0 (now 22.0)" in said
     said = ledgerbook(root, "reproduce", status=1, **variables)
     assert "toy.theirs: 1 is stored, and 22 came out" in said
@@ -252,3 +261,10 @@ def test_a_deletion_counts_on_the_machine_that_ran_the_step(shared, tmp_path, cl
     assert values(root)["toy.a"]["status"] == []
     (root / "private/n").unlink()
     assert "private/n is missing" in cli(root, "run", "--dry-run")
+
+
+def test_a_log_that_could_not_be_written_is_an_error():
+    recording = Recording(Path("/dev/full"))
+    with pytest.raises(OSError, match="No space"):
+        recording.flush()
+    recording.stop()

@@ -59,3 +59,13 @@ def test_a_command_gets_a_functions_variables_and_gives_its_output(tmp_path, cli
     root = recording_project(tmp_path, {"a": code})
     cli(root, "run")
     assert numbers(root) == {"a": 9}
+
+
+def test_a_job_may_run_a_command(tmp_path, cli):
+    code = "def fit(work):\n    !cp ../data/n.txt {work.folder}\n"
+    code += "n = (step.cached(fit, [{}])[0] / 'n.txt').read_text()"
+    root = recording_project(tmp_path, {"a": code})
+    for n in (1, 2):
+        write_files(root, {"data/n.txt": n})
+        cli(root, "run")
+        assert numbers(root) == {"a": n}
