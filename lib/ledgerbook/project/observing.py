@@ -162,6 +162,12 @@ def named_paths(words: Iterable[str], folder: Path) -> Iterator[Path]:
         )
 
 
+def source_of_bytecode(path: str) -> str:
+    """Return the source of a file in __pycache__, to whose name a tool may have added anything."""
+    folder, _, name = path.rpartition("/__pycache__/")
+    return f"{folder}/{name.partition('.')[0]}.py"
+
+
 def drop_old_bytecode(source: Path) -> None:
     """Delete the module's bytecode if the source was touched after that was written.
 

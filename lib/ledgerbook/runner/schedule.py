@@ -22,12 +22,13 @@ from ledgerbook.runner.plan import FORCED, Plan, lost_work, plan_step
 from ledgerbook.runner.reads import Edit
 from ledgerbook.runner.watching import is_supervised
 from ledgerbook.store.progress import duration
+from ledgerbook.tracking.contents import PRESENT
 
 if TYPE_CHECKING:
     from ledgerbook.runner.execution import Execution
 
 # Printing a traceback looks for source files, and importing Matplotlib for its settings.
-_NO_DATA = re.compile(r"\.(py|pyx|pxi|pxd|c|cc|cpp|h)$|matplotlibrc$|<|/ipykernel_\d+")
+_NO_DATA = re.compile(r"\.(py|pyx|pxi|pxd|c|cc|cpp|h)$|matplotlibrc$|<")
 _LACKS_INPUT = re.compile(r"\n  (FileNotFound|ModuleNotFound)Error")
 
 
@@ -62,7 +63,7 @@ def as_one(errors: Sequence[LedgerbookError]) -> LedgerbookError:
 
 def _may_await_a_file(attempt: Trace) -> bool:
     """Whether a step that failed had used files which another step might yet write."""
-    data = (name for name in attempt.reads if not _NO_DATA.search(name))
+    data = (k for k, x in attempt.reads.items() if x != PRESENT and not _NO_DATA.search(k))
     return bool(attempt.listings or attempt.assumed_under or attempt.inputs) or any(data)
 
 

@@ -1,6 +1,5 @@
 """Turns a log of events into what the processes depended on, and what they wrote."""
 
-import importlib.util
 import os
 import re
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 from ledgerbook.files import is_clutter
 from ledgerbook.inputs.digests import digests_under
 from ledgerbook.project.fingerprints import imported_names, may_read_docstrings
-from ledgerbook.project.observing import ABSENT, UNSETTLED, source_on_disk
+from ledgerbook.project.observing import ABSENT, UNSETTLED, source_of_bytecode, source_on_disk
 from ledgerbook.store.entries import Dependencies
 from ledgerbook.supervisor import events
 from ledgerbook.supervisor.events import APPEND, LIST, LOOK, READ, SEARCH, UPDATE, WRITE, State
@@ -21,7 +20,7 @@ from ledgerbook.tracking.scope import Names, Scope, is_cache, is_outside
 
 _IMPORT = "import"
 # Libraries look for compiled code all over, and IPython asks whether a text to show names a file.
-_NO_FILE_OF_THE_USERS = re.compile(r"\.so(\.\d+)*$|/lib$|ipykernel_launcher|\n|[^/]{256}")
+_NO_FILE_OF_THE_USERS = re.compile(r"\.so(\.\d+)*$|/lib$|/ipykernel_|\n|[^/]{256}")
 _SCRIPTS = (".py", ".sh", ".bash", ".R", ".r", ".jl", ".pl", ".js", "Makefile")
 # By kind, the state in which an event first found a path. The kinds stand in the order of time.
 _History = dict[str, State]
@@ -125,7 +124,7 @@ class Activity:
 
     def _add(self, kind: str, path: str, state: State) -> str | None:
         if kind == READ and path.endswith(".pyc") and "/__pycache__/" in path:
-            kind, path = _IMPORT, importlib.util.source_from_cache(path)
+            kind, path = _IMPORT, source_of_bytecode(path)
         if (name := self.names.of(path)) is None or self.names.declared_as(path):
             if kind == READ and (path := os.path.normpath(path)).startswith(self._runs):
                 self.results.add(path)

@@ -112,7 +112,11 @@ def changes_since(root: Path, then: Dependencies) -> Changes:
             changes.listings[folder] = set(differing)
     if then.assumed_under:
         found = assuming.assumed_files(root, then.assumed_under)
-        names = (x for x in changed_keys(then.assumed, found) if x not in then.reads)
+        names = (
+            x
+            for x in changed_keys(then.assumed, found)
+            if x not in then.reads and x not in then.written
+        )
         changes.assumed = {name: found.get(name, ABSENT) for name in names}
     return changes
 
@@ -172,6 +176,7 @@ def as_of_today(root: Path, then: Dependencies) -> Dependencies:
         context=dict(then.context),
         assumed=assuming.assumed_files(root, then.assumed_under),
         assumed_under=then.assumed_under,
-        written=contents.fingerprints(root, then.written),
+        written=then.written
+        | contents.fingerprints(root, {k: x for k, x in then.written.items() if x}),
         network=then.network,
     )

@@ -107,7 +107,9 @@ class Watch:
         summary = activity.summary(self._code.sources, self._search_path)
         found = summary.dependencies
         found.reads |= {name: summary.written[name] for name in summary.reread | summary.updated}
-        found.written = {name: summary.written[name] for name in summary.replaced - summary.reread}
+        # It is not held to the content of a log.
+        results = summary.replaced - summary.reread
+        found.written = {name: x if name in results else "" for name, x in summary.written.items()}
         for path, digest in self._code.modules.items():  # The key covers these.
             if found.reads.get(name := activity.names.of(str(path)) or "") == digest:
                 del found.reads[name]

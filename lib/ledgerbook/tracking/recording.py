@@ -6,7 +6,6 @@ sees, and marks the log as incomplete.
 
 import errno
 import functools
-import importlib.util
 import os
 import subprocess
 import sys
@@ -93,8 +92,8 @@ def _handle(event: str, arguments: tuple[Any, ...], caller: FrameType | None) ->
         return
     # An import asks for the bytecode first, even if that is absent.
     is_import = event == "open" and isinstance(name, str) and name.endswith(".pyc")
-    if is_import and not is_installed(name):
-        source = absolute(importlib.util.source_from_cache(name))
+    if is_import and "/__pycache__/" in name and not is_installed(name):
+        source = absolute(observing.source_of_bytecode(name))
         observing.note_import(source)
         if observing.is_users(name):
             observing.drop_old_bytecode(source)

@@ -45,7 +45,7 @@ class Circumstances:
             if is_merged:
                 forgive_absences(changes, self.root, then, self.is_in_git)
             elif self.seeds:  # The notebook may go on to read what the job left in the project.
-                own = {k: x for k, x in then.written.items() if k not in self.shared_outputs}
+                own = {k: x for k, x in then.written.items() if x and k not in self.shared_outputs}
                 changes.files |= changed_files(self.root, own)
         later = self.later_files
         changes.assumed = {name: x for name, x in changes.assumed.items() if name not in later}
