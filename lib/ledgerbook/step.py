@@ -33,7 +33,8 @@ from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Recipe, Value
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import Project, StepSpec, find_root
 from ledgerbook.runner import session
-from ledgerbook.runner.cache import Cache, Options
+from ledgerbook.runner.cache import Cache
+from ledgerbook.runner.dispatch import Options
 from ledgerbook.store.progress import Progress, aside
 from ledgerbook.tracking.scope import Scope
 

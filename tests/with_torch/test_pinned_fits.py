@@ -41,6 +41,7 @@ from ledgerbook.topics.sample import generate_corpus
 from ledgerbook.topics.splits import stratified_split
 from ledgerbook.topics.training import Settings
 from ledgerbook.topics.vectoriser import TfIdf, Vectoriser
+from ledgerbook.tracking.jobs import Keeper
 from ledgerbook.tracking.keys import Keys
 
 UNTRAINED = Pretrained("none", None)
@@ -187,6 +188,16 @@ PINNED = {
 
 # A job reports to these, and takes no number from them.
 MESSENGERS = {"ledgerbook.store.work", "ledgerbook.store.progress"}
+# These are called whenever a job opens a file or reads a variable, and only take note of that.
+HOOKS = {
+    f"ledgerbook.{name}"
+    for name in (
+        "project.observing",
+        "supervisor.events",
+        "tracking.recording",
+        "tracking.variables",
+    )
+}
 
 
 @pytest.fixture
@@ -215,6 +226,7 @@ def executed(monkeypatch):
         return replace(call, function=partial(watched, call.function))
 
     monkeypatch.setattr(Task, "_load", load_watched)
+    monkeypatch.setattr(Keeper, "update", lambda _: None)  # It only notes what has been read.
     return files
 
 
@@ -229,7 +241,7 @@ def escaping(step, executed):
         before = key(function)
         ran = {module for module in all_modules() if str(module_file(module)) in files}
         assert function.__module__ in ran
-        for module in ran - MESSENGERS:
+        for module in ran - MESSENGERS - HOOKS:
             path = module_file(module)
             with pytest.MonkeyPatch.context() as patch:
                 patch.setitem(observing._imported, path, f"{path.read_text()}\nEDITED = True\n")

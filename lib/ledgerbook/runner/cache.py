@@ -1,16 +1,13 @@
-"""How a running step gets its stored work: from the store, or made here, by workers or by Dask."""
+"""How a running step gets its stored work, and records what it has used."""
 
 import contextlib
 import os
 import re
-import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock
 
 from ledgerbook.errors import InputError, UnavailableError, first_few
 from ledgerbook.files import write_record
@@ -20,37 +17,16 @@ from ledgerbook.project.library import LibraryCode
 from ledgerbook.project.observing import absolute, unobserved
 from ledgerbook.project.records import Trace
 from ledgerbook.project.runs import Run
+from ledgerbook.runner.dispatch import Options, run_tasks
 from ledgerbook.runner.placing import PlacedJob, Placer
 from ledgerbook.runner.protocol import Past, Request
 from ledgerbook.runner.task import Task
-from ledgerbook.store.cluster import make_on_cluster
-from ledgerbook.store.devices import working_gpus
 from ledgerbook.store.entries import Dependencies, read_entry
-from ledgerbook.store.gpus import make_on_gpus
 from ledgerbook.store.progress import Progress, ProgressReporter, StatusLine, count_jobs
-from ledgerbook.store.slots import Slots
-from ledgerbook.store.workers import count_workers, make_all
 from ledgerbook.tracking import variables
 from ledgerbook.tracking.changes import add_to, as_of_today
 from ledgerbook.tracking.keys import KeyedJob, Keys
-from ledgerbook.tracking.parcel import Call, Shared, Unsent
 from ledgerbook.tracking.scope import Names, Scope
-
-
-@dataclass(frozen=True)
-class Options:
-    """Those of `Step.cached`, which describes them."""
-
-    label: str
-    kind: str
-    gpu: bool
-    parallel: bool
-    archive: bool
-    part: str | None
-    only: Sequence[int] | None
-    keys: Sequence[str] | None
-    about: Mapping[str, Any] | None
-    prepare: Callable[[], Mapping[str, Any]] | None
 
 
 def _check(options: Options, n_jobs: int) -> None:
@@ -287,61 +263,10 @@ class Cache:
             for key, job in missing.items()
         }
         began = time.monotonic()
-        for made, _ in enumerate(self._run_tasks(tasks, options), start=1):
+        for made, _ in enumerate(run_tasks(self.store, self._request, tasks, options), start=1):
             seconds = time.monotonic() - began
             line(count_jobs(options.label, options.kind, total, reused, made, seconds))
         self.trace.making_seconds += round(time.monotonic() - began, 1)
-
-    @contextlib.contextmanager
-    def _packed(self, tasks: dict[str, Task], are_leaving: bool) -> Iterator[dict[str, Task]]:
-        """Give each task a copy of its call. One that stays in this process may do without."""
-        calls = {key: task.call for key, task in tasks.items() if isinstance(task.call, Call)}
-        if are_leaving:
-            calls = {
-                k: replace(x, arguments={**x.arguments, **tasks[k].at_hand})
-                for k, x in calls.items()
-            }
-            tasks = {key: replace(task, at_hand={}) for key, task in tasks.items()}
-        elif all(task.code.is_library for task in tasks.values()):
-            yield tasks
-            return
-        # What a killed command leaves in its run's drafts, the next one deletes.
-        drafts = self._request.slots.folder if self._request else self.store.root / "_drafts"
-        drafts.mkdir(parents=True, exist_ok=True)
-        with (
-            tempfile.TemporaryDirectory(prefix="shared-", dir=drafts) as folder,
-            FileLock(f"{folder}.lock"),  # So that `prune` leaves it alone.
-        ):
-            shared = Shared(calls.values(), Path(folder))
-            yield {key: replace(x, call=Unsent(calls[key], shared)) for key, x in tasks.items()}
-
-    def _run_tasks(self, tasks: dict[str, Task], options: Options) -> Iterator[object]:
-        """Yields once for each task, as its work is stored."""
-        request, store, kind = self._request, self.store, options.kind
-        codes = [task.code for task in tasks.values()]
-        can_leave = not any(code.needs_notebook for code in codes)
-        jobs = request.jobs if request else None
-        if can_leave and request and request.scheduler and (options.parallel or options.gpu):
-            tasks = {key: replace(task, one_thread=True) for key, task in tasks.items()}
-            with self._packed(tasks, are_leaving=True) as packed:
-                yield from make_on_cluster(request.scheduler, store, kind, packed)
-            return
-        if gpus := working_gpus() if options.gpu and can_leave else []:
-            slots = request.slots if request else Slots(store.root, len(gpus))
-            with self._packed(tasks, are_leaving=True) as packed:
-                yield from make_on_gpus(store, kind, packed, gpus, slots, jobs)
-            return
-        if request:
-            tasks = {key: replace(task, slots=request.slots) for key, task in tasks.items()}
-        n_workers = count_workers(len(tasks), jobs)
-        # The user's code gets a worker even if it is the only one, so that --jobs changes nothing.
-        is_library = all(code.is_library for code in codes)
-        are_leaving = can_leave and options.parallel and (n_workers > 1 or not is_library)
-        with self._packed(tasks, are_leaving) as packed:
-            if are_leaving:
-                yield from make_all(store, kind, packed, n_workers, variables.set_by_user())
-            else:
-                yield from (store.make(kind, *item) for item in packed.items())
 
     def _note_use(self, kind: str, job: PlacedJob) -> None:
         entry = read_entry(self.store.folder(kind, job.key))

@@ -1,30 +1,26 @@
 """The `run` command: executes what is stale, and says why."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from ledgerbook import terminal
-from ledgerbook.errors import InputError, LedgerbookError, LongWorkError, first_few, listing
+from ledgerbook.errors import first_few
 from ledgerbook.inputs import datasets
-from ledgerbook.project.observing import UNSETTLED
 from ledgerbook.project.records import GENERATED, Manifest
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.accepting import UNOBSERVED
 from ledgerbook.runner.downloads import prepare, wanted_data, wanted_models
 from ledgerbook.runner.handoffs import handoffs_of
-from ledgerbook.runner.long_work import LONG_SECONDS, Consent
+from ledgerbook.runner.long_work import Consent
+from ledgerbook.runner.passes import run_until_settled
 from ledgerbook.runner.plan import FORCED, Plan, lost_work, plan_step
 from ledgerbook.runner.preflight import require_runnable
-from ledgerbook.runner.schedule import Outcome, Schedule, as_one
+from ledgerbook.runner.schedule import Outcome
 from ledgerbook.store.progress import duration
 from ledgerbook.tracking import packages
-from ledgerbook.tracking.changes import changes_since
 
-# A pass learns which files the steps hand on, and the next runs them in that order. This many may
-# do nothing but run steps again, as they must where a new input makes a step read other files.
-_MOST_PASSES = 4
 _DUE = ("would run", "may run")
 
 
@@ -46,7 +42,7 @@ def _for_running(run: Run, plan: Plan, forced: Set[str]) -> Plan:
         reasons.append(loss)
     if name in forced and not reasons:
         reasons.append(FORCED)
-    if _is_due_to_be_observed(plan) and not reasons:
+    if _is_due_to_be_observed(plan) and not (reasons or run.trains_nothing):
         reasons.append(UNOBSERVED)
     return replace(plan, reasons=reasons)
 
@@ -109,67 +105,6 @@ def _has_new_code(run: Run, step: StepSpec) -> bool:
     return manifest is None or manifest.recipe.code != step.code()
 
 
-def _ask_early(
-    run: Run, steps: Sequence[StepSpec], judge: Callable[[StepSpec], Plan], consent: Consent
-) -> None:
-    """Ask what can be foreseen before the first step starts, while the user is still there."""
-    for step in steps:
-        manifest = run.manifest(step.name)
-        if manifest and manifest.seconds > LONG_SECONDS:
-            plan = judge(step)
-            if plan.reasons and plan.can_run:
-                consent.require_for_cells(plan, terminal.ask)
-
-
-def _retry_failures(run: Run, steps: Sequence[StepSpec], outcome: Outcome) -> set[str]:
-    """Release the failed steps that may now succeed, and raise the failures if there is none.
-
-    Returns:
-        The steps that write what those lacked, and have not had their turn.
-    """
-    handoffs = handoffs_of(run)
-    tried = {step.name for step in steps if not run.is_merged(step.name)}
-    tried |= outcome.executed | outcome.kept | outcome.postponed.keys()
-    writers: set[str] = set()
-    outcome.retried = {}
-    for name, (error, attempt) in list(outcome.postponed.items()):
-        files = handoffs.writers.keys() & attempt.reads.keys()
-        untried = {x for file in files for x in handoffs.writers[file]} - tried
-        writers |= untried
-        inputs = ((run.manifest(x), names) for x, names in attempt.inputs.items())
-        has_new_inputs = any(x and not names.items() <= x.files.items() for x, names in inputs)
-        has_news = has_new_inputs or changes_since(run.project.root, attempt)
-        if isinstance(error, LongWorkError) or untried or (has_news and outcome.has_advanced):
-            outcome.retried[name] = outcome.postponed.pop(name)[0]
-    if outcome.postponed and not outcome.retried:
-        raise as_one([error for error, _ in outcome.postponed.values()])
-    return writers
-
-
-def _unsettled(
-    run: Run, steps: Sequence[StepSpec], judge: Callable[[StepSpec], Plan], outcome: Outcome
-) -> list[str]:
-    """Return a line for each step that needs another pass."""
-    if outcome.retried:
-        return [f"{name}: {error}" for name, error in outcome.retried.items()]
-    if not (outcome.executed and outcome.has_handed_on):
-        return []
-    names = [x.name for x in steps if x.name not in outcome.kept | outcome.disturbed]
-    plans = [plan for name in names if (plan := judge(run.project.steps[name])).reasons]
-    traces = handoffs_of(run).traces
-    # Steps that ran at once may have been mistaken for writers of one file.
-    has_clash = any(UNSETTLED in traces[x].reads.values() for x in names if x in traces)
-    if not has_clash and outcome.executed.issuperset(plan.step.name for plan in plans):
-        _require_no_faults(run, steps)
-    return [f"{plan.step.name}: {'; '.join(plan.reasons)}" for plan in plans]
-
-
-def _require_no_faults(run: Run, steps: Sequence[StepSpec]) -> None:
-    faults = handoffs_of(run).faults
-    if lines := [f"{x.name}: {fault}." for x in steps for fault in faults.get(x.name, ())]:
-        raise InputError(listing("No order of the steps gives these a sound result:", lines))
-
-
 def _name_other_versions(run: Run, steps: Sequence[StepSpec]) -> None:
     manifests = filter(None, (run.manifest(step.name) for step in steps))
     if others := packages.other_versions(x.trace.distributions for x in manifests):
@@ -206,38 +141,12 @@ def run_steps(
     due = [x for x in steps if x.name in forced or _has_new_code(run, x)]
     require_runnable([x for x in due if x.name not in planned or planned[x.name].can_run])
 
-    consent = Consent(run, yes)
-    outcome = Outcome()
-    # Merged steps whose files a step here has looked for.
-    awaited: set[str] = set()
-
-    def judge(step: StepSpec) -> Plan:
+    def judge(step: StepSpec, outcome: Outcome) -> Plan:
         is_known = step.name in planned and not (outcome.executed or outcome.retried)
         plan = planned[step.name] if is_known else plan_step(run, step)
-        if step.name in awaited - outcome.executed:
-            plan = replace(
-                plan, reasons=[*plan.reasons, "a step here reads a file that it wrote elsewhere"]
-            )
         return _for_running(run, plan, forced - outcome.executed)
 
-    _ask_early(run, steps, judge, consent)
-    passes_left = _MOST_PASSES
-    while True:
-        n_executed = len(outcome.executed)
-        with run.staging_folder() as folder, terminal.Board() as board:
-            schedule = Schedule(run, steps, judge, jobs, scheduler, folder, board, consent, outcome)
-            schedule.carry_out()
-        writers = _retry_failures(run, steps, outcome)
-        awaited.update(name for name in writers if run.is_merged(name))
-        steps = handoffs_of(run).in_order([*steps, *(run.project.steps[x] for x in writers)])
-        if not (unsettled := _unsettled(run, steps, judge, outcome)):
-            break
-        if len(outcome.executed) == n_executed:
-            passes_left -= 1
-        if not passes_left:
-            problem = listing("These steps keep changing each other's inputs:", unsettled)
-            raise LedgerbookError(f"{problem}\nHave each write its own files, with `step.output`.")
-    _require_no_faults(run, steps)
+    steps, outcome = run_until_settled(run, steps, judge, jobs, scheduler, Consent(run, yes))
     fresh = len({step.name for step in steps} - outcome.executed - outcome.kept)
     stale = f", {len(outcome.kept)} stale" if outcome.kept else ""
     _name_other_versions(run, steps)
