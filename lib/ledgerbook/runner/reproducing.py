@@ -124,7 +124,7 @@ def reproduce(run: Run, targets: Sequence[str], jobs: int | None) -> None:
         raise InputError(
             f"{first_few(lacking)} has no results to compare. Use {run.command('run')}."
         )
-    terminal.say(f"Running a copy of {len(names)} steps from an empty store.")
+    terminal.say("Running a copy of the project from an empty store.")
     then = _values(stored, set(names))
     now = _values(_run_a_copy(run, names, handoffs.traces, jobs), set(names))
     timings = [key for key in then | now if _TIMING.search(key)]
