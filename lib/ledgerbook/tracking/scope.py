@@ -1,5 +1,6 @@
 """Which paths can be inputs, and the names under which they are recorded."""
 
+import functools
 import os
 import re
 import sys
@@ -53,10 +54,14 @@ def _python_folders() -> list[Path]:
     return [prefix / part for prefix in prefixes for part in parts]
 
 
+@functools.cache
+def _prefixes_of_machine(home: Path, *named: str) -> tuple[str, ...]:
+    in_home = [home / name for name in _HOUSEKEEPING.split()]
+    return _prefixes([*_SYSTEM_FOLDERS.split(), *_python_folders(), *in_home, *named])
+
+
 def _system_prefixes() -> tuple[str, ...]:
-    home = [Path.home() / name for name in _HOUSEKEEPING.split()]
-    named = filter(None, map(os.environ.get, _TOOL_VARIABLES))
-    return _prefixes([*_SYSTEM_FOLDERS.split(), *_python_folders(), *home, *named])
+    return _prefixes_of_machine(Path.home(), *filter(None, map(os.environ.get, _TOOL_VARIABLES)))
 
 
 def is_outside(name: str) -> bool:
