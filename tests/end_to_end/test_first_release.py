@@ -77,12 +77,12 @@ def trained(root):
 
 def test_its_run_gives_the_same_values_and_answers_and_trains_nothing(old, upgraded, cli):
     assert values(upgraded) == old.values
+    assert "No run uses 0 folders" in cli(upgraded, "prune")
     assert sorted(executed(cli(upgraded, "run", *old.steps))) == sorted(old.ran)
     assert f"0 executed, {len(old.ran)} fresh" in cli(upgraded, "run", *old.steps)
     assert stored(upgraded) == stored(old.root)
     assert numbers(values(upgraded)) == numbers(old.values)
     assert {study: predict(upgraded, study) for study in old.answers} == old.answers
-    assert "No run uses 0 folders" in cli(upgraded, "prune")
 
 
 @pytest.mark.slow

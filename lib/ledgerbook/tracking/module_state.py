@@ -282,6 +282,8 @@ def assigned_in_packages(code: Iterable[tuple[str, Mapping[str, Any]]]) -> dict[
             package = package_of(start) if isinstance(start, ModuleType | type) else None
             if package is None or package in _LEFT_ALONE:
                 continue
+            if in_place and path[-1].startswith("_"):  # The package's own, which it keeps changing.
+                continue
             value = _value_at(start, path)
             if value is not _MISSING and (not in_place or isinstance(value, dict | list | set)):
                 owner = start if isinstance(start, type) else start.__name__  # type: ignore[union-attr]
