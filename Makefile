@@ -43,7 +43,7 @@ bench: .venv/.installed
 setup: .venv/.installed $(BIN)/quarto
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("ledgerbook needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info < (3, 15) or sys.exit("ledgerbook needs Python 3.11 to 3.14. Name one, as in: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml constraints.txt lib/lab-extension/built/sources.sha256 | $(BIN)/pip

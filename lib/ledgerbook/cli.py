@@ -13,9 +13,7 @@ import typer
 from typer.core import TyperCommand
 
 from ledgerbook import importing, terminal
-from ledgerbook.errors import InputError, LedgerbookError, first_few, suggest
-from ledgerbook.files import write_atomically
-from ledgerbook.project.notebooks import read_notebook, without_outputs
+from ledgerbook.errors import InputError, first_few, suggest
 from ledgerbook.project.runs import Run, open_results, open_run, runs_with_results
 from ledgerbook.project.suite import OnKaggle, Project
 from ledgerbook.runner.budget import parse_budget, time_limit
@@ -60,7 +58,7 @@ Folds = Annotated[
 Reset = Annotated[bool, typer.Option("--reset", help="Forget earlier --set values.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Repeat long work without asking.")]
 Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Such as cp1250. By default, a guess.")
+    str | None, typer.Option(metavar="NAME", help="Such as cp1250. By default, chardet decides.")
 ]
 NoHeader = Annotated[
     bool, typer.Option("--no-header", help="The first row is data. Columns are numbered from 1.")
@@ -176,6 +174,9 @@ def init(
     studies: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="intents or topics. By default, both.")
     ] = None,
+    show_texts: Annotated[
+        bool, typer.Option("--show-texts", help="Let the report quote rows of your data.")
+    ] = False,
     blank: Annotated[
         bool, typer.Option("--blank", help="For a paper of your own: only one small example.")
     ] = False,
@@ -187,11 +188,13 @@ def init(
     options: dict[str, Any] = {"text": text, "label": label, "split": split, "group": group}
     options |= {"identifier": identifier, "test": test, "out_of_scope": out_of_scope}
     options |= {"encoding": encoding, "delimiter": "\t" if delimiter == "\\t" else delimiter}
-    if (any(options.values()) or no_header or studies) and not data:
+    if (any(options.values()) or no_header or studies or show_texts) and not data:
         raise InputError("These options describe your data. Name its file with --data.")
     if blank and data:
         raise InputError("--data sets up the two text studies, which --blank leaves out. Give one.")
-    own = OwnData(file=data, header=not no_header, **options) if data else None
+    own = (
+        OwnData(file=data, header=not no_header, show_texts=show_texts, **options) if data else None
+    )
     init(folder, own, blank, [name.strip() for name in ",".join(studies or ()).split(",") if name])
 
 
@@ -228,12 +231,15 @@ def report(
     """Run, render and check, then print where the report is."""
     from ledgerbook.report.checking.check import check_run
     from ledgerbook.report.render import render_run, show_paths
+    from ledgerbook.report.status import last_word
 
     choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds, reset)
     run = _execute(choice, jobs, budget, scheduler, yes=yes)
     paths = render_run(run)
-    check_run(run)
+    results = check_run(run)
     show_paths(paths)
+    if line := last_word(results):
+        terminal.say(line, "bold yellow")
 
 
 @app.command()
@@ -390,20 +396,9 @@ def strip(
     ] = False,
 ) -> None:
     """Remove the outputs from the project's notebooks, but for those added as executed."""
-    project = Project()
-    root = project.root
-    spared = {step.path for step in project.steps.values() if step.executed}
-    found = []
-    for path in sorted(root.glob("notebooks/**/*.ipynb")):
-        if ".ipynb_checkpoints" not in path.parts and path not in spared:
-            text = read_notebook(path).text
-            if json.loads(clean := without_outputs(text)) != json.loads(text):
-                found.append(path.relative_to(root).as_posix())
-                if not only_check:
-                    write_atomically(path, clean)
-    if found and only_check:
-        raise LedgerbookError(f"Saved with outputs: {', '.join(found)}. Use `ledgerbook strip`.")
-    terminal.say(f"Stripped {', '.join(found)}." if found else "No notebook has outputs.")
+    from ledgerbook.own.stripping import strip
+
+    strip(Project(), only_check)
 
 
 @app.command()
@@ -557,7 +552,11 @@ def kaggle(
 
 
 @app.command()
-def prune(delete: Annotated[bool, typer.Option("--delete", help="Delete it.")] = False) -> None:
+def prune(
+    delete: Annotated[
+        bool, typer.Option("--delete", help="Move it to the bin, and empty the last.")
+    ] = False,
+) -> None:
     """List the stored work that no run uses."""
     from ledgerbook.transfer.prune import prune
 

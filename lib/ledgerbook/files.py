@@ -167,6 +167,11 @@ def write_record(path: Path, record: BaseModel) -> None:
     write_atomically(path, record.model_dump_json(indent=1))
 
 
+def is_as_written(path: Path, record: BaseModel) -> bool:
+    """Whether the file that was read as this record has nothing else, and its usual layout."""
+    return path.read_text(encoding="utf-8") == record.model_dump_json(indent=1, exclude_unset=True)
+
+
 def read_record(path: Path, model: type[Model], fix: str | None = None) -> Model | None:
     """The stored record, or None where it is absent.
 

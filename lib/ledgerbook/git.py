@@ -25,6 +25,11 @@ def commit_of(folder: Path, revision: str) -> str | None:
     return git(folder, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
 
+def ignored_by_git(root: Path, names: list[str]) -> set[str]:
+    listed = git(root, "check-ignore", "-z", "--stdin", given="\0".join(names)) if names else None
+    return set((listed or "").split("\0")) - {""}
+
+
 class History:
     """Which paths of a project are, or ever were, in git. Nothing is asked until that matters."""
 

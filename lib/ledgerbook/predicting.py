@@ -9,17 +9,18 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ledgerbook.errors import InputError
-from ledgerbook.files import read_json
+from ledgerbook.files import read_json, write_atomically
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import missing_extra
 from ledgerbook.inputs.tabular.files import open_texts
+from ledgerbook.keeping import write_ours
 from ledgerbook.project.helpers import importing_as
 from ledgerbook.project.runs import Run
-from ledgerbook.project.suite import OWN_DATA
+from ledgerbook.project.suite import OWN_DATA, find_root
 from ledgerbook.spreadsheets import csv_text
 from ledgerbook.transfer.attached import Attached
 
-__all__ = ["Answerer", "Attached", "SavedRun", "print_answers"]
+__all__ = ["Answerer", "Attached", "SavedRun", "print_answers", "write_output"]
 
 # For each text: its label, the confidence in it, whether the answer is accepted, and the cells of
 # any further columns.
@@ -93,6 +94,14 @@ class SavedRun:
     def commit_lock(self) -> AbstractContextManager[None]:
         """Return a context in which no other command replaces a step's files."""
         return self._run.commit_lock()
+
+
+def write_output(path: Path, text: str) -> None:
+    """Write a predictor's file. One there that ledgerbook did not write as it is, is kept aside."""
+    if root := find_root(Path.cwd()):
+        write_ours(root, path, text)
+    else:
+        write_atomically(path, text)
 
 
 def _chunks(texts: Iterable[str], most: int) -> Iterator[list[str]]:

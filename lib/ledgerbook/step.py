@@ -161,12 +161,12 @@ class Step:
         if self._request:
             self._require_listed(name, self._request.inputs.models, "models")
             return self._request.inputs.models[name]
-        model, missing = find_model(self._run, name, self._last_recipe)
+        model, missing = find_model(self._run, self._spec, name, self._last_recipe)
         is_local = pretrained.is_local(name, self._run.project.root)
         if not (model.path or is_local or self._run.profile.data == "generated"):
             if problem := pretrained.download(name):
                 aside(f"The model {name} is absent ({problem}).")
-            model, missing = find_model(self._run, name, self._last_recipe)
+            model, missing = find_model(self._run, self._spec, name, self._last_recipe)
         if missing and (model.digest == ABSENT or not self._spec.from_store):
             raise InputError(f"{self.name} needs {missing}")
         if model.path:

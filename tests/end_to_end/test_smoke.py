@@ -50,10 +50,11 @@ def test_the_command_shows_progress_and_prints_both_paths(smoke_report):
     root, output = smoke_report
     assert len(executed(output)) == sum(not x.optional for x in Project(root).steps.values())
     assert re.search(r"topics.seeds · seeds: \d of 6 fits .*about \d+ s left", output)
-    assert output.splitlines()[-2:] == [
+    assert output.splitlines()[-3:-1] == [
         f"HTML: {root / OUTPUT / 'report.html'}",
         f"PDF:  {root / OUTPUT / 'report.pdf'}",
     ]
+    assert "generated in topics, intents, hms; reduced in" in output.splitlines()[-1]
 
 
 def test_both_files_agree_with_the_ledger(smoke_report, ledger):

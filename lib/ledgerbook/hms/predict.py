@@ -11,14 +11,13 @@ import pandas as pd
 from ledgerbook import terminal
 from ledgerbook.arrays import Floats
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.files import write_atomically
 from ledgerbook.hms import features
 from ledgerbook.hms.audit import Faults, check_files, read_rows
 from ledgerbook.hms.cohort import load_windows, vote_shares
 from ledgerbook.hms.design import Design, trained_design
 from ledgerbook.hms.layout import VOTES, Kind, offset_column
 from ledgerbook.hms.settings import Arm, Preprocessing
-from ledgerbook.predicting import Attached, SavedRun
+from ledgerbook.predicting import Attached, SavedRun, write_output
 
 _HOW_TO_SKIP = "To give them the prior, add --skip-unusable."
 # For an arm whose recipe has no parameter of this name.
@@ -115,7 +114,7 @@ def _write_submission(
         faults.refuse(_HOW_TO_SKIP)
     probabilities[rows.index.isin(faults.rows)] = vote_shares(load_windows(windows)).mean(axis=0)
     submission = pd.DataFrame(probabilities, pd.Index(rows["eeg_id"].astype("int64")), VOTES)
-    write_atomically(target, submission.to_csv(lineterminator="\n"))
+    write_output(target, submission.to_csv(lineterminator="\n"))
     if faults.rows:
         terminal.warn(
             f"{len(faults.rows)} of {len(rows)} rows cannot be used, and get the mean votes of the "

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from ledgerbook.files import GENERATED_MARK, file_digest
+from ledgerbook.gate.products import is_withheld
 from ledgerbook.inputs import datasets, folders, kaggle, pretrained
 from ledgerbook.inputs.pretrained import UNTRAINED, Pretrained
-from ledgerbook.project.observing import ABSENT
+from ledgerbook.project.observing import ABSENT, named_paths
 from ledgerbook.project.records import GENERATED, Recipe
 from ledgerbook.project.runs import Run
-from ledgerbook.project.suite import StepSpec
+from ledgerbook.project.suite import OWN_DATA, StepSpec
 
 __all__ = ["how_to_install"]
 
@@ -95,8 +96,27 @@ def find_data(run: Run, name: str, before: Recipe | None, look: Look = "content"
     return _find_dataset(run, name, known)
 
 
+def _has_own_data(run: Run, step: StepSpec) -> bool:
+    """Whether the step works on data that is neither a published data set nor generated."""
+    steps = run.project.with_needs([step.name])
+    folders = run.project.suite.folders
+    supplied = (run.given_path(folders[x].parameter) for s in steps for x in s.data if x in folders)
+    if any(path and not (path / GENERATED_MARK).exists() for path in supplied):
+        return True
+    if any(each.data for each in steps) and all(each.name != OWN_DATA for each in steps):
+        return False
+    for each in steps:
+        given = run.parameters(each)
+        texts = {x for key, x in given.items() if isinstance(x, str) and key not in each.models}
+        named = named_paths(each.quoted_words() | texts, each.path.parent)
+        data = (x for x in named if not each.path.is_relative_to(x) and x.suffix != ".py")
+        if any(map(given.get, each.files)) or any(path.exists() for path in data):
+            return True
+    return False
+
+
 def find_model(
-    run: Run, name: str, before: Recipe | None, look: Look = "content"
+    run: Run, step: StepSpec, name: str, before: Recipe | None, look: Look = "content"
 ) -> tuple[Pretrained, str | None]:
     """The same for a pretrained model."""
     root = run.project.root
@@ -111,7 +131,8 @@ def find_model(
     if folder := pretrained.find(name, root, known):
         return Pretrained(shown, folder), None
     # Results from a pretrained model are not given up for those of an untrained one.
-    if run.profile.data == "auto" and {known, *used.values()} == {UNTRAINED} and not is_local:
+    may_stand_in = run.profile.data == "auto" and {known, *used.values()} == {UNTRAINED}
+    if may_stand_in and not (is_local or _has_own_data(run, step)):
         return Pretrained(shown, None), None
     missing = f"the model {name}. {pretrained.how_to_get(name, root)}"
     return Pretrained(shown, None, ABSENT if known == UNTRAINED else known), missing
@@ -158,7 +179,7 @@ def find_inputs(
         for path in run.project.folders_seen.keys() & (inputs.data[name] or {}).values():
             inputs.looked_at = min(inputs.looked_at, run.project.folders_seen[path][1])
     for key in filter(parameters.get, step.models):
-        model, missing = find_model(run, parameters[key], before, look)
+        model, missing = find_model(run, step, parameters[key], before, look)
         inputs.models[parameters[key]] = model
         recipe.models[key] = model.digest
         lacking.append(missing)
@@ -171,6 +192,8 @@ def find_inputs(
         else:
             recipe.files[key] = _merged_file(run, before, key, parameters[key])
             lacking.append(f"the file {path}. Restore it, or change {key}.")
+    for key in (name for name, value in parameters.items() if is_withheld(value)):
+        lacking.append(f"the secret in {key}, which did not travel. Give it with --set.")
     needs = (f"{step.name} needs {missing}" for missing in lacking if missing)
     inputs.missing_requirement = next(needs, None) or missing_extra(step)
     return recipe, inputs

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ledgerbook.errors import LedgerbookError
+from ledgerbook.own.copies import keep_outputs
 from ledgerbook.project.notebooks import read_notebook, without_outputs
 from ledgerbook.project.suite import Project
 
@@ -27,6 +28,10 @@ def as_saved(notebook: dict[str, Any], path: Path) -> dict[str, Any]:
     except LedgerbookError:
         return notebook
     if not steps or any(step.executed for step in steps):
+        return notebook
+    try:
+        keep_outputs(steps[0].root, path, json.dumps(notebook, indent=1, ensure_ascii=False))
+    except (OSError, LedgerbookError):  # Outputs in git do less harm than outputs lost.
         return notebook
     clean: dict[str, Any] = json.loads(without_outputs(json.dumps(notebook)))
     metadata = json.loads(before.text).get("metadata", {})

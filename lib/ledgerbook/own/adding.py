@@ -4,7 +4,7 @@ import filecmp
 import io
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -13,6 +13,8 @@ from ledgerbook import terminal
 from ledgerbook.errors import InputError, first_few, listing, suggest
 from ledgerbook.files import read_text, write_atomically
 from ledgerbook.own.adapting import Adapted, adapt
+from ledgerbook.own.copies import keep_copy
+from ledgerbook.own.ignoring import ignore
 from ledgerbook.own.reviewing import obstacles, shortcomings
 from ledgerbook.project.fingerprints import imported_names, quoted_words
 from ledgerbook.project.notebooks import Notebook, parse_notebook
@@ -20,6 +22,7 @@ from ledgerbook.project.observing import absolute, named_paths
 from ledgerbook.project.suite import Project
 from ledgerbook.report.prose.pictures import addresses
 
+_CODE = (".py", ".ipynb", ".sh")
 _NAME = re.compile(r"[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*")
 
 
@@ -66,6 +69,24 @@ def _companions(notebook: Notebook, source: Path, runs: bool) -> list[Path]:
             if path.suffix == ".py":
                 waiting += _named_by(read_text(path), folder)
     return sorted(found)
+
+
+def _private(
+    copies: Mapping[Path, Path], notebook: Notebook, source: Path, target: Path
+) -> list[Path]:
+    """Return the places of the copies that git is not to take: all but code and pictures.
+
+    A new folder that will hold nothing else stands for its files.
+    """
+    prose = (cell.source for cell in notebook.cells if cell.kind != "code")
+    shown = {absolute(source.parent / name) for text in prose for name in addresses(text)}
+    shared = {x for path, x in copies.items() if path in shown or path.suffix in _CODE}
+    mixed = {folder for place in (*shared, target) for folder in place.parents}
+
+    def outermost(place: Path) -> Path:
+        return next(x for x in (*place.parents[::-1], place) if not (x in mixed or x.exists()))
+
+    return sorted({outermost(place) for place in copies.values() if place not in shared})
 
 
 def _with_entry(text: str, name: str, entry: dict[str, object], pip: Sequence[str]) -> str:
@@ -131,9 +152,13 @@ def add(project: Project, source: Path, name: str, needs: Sequence[str], execute
         entry["executed"] = True
     suite = project.root / "params" / "suite.yml"
     suite_text = _with_entry(read_text(suite), name, entry, adapted.packages)
+    private = _private(copies, notebook, source, target)
     for path, place in copies.items():
         place.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(path, place)
+    ignore(project.root, private)
+    if target == source and (before := read_text(source)) != adapted.text:
+        terminal.say(f"The notebook as it was is kept as {keep_copy(project.root, target, before)}")
     write_atomically(target, adapted.text)
     write_atomically(suite, suite_text)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, first_few
+from ledgerbook.own.ignoring import credentials_under, ignore, set_attributes
 from ledgerbook.own.sharing import set_up_git, sharing_files
 from ledgerbook.own.template import TEXT_STUDIES, blank_files, own_files, published_files
 from ledgerbook.own.trying import OwnData, try_data
@@ -36,5 +37,9 @@ def init(
         shutil.copyfile(source, folder / name)
     for name, text in files.items():
         (folder / name).write_text(text, encoding="utf-8")
+    root = folder.resolve()
+    originals = (path.resolve() for path in copies.values())
+    ignore(root, [*(x for x in originals if x.is_relative_to(root)), *credentials_under(root)])
+    set_attributes(root)
     set_up_git(folder)
     terminal.say(f"Next: cd {shlex.quote(str(folder))} && ledgerbook report", "green")

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ledgerbook.errors import InputError
+from ledgerbook.gate.products import Gate
 from ledgerbook.own.adapting import Adapted
 from ledgerbook.project.fingerprints import quoted_words
 from ledgerbook.project.helpers import SOURCES
@@ -63,7 +64,7 @@ def _lacking_here(step: StepSpec) -> Iterator[str]:
 
 
 def _faults_in_the_report(root: Path, step: StepSpec) -> Iterator[str]:
-    document = Document(Results(open_run(Project(root)), {}, {}))
+    document = Document(Results(open_run(Project(root)), {}, {}, Gate(root)))
     texts = [cell.source for cell in step.notebook.cells if cell.kind != "code"]
     document.scope = Scope(step.name, step.path.parent, texts)
     for cell in step.notebook.cells:

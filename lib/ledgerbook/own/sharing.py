@@ -11,9 +11,6 @@ from urllib.parse import urlsplit
 from ledgerbook import terminal
 from ledgerbook.git import git
 
-_IGNORED = """/data/ /runs/ /report/_output/ /report.qmd /report_files/ /_stitched/ /.quarto/
-/.venv/ *.ledgerbook __pycache__/ .ipynb_checkpoints/"""
-_ATTRIBUTES = "*.ipynb diff=jupyternotebook merge=jupyternotebook"
 _REQUIREMENTS = """\
 # What the workflow installs: ledgerbook, and any package that a metric of your own imports.
 # ledgerbook is on no package index. Give its repository, or a wheel that you commit, as in:
@@ -42,8 +39,6 @@ def sharing_files() -> dict[str, str]:
     """By path."""
     workflow = Path(__file__).with_name("_sharing") / "report.yml"
     return {
-        ".gitignore": "".join(f"{line}\n" for line in _IGNORED.split()),
-        ".gitattributes": f"{_ATTRIBUTES}\n",
         ".github/workflows/report.yml": workflow.read_text(encoding="utf-8"),
         ".github/requirements.txt": _requirements(),
     }
@@ -63,5 +58,3 @@ def set_up_git(folder: Path) -> None:
     for setting, command in _DRIVERS.items():
         if git(folder, "config", setting) is None:
             git(folder, "config", setting, f"{shlex.quote(sys.executable)} -m {command}")
-    if "jupyternotebook" not in (git(folder, "check-attr", "diff", "notebooks/a.ipynb") or ""):
-        terminal.warn(f"For readable diffs of notebooks, add to .gitattributes: {_ATTRIBUTES}")

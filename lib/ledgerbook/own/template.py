@@ -15,6 +15,7 @@ from ledgerbook.project.notebooks import parse_notebook, without_outputs
 from ledgerbook.project.parameters import declared_parameters
 from ledgerbook.project.suite import OWN_DATA
 from ledgerbook.report.prose.markup import Marked, rewrite
+from ledgerbook.report.quarto_project import PLACEHOLDERS
 
 _PARTS = ("_quarto.yml", "notebooks/**/*", "params/*", "report/**/*")
 TEXT_STUDIES = ("intents", "topics")
@@ -28,10 +29,10 @@ _SHARED = [
     f"report/{name}"
     for name in ("hook.py", "ledger.md", "references.md", "theme.scss", "theme.typ")
 ]
-_BLANK_HEAD = """title: "The title of your paper"
+_BLANK_HEAD = """title: "{}"
 author:
-  - name: Your name
-    affiliation: Your institution
+  - name: {}
+    affiliation: {}
 date: {today}
 """
 _SMOKE = "# A quick trial: every notebook with its settings cut, and with untrained encoders.\n"
@@ -64,7 +65,7 @@ def blank_files() -> dict[str, str]:
     paths = (x for x in root.rglob("*") if x.is_file() and "__pycache__" not in x.parts)
     files = {x.relative_to(root).as_posix(): x.read_text(encoding="utf-8") for x in sorted(paths)}
     template = _template()
-    head = _BLANK_HEAD.format(today=date.today())
+    head = _BLANK_HEAD.format(*PLACEHOLDERS, today=date.today())
     files["_quarto.yml"] = _with_head(template["_quarto.yml"], head)
     return {name: template[name] for name in _SHARED} | files
 

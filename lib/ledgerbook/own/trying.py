@@ -35,6 +35,7 @@ class OwnData:
     encoding: str | None = None
     delimiter: str | None = None
     header: bool = True
+    show_texts: bool = False
 
 
 def _say_accents(texts: list[str]) -> None:
@@ -43,6 +44,11 @@ def _say_accents(texts: list[str]) -> None:
     if accented:
         sample = "  ".join(word for word, _ in accented.most_common(8))
         terminal.say(f"  If these words are garbled, give --encoding:  {sample}")
+
+
+def _to_remember(data: OwnData, encoding: str | None) -> str | None:
+    """Unicode is found again each time, so the file may later be saved in another way."""
+    return data.encoding or (None if (encoding or "").startswith("utf") else encoding)
 
 
 def _read(
@@ -70,7 +76,7 @@ def _read(
     rows = read_labelled(path, columns["text"], columns["label"], data.group, split, **options)
     if encoding:
         _say_accents([*rows["text"], *rows["label"]])
-    return rows, taken
+    return rows, taken | {"encoding": _to_remember(data, encoding)}
 
 
 def _say_fates(rows: pd.DataFrame, columns: dict[str, str], min_units: int) -> None:
@@ -101,7 +107,7 @@ def try_data(data: OwnData) -> tuple[dict[str, Any], dict[str, Path]]:
     labelled, parameters = _read(data, data.file, columns, data.split)
     roles = columns | {"split": data.split, "group": data.group, "id": data.identifier}
     parameters |= {f"{role}_column": name for role, name in roles.items()}
-    parameters["header"] = data.header
+    parameters |= {"header": data.header, "show_texts": data.show_texts}
     test = None
     if data.test:
         test, taken = _read(data, data.test, columns, None)
@@ -109,7 +115,7 @@ def try_data(data: OwnData) -> tuple[dict[str, Any], dict[str, Path]]:
     if data.out_of_scope:
         encoding = encoding_of(data.out_of_scope, data.encoding)
         strangers = read_unlabelled(data.out_of_scope, columns["text"], encoding)
-        parameters["out_of_scope_encoding"] = encoding
+        parameters["out_of_scope_encoding"] = _to_remember(data, encoding)
         if encoding:
             terminal.say(f"{data.out_of_scope.name}: encoding {encoding}.")
             _say_accents(strangers)

@@ -5,12 +5,14 @@ import functools
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 from ledgerbook.files import json_digest
 
 _MAGIC = re.compile(r"^(\s*)([%!].*)$", re.MULTILINE)
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
+_LISTING = re.compile(r"""\b(iterdir|listdir|scandir|walk)\(|glob\([^()]*["'/]\*(\.\*)?["']""")
 _READS_DOCSTRINGS = re.compile(r"__doc__|\bget(doc|source\w*)\b|\bhelp\(|\b(pydoc|doctest)\b")
 # Any other package might make a prompt, a schema or a grammar out of a docstring.
 _IGNORE_DOCSTRINGS = {
@@ -129,3 +131,28 @@ def quoted_words(source: str) -> frozenset[str]:
     constants = (node for node in ast.walk(tree) if isinstance(node, ast.Constant))
     texts = [x.value for x in constants if isinstance(x.value, str) and x not in docstrings]
     return frozenset([*texts, *(word for text in texts for word in text.split())])
+
+
+@functools.cache
+def name_patterns(source: str) -> frozenset[str]:
+    """Return the quoted words, but with each f-string as one pattern, such as "fold*.csv"."""
+    patterns, pieces = set(), set()
+    for node in ast.walk(parse(source) or ast.Pass()):
+        if isinstance(node, ast.JoinedStr):
+            texts = [str(x.value) if isinstance(x, ast.Constant) else "*" for x in node.values]
+            patterns.update(["".join(texts), *"".join(texts).split()])
+            pieces.update(texts)
+    return (quoted_words(source) - pieces) | patterns
+
+
+def matches_any(name: str, patterns: Iterable[str]) -> bool:
+    """Whether one of the patterns picks the file's name. A bare wildcard picks none."""
+    return any(
+        name == x or ("*" in x and re.search(r"[^\W_]", x) and fnmatchcase(name, x))
+        for x in patterns
+    )
+
+
+def lists_folders(source: str) -> bool:
+    """Whether the code may take every file of some folder, whatever its name."""
+    return bool(_LISTING.search(source))

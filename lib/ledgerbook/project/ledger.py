@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, Literal
 
@@ -148,3 +149,8 @@ def format_value(value: object, style: str | None = None) -> str:
 def format_interval(low: float, high: float, style: str | None = None) -> str:
     """Return "low to high", with each end as `format_value` prints it."""
     return f"{format_value(float(low), style)} to {format_value(float(high), style)}"
+
+
+def marks_of(status: Iterable[str]) -> str:
+    """Return the words that say how a result falls short, or nothing for one that is complete."""
+    return ", ".join(mark for mark in status if mark != "quoted")

@@ -4,10 +4,8 @@ import ast
 import contextlib
 import json
 import math
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
@@ -15,6 +13,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from ledgerbook import constraints
 from ledgerbook.constraints import BUDGET, LOCAL, PART
 from ledgerbook.errors import InputError, suggest
+from ledgerbook.gate.hiding import as_shown
 from ledgerbook.project.notebooks import Notebook
 
 _TYPES: dict[str, Any] = {
@@ -75,7 +74,7 @@ class Parameter:
     def validate(self, value: object, where: str) -> Any:
         """The value, if it has the declared type. Only whole numbers convert, to floats."""
         if unfit := _unfit_part(value):
-            raise InputError(f"{where}: {self.name} cannot be {value!r}: {unfit}.")
+            raise InputError(f"{where}: {self.name} cannot be {self._shown(value)}: {unfit}.")
         adapter = TypeAdapter(self.annotation, config=ConfigDict(strict=True, allow_inf_nan=False))
         try:
             return adapter.validate_python(value)
@@ -87,9 +86,12 @@ class Parameter:
         item = f"at {problem['input']!r}, " if problem["input"] is not value else ""
         reason = problem["msg"].removeprefix("Value error, ")
         raise InputError(
-            f"{where}: {self.name} cannot be {value!r}: {item}{reason[0].lower()}{reason[1:]}. "
-            f"The default is {self.default!r}."
+            f"{where}: {self.name} cannot be {self._shown(value)}: {item}{reason[0].lower()}"
+            f"{reason[1:]}. The default is {self._shown(self.default)}."
         )
+
+    def _shown(self, value: object) -> str:
+        return repr(as_shown(self.name, value))
 
     @property
     def _marks(self) -> list[object]:
@@ -173,22 +175,3 @@ def validate_all(
         name: parameter.validate(values.get(name, parameter.default), where)
         for name, parameter in declared.items()
     }
-
-
-def with_short_paths(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """With each absolute path cut down to its last name."""
-    paths = {k: x for k, x in parameters.items() if isinstance(x, str) and re.match("~?/[^/]", x)}
-    return {**parameters, **{name: f"…/{PurePosixPath(x).name}" for name, x in paths.items()}}
-
-
-def without_paths(text: str, parameters: Mapping[str, Any]) -> str:
-    """With the same done wherever the text has the value of one of the parameters."""
-    for name, short in with_short_paths(parameters).items():
-        if short is not parameters[name]:
-            text = text.replace(parameters[name], short)
-    return text
-
-
-def without_folders(text: str) -> str:
-    """Return the text with each absolute path in it cut down to its last name."""
-    return re.sub(r"(?<![\w.…/:])/(?:[^\s/,;']+/)+", "…/", text)

@@ -34,9 +34,11 @@ class Snapshot(Record):
     """The settings of a snapshot's run, and the digest of each step's manifest.
 
     `commit` is git's when the snapshot last changed. The project may have had `uncommitted` edits.
+    `files` has the digests of the other files beside this one.
     """
 
     steps: dict[str, str]
+    files: dict[str, str] = Field(default_factory=dict)
     commit: str | None = None
     uncommitted: bool = False
 
@@ -71,6 +73,8 @@ class Trace(Dependencies):
         absent: The keys of the parts that it had to do without.
         distributions: The versions of what it imported, by the names that pip knows.
         accepted: The changes in spite of which its results, or its fits, were declared to hold.
+        unshareable: Its files, and its stored work as "kind/key", that hold a secret which was
+            known only while it ran.
         in_git: In a snapshot, those of its files that git tracked.
         is_fully_observed: False if it ran under a release that saw only some reads.
         own_modules: The digests of modules whose files migrate.py has yet to find.
@@ -94,6 +98,7 @@ class Trace(Dependencies):
     distributions: dict[str, str] = Field(default_factory=dict)
     partial: bool = False
     accepted: list[Acceptance] = Field(default_factory=list)
+    unshareable: list[str] = Field(default_factory=list)
     in_git: list[str] = Field(default_factory=list)
     is_fully_observed: bool = True
     own_modules: dict[str, str] = Field(default_factory=dict, exclude=True)

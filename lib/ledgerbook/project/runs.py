@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.files import damaged_files, read_json, read_record, write_record
+from ledgerbook.keeping import Keeper
 from ledgerbook.project import migrate, profiles
 from ledgerbook.project.journal import Journal
 from ledgerbook.project.profiles import Profile
@@ -264,10 +265,15 @@ class Run:
     def failed_copy(self, step: str) -> Path:
         return self.folder / "_failed" / f"{step}.ipynb"
 
+    def drop_failed_copy(self, step: str) -> None:
+        with Keeper(self.project.root) as keeper:
+            keeper.keep_unless_written(self.failed_copy(step))
+        self.failed_copy(step).unlink(missing_ok=True)
+
     @contextmanager
     def commit_lock(self) -> Iterator[None]:
         """Hold off commits for a moment, and undo one that was cut short."""
-        if self.snapshot or not self.folder.is_dir():
+        if self.snapshot or not os.access(self.folder, os.W_OK):  # Nothing is committed there.
             yield
             return
         with FileLock(self.folder / "_commit.lock"):
@@ -277,18 +283,25 @@ class Run:
             shutil.rmtree(self.folder / "_replaced", ignore_errors=True)
             yield
 
+    def _keep_edits(self, result: Path) -> None:
+        manifest = read_manifest(result / MANIFEST)
+        with Keeper(self.project.root) as keeper:
+            records = (MANIFEST, MERGED) if manifest else ()
+            keeper.keep_changed(result, manifest.files if manifest else {}, *records)
+
     def commit(self, step: str, staged: Path) -> None:
         """Make the staged folder the step's result."""
         target = self.folder / step
         replaced = self.folder / "_replaced"
         with self.commit_lock():
             if target.exists():
+                self._keep_edits(target)
                 replaced.mkdir()
                 target.rename(replaced / step)
             staged.rename(target)
             shutil.rmtree(replaced, ignore_errors=True)
         self.project.handoffs_seen.clear()
-        self.failed_copy(step).unlink(missing_ok=True)
+        self.drop_failed_copy(step)
 
     @contextmanager
     def exclusive(self, activity: str, waits: bool = True) -> Iterator[None]:

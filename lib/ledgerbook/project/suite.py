@@ -45,12 +45,13 @@ class Folder(Strict):
 
 
 class OnKaggle(Strict):
-    """What a study's notebook on Kaggle attaches and installs."""
+    """What a study's notebook on Kaggle attaches and installs, and the `files` that it carries."""
 
     competitions: list[str] = Field(default_factory=list)
     datasets: list[str] = Field(default_factory=list)
     models: list[str] = Field(default_factory=list)
     pip: list[str] = Field(default_factory=list)
+    files: list[str] = Field(default_factory=list)
 
 
 class _StepEntry(Strict):
@@ -143,7 +144,7 @@ class StepSpec:
 
         cells = []
         for cell in notebook.cells:
-            prose = r"(?m)^# ?\|.*" if cell.kind == "code" else ".+"
+            prose = r"(?m)^# ?\|.*" if cell.kind == "code" else "(?s).+"
             cells.append(replace(cell, source=re.sub(prose, fill_in, cell.source)))
         return replace(notebook, cells=cells)
 

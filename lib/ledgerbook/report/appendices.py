@@ -5,9 +5,9 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from itertools import groupby
 
+from ledgerbook.gate.folders import without_folders, without_paths
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.project.ledger import Entry, format_value
-from ledgerbook.project.parameters import without_folders, without_paths
 from ledgerbook.report.assets import Assets
 from ledgerbook.report.parts import Part, raw
 from ledgerbook.report.plain_tables import Link, PlainTable

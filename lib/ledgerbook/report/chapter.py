@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ledgerbook.markdown import escape, fenced
+from ledgerbook.project.ledger import marks_of
 from ledgerbook.project.notebooks import Cell
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.report.cells.code import code_parts, has_own_look, source_as_run
@@ -130,7 +131,10 @@ class _Chapter:
             if has_own_look(options):
                 self.fold(options)
         is_shown = cell.runs and options.get("output") is not False
+        n_labels = len(document.labels)
         if is_shown and (parts := self._output_parts(stored, options, where)):
+            labels = [str(options.get("label")), *list(document.labels)[n_labels:]]
+            document.marks |= dict.fromkeys(labels, marks_of(self._result.status))
             self.fold()
             document.parts += parts
 
@@ -147,7 +151,9 @@ def add_chapter(
     document: Document, result: Result, defaults: Options, has_notice: bool = True
 ) -> None:
     step = result.plan.step
-    cells = [cell for cell in step.notebook.cells if "injected-parameters" not in cell.tags]
+    hide = document.results.gate.secrets.hide_in_code
+    own = (cell for cell in step.notebook.cells if "injected-parameters" not in cell.tags)
+    cells = [replace(cell, source=hide(cell.source)) for cell in own]
     texts = [cell.source for cell in cells if cell.kind != "code"]
     document.scope = Scope(step.name, step.path.parent, texts)
     first = len(document.parts)

@@ -7,8 +7,8 @@ from difflib import SequenceMatcher
 from ledgerbook import terminal
 from ledgerbook.errors import first_few
 from ledgerbook.files import changed_keys
+from ledgerbook.gate.folders import with_short_paths
 from ledgerbook.project.ledger import Entry
-from ledgerbook.project.parameters import with_short_paths
 from ledgerbook.project.runs import open_results, runs_with_results
 from ledgerbook.project.suite import Project
 from ledgerbook.report.document import Document, Sentence

@@ -8,13 +8,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from ledgerbook.errors import first_few, suggest
+from ledgerbook.gate.folders import local_path_in
 from ledgerbook.markdown import attribute, escape
 from ledgerbook.report.appendices import anchor
 from ledgerbook.report.assets import Assets
 from ledgerbook.report.manuscript.omitting import without_references
 from ledgerbook.report.parts import Output, Part, shielded
 from ledgerbook.report.plain_tables import Link
-from ledgerbook.report.privacy import local_path_in
 from ledgerbook.report.prose.anchors import NUMBERED, Anchors
 from ledgerbook.report.prose.conditions import holds, keys_in, look_up
 from ledgerbook.report.prose.markup import (
@@ -67,6 +67,7 @@ class Document:
     `scripts` must each stand once in the HTML. `shown_tables` has the rows of every table, with or
     without a label. `outputs` has what is shown of each cell, by step and cell id. `noticed` is
     what the chapters' notices have said so far. The sections of the `omitted` labels are left out.
+    `marks` says, by the label of a cell's figure or table, how its step falls short of complete.
     """
 
     results: Results
@@ -81,6 +82,7 @@ class Document:
     scripts: dict[str, str] = field(default_factory=dict)
     html_ids: dict[str, str] = field(default_factory=dict)
     tables: dict[str, list[list[object]]] = field(default_factory=dict)
+    marks: dict[str, str] = field(default_factory=dict)
     shown_tables: list[Sequence[Sequence[object]]] = field(default_factory=list)
     quotes: list[tuple[str, str]] = field(default_factory=list)
     sentences: list[Sentence] = field(default_factory=list)

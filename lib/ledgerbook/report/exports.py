@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from ledgerbook.project.ledger import Entry
+from ledgerbook.project.ledger import Entry, marks_of
 from ledgerbook.spreadsheets import csv_text
 
 _COLUMNS = "key value text low high interval_method description split n status step source"
@@ -17,6 +17,8 @@ _PREAMBLE = r"""% From ledgerbook. After \input{ledger}, use \ledger{KEY} or \le
   \csname ledger:\detokenize{#1}\expandafter\endcsname
   \else\PackageError{ledger}{The ledger has no \detokenize{#1}}{}\fi}
 \providecommand{\ledgerinterval}[1]{\ledger{#1 interval}}
+% This follows each value that is not complete.
+\providecommand{\ledgermark}[1]{\textnormal{~[#1]}}
 """
 
 
@@ -28,18 +30,30 @@ def _row(key: str, entry: Entry) -> list[object]:
 
 
 def _macros(ledger: Mapping[str, Entry]) -> str:
-    texts = {key: entry.text for key, entry in ledger.items()}
-    texts |= {f"{key} interval": x.interval.text for key, x in ledger.items() if x.interval}
-    return _PREAMBLE + "".join(
-        f"\\expandafter\\def\\csname ledger:{name}\\endcsname{{{text.translate(_LATEX)}}}\n"
-        for name, text in sorted(texts.items())
-    )
+    texts = {key: (entry.text, entry) for key, entry in ledger.items()}
+    texts |= {f"{key} interval": (x.interval.text, x) for key, x in ledger.items() if x.interval}
+    lines = []
+    for name, (text, entry) in sorted(texts.items()):
+        marks = marks_of(entry.status)
+        body = text.translate(_LATEX) + (f"\\ledgermark{{{marks}}}" if marks else "")
+        lines.append(f"\\expandafter\\def\\csname ledger:{name}\\endcsname{{{body}}}\n")
+    return _PREAMBLE + "".join(lines)
+
+
+def _with_status(rows: list[list[object]], marks: str) -> list[list[object]]:
+    if not (marks and rows):
+        return rows
+    head, *body = rows
+    name = "ledger status" if "status" in map(str.lower, map(str, head)) else "status"
+    return [[*head, name], *([*row, marks] for row in body)]
 
 
 def exports(
-    ledger: Mapping[str, Entry], tables: Mapping[str, list[list[object]]]
+    ledger: Mapping[str, Entry], tables: Mapping[str, list[list[object]]], marks: Mapping[str, str]
 ) -> dict[str, str]:
-    """By name, beside the rendered files."""
+    """By name, beside the rendered files. `marks` are those of the tables, by their labels."""
     entries: list[Iterable[object]] = [_COLUMNS.split(), *(_row(*x) for x in ledger.items())]
     files = {"ledger.csv": csv_text(entries), "ledger.tex": _macros(ledger)}
-    return files | {f"tables/{label}.csv": csv_text(rows) for label, rows in tables.items()}
+    for label, rows in tables.items():
+        files[f"tables/{label}.csv"] = csv_text(_with_status(rows, marks.get(label, "")))
+    return files

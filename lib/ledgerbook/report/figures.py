@@ -12,6 +12,7 @@ from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.report.assets import FOLDER, Assets
 from ledgerbook.report.parts import Part
 from ledgerbook.report.quarto import get_quarto
+from ledgerbook.report.stamps import stamped
 
 PICTURE = re.compile(rf"{FOLDER}/\w+\.(?:svg|png|jpg|gif|webp)\b")
 _PLACE = re.compile(
@@ -70,8 +71,9 @@ def _as_pdfs(pictures: Mapping[str, bytes]) -> Iterator[bytes]:
 class Figures:
     """`named` has each picture's asset, by its label. Several under one label are numbered."""
 
-    def __init__(self, parts: Sequence[Part], assets: Assets) -> None:
+    def __init__(self, parts: Sequence[Part], assets: Assets, marks: Mapping[str, str]) -> None:
         self._assets = assets
+        self._marks = marks
         grouped: dict[str | None, dict[str, None]] = {}
         for label, asset in _labelled(parts):
             if asset in assets.files:
@@ -81,10 +83,16 @@ class Figures:
             for number, asset in enumerate(members, start=1):
                 self.named[f"{label}.{number}" if len(members) > 1 else f"{label}"] = asset
 
+    def _marked(self, name: str) -> bytes:
+        asset = self.named[name]
+        marks = self._marks.get(name.partition(".")[0], "")
+        return stamped(self._assets.files[asset](), Path(asset).suffix, marks)
+
+    @cached_property
     def as_drawn(self) -> dict[str, bytes]:
         """The labelled ones, by their path beside the report."""
         return {
-            f"figures/{name}{Path(asset).suffix}": self._assets.files[asset]()
+            f"figures/{name}{Path(asset).suffix}": self._marked(name)
             for name, asset in self.named.items()
             if name.startswith("fig-")
         }
@@ -92,7 +100,7 @@ class Figures:
     @cached_property
     def pdfs(self) -> dict[str, bytes]:
         """All of them, by their path beside the report."""
-        pictures = {k + Path(x).suffix: self._assets.files[x]() for k, x in self.named.items()}
+        pictures = {k + Path(x).suffix: self._marked(k) for k, x in self.named.items()}
         paths = [f"figures/{name}.pdf" for name in self.named]
         return dict(zip(paths, _as_pdfs(pictures), strict=True)) if paths else {}
 
@@ -111,4 +119,4 @@ class Figures:
             return asset
         if suffix == "tex":
             return f"figures/{name}.pdf"
-        return self._assets.add_later(asset.encode(), ".png", lambda: self._as_png(name))
+        return self._assets.add_later(self._marked(name), ".png", lambda: self._as_png(name))

@@ -95,7 +95,7 @@ class _Page:
             self._results = state, read_results(run)
         kept = self._results[1]
         today = {n: replace(x, plan=replace(x.plan, step=steps[n])) for n, x in kept.steps.items()}
-        return Results(run, today, kept.ledger)
+        return Results(run, today, kept.ledger, kept.gate)
 
     def execute(self, changed: Sequence[Path]) -> None:
         """An edit to prose tries nothing again."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -77,6 +78,11 @@ def get_quarto() -> Quarto:
     by_hand = "Install Quarto 1.9 or newer from https://quarto.org, and put it on PATH."
     if os.name == "nt":
         raise InputError(f"Quarto was not found. {by_hand}")
+    if sys.platform == "linux" and platform.machine() != "x86_64":
+        raise InputError(
+            f"Quarto was not found, and conda-forge has none for Linux on {platform.machine()}. "
+            f"{by_hand}"
+        )
     launcher = _launcher()
     prefix = launcher.parent.with_name("prefix")
     launcher.parent.mkdir(parents=True, exist_ok=True)

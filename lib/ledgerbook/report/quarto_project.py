@@ -13,6 +13,8 @@ from ledgerbook.report.manuscript.settings import manuscript_settings
 from ledgerbook.report.parts import SOURCE
 
 EXTENSION = Path(__file__).with_name("extension")
+# A blank project has these as its title, its author and their affiliation.
+PLACEHOLDERS = ("The title of your paper", "Your name", "Your institution")
 _OURS = "_ledgerbook"
 # The first release gave each project these files. A copy that nobody edited yields to today's.
 _FIRST_COPIES = {

@@ -8,13 +8,18 @@ from pathlib import Path
 from ledgerbook import terminal
 from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.files import file_digest, replacing
+from ledgerbook.gate.credentials import is_credentials_file
+from ledgerbook.gate.scanning import Content
+from ledgerbook.keeping import Keeper
 from ledgerbook.project.runs import Run
 from ledgerbook.report.audit import audit
 from ledgerbook.report.beside import write_beside
 from ledgerbook.report.fonts import beyond_latex, font_gaps
-from ledgerbook.report.parts import MANUSCRIPTS
+from ledgerbook.report.parts import MANUSCRIPTS, notebook
 from ledgerbook.report.quarto import Quarto, get_quarto
+from ledgerbook.report.quarto_project import support_files
 from ledgerbook.report.rendered import (
+    PRODUCTS,
     USUAL,
     read_rendered,
     report_path,
@@ -44,9 +49,10 @@ def _publish(quarto: Quarto, built: Built, stitched: Stitched) -> None:
     if suffix == "tex":
         gaps = beyond_latex(built.path)
     target = report_path(run, suffix)
-    with replacing(target) as temporary:
-        shutil.copyfile(built.path, temporary)
     record = read_rendered(run)
+    with Keeper(run.project.root) as keeper, replacing(target) as temporary:
+        shutil.copyfile(built.path, temporary)
+        keeper.keep_unless(target, record.files.get(target.name))
     record.sources[target.name] = stitched.digest(suffix)
     record.files[target.name] = file_digest(target)
     record.faults[target.name] = built.faults
@@ -57,8 +63,20 @@ def _publish(quarto: Quarto, built: Built, stitched: Stitched) -> None:
     write_rendered(run, record)
 
 
+def _ingredients(stitched: Stitched, suffix: str) -> dict[str, Content]:
+    """Return what the file is made of, in which a secret is easier to find than once it is set."""
+    root = stitched.results.run.project.root
+    paths = [Path("_quarto.yml"), *support_files(root)]
+    # Prose and modules reach the report only through its text.
+    settings = [x for x in paths if x.suffix not in (".md", ".py") and not is_credentials_file(x)]
+    text = notebook(stitched.parts, stitched.front, suffix)
+    return {"the report's text": text} | {path.as_posix(): root / path for path in settings}
+
+
 def _render(stitched: Stitched, suffixes: Sequence[str]) -> list[str]:
     """Keep each file that can be made. Return what went wrong with the others."""
+    for suffix in suffixes:
+        stitched.results.gate.let_out(PRODUCTS[suffix], _ingredients(stitched, suffix))
     terminal.say(f"Rendering {' and '.join(map(str.upper, suffixes))}", "bold")
     quarto = get_quarto()
     failures = []

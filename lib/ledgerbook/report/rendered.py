@@ -5,10 +5,12 @@ from pathlib import Path
 from pydantic import Field
 
 from ledgerbook.files import Versioned, file_digest, read_record, write_record
+from ledgerbook.gate.products import Product
 from ledgerbook.project.runs import Run
 
 # Quarto's name for the format of each file.
 FORMATS = {"html": "html", "pdf": "typst", "docx": "docx", "tex": "latex"}
+PRODUCTS = {"html": Product.HTML, "pdf": Product.PDF, "docx": Product.WORD, "tex": Product.LATEX}
 # These are rendered unless one is named.
 USUAL = ("html", "pdf")
 _RECORD = "_rendered.json"
@@ -18,7 +20,8 @@ class Rendered(Versioned):
     """By file name: the digest of what it was made from, and of the file itself.
 
     `faults` and `font_gaps` are those that only typesetting could find. `without_ledger` has the
-    suffixes of the manuscripts that were asked for so.
+    suffixes of the manuscripts that were asked for so. `beside` has the digests of the other files
+    that were written into the folder.
     """
 
     sources: dict[str, str] = Field(default_factory=dict)
@@ -26,6 +29,7 @@ class Rendered(Versioned):
     faults: dict[str, list[str]] = Field(default_factory=dict)
     font_gaps: dict[str, list[str]] = Field(default_factory=dict)
     without_ledger: set[str] = Field(default_factory=set)
+    beside: dict[str, str] = Field(default_factory=dict)
 
     def is_untouched(self, path: Path) -> bool:
         return path.is_file() and self.files.get(path.name) == file_digest(path)

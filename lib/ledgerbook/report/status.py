@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from ledgerbook.errors import suggest
+from ledgerbook.gate.folders import without_folders, without_paths
 from ledgerbook.markdown import escape
-from ledgerbook.project.parameters import without_folders, without_paths
 from ledgerbook.runner.results import Result, Results
 
 _MARKS = {
@@ -102,3 +102,13 @@ def head_notices(results: Results) -> list[str]:
         if sentences:
             paragraphs.append(f"*{escape(study.title)}*: {' '.join(sentences)}")
     return [notice("\n\n".join(paragraphs))] if paragraphs else []
+
+
+def last_word(results: Results) -> str | None:
+    """Return the line with which `report` ends, unless every result is complete."""
+    studies: dict[str, list[str]] = {}
+    for study in results.studies():
+        for mark in {mark for result in _of_study(results, study) for mark in result.status}:
+            studies.setdefault(mark, []).append(study)
+    parts = [f"{mark} in {', '.join(studies[mark])}" for mark in _MARKS if mark in studies]
+    return f"Not complete: results are {'; '.join(parts)}." if parts else None

@@ -21,13 +21,15 @@ from ledgerbook.report.figures import PICTURE, Figures
 from ledgerbook.report.manuscript.omitting import LEDGER, without_ledger
 from ledgerbook.report.parts import MANUSCRIPTS, Part, notebook, places
 from ledgerbook.report.prose.descriptions import description_faults
-from ledgerbook.report.prose.markup import CODE, front_matter, without_comments
+from ledgerbook.report.prose.markup import CODE, VERBATIM, front_matter, without_comments
 from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.quarto_project import EXTENSION, read_settings, support_files
 from ledgerbook.report.status import head_notices
 from ledgerbook.runner.results import Results
 
 _APPENDIX = re.compile(rf"(?P<code>{CODE.pattern})|^# Appendix(?: [A-Z])?(?=[:.])", CODE.flags)
+# Quarto would take a backslash in a title for LaTeX, though in prose it is text.
+_COMMAND = re.compile(rf"(?P<kept>{VERBATIM.pattern}|\\\\)|\\(?=[A-Za-z])", VERBATIM.flags)
 _QUOTED = "{{< ledger quoted >}}"
 
 
@@ -51,11 +53,11 @@ class Stitched:
 
     @property
     def exports(self) -> dict[str, str]:
-        return exports(self.results.ledger, self.document.tables)
+        return exports(self.results.ledger, self.document.tables, self.document.marks)
 
     @cached_property
     def figures(self) -> Figures:
-        return Figures(self.parts, self.document.assets)
+        return Figures(self.parts, self.document.assets, self.document.marks)
 
     def source(self, suffix: str) -> bytes:
         """The notebook from which the file of that suffix is made."""
@@ -126,7 +128,8 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
     outline = project.suite.report
     listed = [outline.abstract, *outline.before, *outline.after]
     files = [name for name in listed if name and name not in project.steps]
-    texts = {name: read_text(project.root / "report" / name) for name in files}
+    hide = results.gate.secrets.hide_in_code
+    texts = {name: hide(read_text(project.root / "report" / name)) for name in files}
     for name in () if with_ledger else files:
         texts[name], labels = without_ledger(texts[name])
         document.omitted |= labels
@@ -135,7 +138,8 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
     settings = read_settings(project.root)
     defaults = defaults_in(settings, partial(document.fault, "_quarto.yml"))
     for name in sorted({"title", "subtitle"} & settings.keys()):
-        document.titles[name] = document.plain(str(settings[name]), f"_quarto.yml, {name}")
+        title = _COMMAND.sub(lambda found: found["kept"] or "\\\\", str(settings[name]))
+        document.titles[name] = document.plain(title, f"_quarto.yml, {name}")
 
     def add_listed(name: str) -> None:
         if name in files:
@@ -155,8 +159,9 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
         add_listed(name)
     for study in results.studies():
         document.scope = Scope(study, project.root / "report")
-        heading = f"# {escape(project.suite.studies[study].title)} {{#sec-{study}}}"
-        document.add_prose(heading, "params/suite.yml")
+        title = escape(project.suite.studies[study].title)
+        title = f"[{title}]{{.literal}}" if re.search(r"\d", title) else title
+        document.add_prose(f"# {title} {{#sec-{study}}}", "params/suite.yml")
         for step in project.steps.values():
             if step.study != study or step.name in listed:
                 continue
@@ -177,7 +182,7 @@ def script_parts(document: Document) -> list[Part]:
 
 def _downloads(document: Document) -> Part:
     """The CSV files, for a reader who was sent the page alone."""
-    files = exports(document.results.ledger, document.tables)
+    files = exports(document.results.ledger, document.tables, document.marks)
     del files["ledger.tex"]
     if not document.has_ledger:
         del files["ledger.csv"]

@@ -77,6 +77,8 @@ def _refuse_hopeless(run: Run, plan: Plan) -> None:
         is_supplied = any(x != GENERATED and is_generated(x) for x in old.data.values())
         has_sample = "generated" in old.status and not is_supplied
         may_stand = not (has_sample or UNTRAINED in old.models.values())
+    if old and UNTRAINED in old.models.values() and ABSENT in plan.recipe.models.values():
+        may_stand = False
     if not (plan.can_run or may_stand):
         raise InputError(plan.missing_requirement)
 

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import time
-from collections.abc import Set
+from collections.abc import Iterator, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import IO
@@ -14,16 +14,26 @@ from nbformat import NotebookNode
 
 from ledgerbook.errors import InputError, LedgerbookError, LongWorkError, UnavailableError
 from ledgerbook.files import folder_digests, read_record, write_atomically, write_record
+from ledgerbook.gate.folders import without_root
+from ledgerbook.gate.hiding import Secrets
+from ledgerbook.gate.outputs import hidden_notebook
+from ledgerbook.gate.scanning import secret_in
+from ledgerbook.keeping import write_ours
+from ledgerbook.project.journal import pieces_of
 from ledgerbook.project.notebooks import SCORES
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest, Trace, Values
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.accepting import vouched_lines
+from ledgerbook.runner.defaults import forget_work_of_defaults, note_work_of_defaults
+from ledgerbook.runner.gating import changed_values, secrets_of, without_texts
 from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.kernel import Kernel, cause_of_stop
+from ledgerbook.runner.kernel_secrets import read_note
 from ledgerbook.runner.plan import Plan
 from ledgerbook.runner.protocol import RESULT_FILE, Notice, Past, Request, Result
 from ledgerbook.runner.watching import StepWatch
+from ledgerbook.store.entries import Store
 from ledgerbook.store.progress import ASIDE
 from ledgerbook.store.slots import Slots
 
@@ -33,11 +43,29 @@ def _make_relative(executed: NotebookNode, root: Path) -> None:
     for output in (x for cell in executed.cells for x in cell.get("outputs", ())):
         for holder, name in ((output, "text"), (output.get("data", {}), "text/plain")):
             if name in holder and not output.get("metadata", {}).get(ASIDE):
-                holder[name] = holder[name].replace(f"{root}/", "").replace(str(root), ".")
+                holder[name] = without_root(holder[name], root)
 
 
-def _failure(run: Run, step: StepSpec, executed: NotebookNode, log: IO[bytes]) -> LedgerbookError:
+def _without_secrets(executed: NotebookNode, secrets: Secrets) -> NotebookNode:
+    hidden: NotebookNode = nbformat.from_dict(hidden_notebook(executed, secrets, secrets.hide))
+    return hidden
+
+
+def _holders(secrets: Secrets, folder: Path, trace: Trace, store: Store) -> Iterator[str]:
+    """Yield the files of a step, and its stored work, that hold one of the secrets."""
+    places = {x.relative_to(folder).as_posix(): [x] for x in folder.rglob("*")}
+    for piece in pieces_of(trace.stored):
+        places["/".join(piece)] = list(store.folder(*piece).rglob("*"))
+    for name, paths in sorted(places.items()):
+        if any(path.is_file() and secret_in(path, secrets) for path in paths):
+            yield name
+
+
+def _failure(
+    run: Run, step: StepSpec, executed: NotebookNode, log: IO[bytes], secrets: Secrets
+) -> LedgerbookError:
     cell_id, cause = cause_of_stop(executed, log)
+    cause = secrets.hide(cause)
     kind, _, reason = cause.partition(": ")
     if kind == LongWorkError.__name__:
         return LongWorkError(reason)
@@ -48,7 +76,8 @@ def _failure(run: Run, step: StepSpec, executed: NotebookNode, log: IO[bytes]) -
     place = "".join(f", {cell.place}" for cell in step.notebook.cells if cell.id == cell_id)
     message = f"{step.name} failed in {step.file}{place}:\n  {cause}"
     with contextlib.suppress(OSError):  # A full disk must not hide the cause.
-        write_atomically(run.failed_copy(step.name), nbformat.writes(executed))
+        copy = nbformat.writes(_without_secrets(executed, secrets))
+        write_ours(step.root, run.failed_copy(step.name), copy)
         message += f"\nThe executed copy is {run.failed_copy(step.name)}"
     return InputError(message) if kind == InputError.__name__ else LedgerbookError(message)
 
@@ -140,6 +169,7 @@ class Execution:
             scheduler=scheduler,
             folder=self._folder,
             progress=self._beside("log"),
+            secrets=self._beside("secrets"),
             recipe=plan.recipe,
             inputs=plan.inputs,
             slots=Slots(self._drafts, jobs or cpu_count()),
@@ -150,6 +180,7 @@ class Execution:
         if self._step.needs_kernel:
             scope = request.scope(self._run.project)
             self.watch = StepWatch(self._run, plan, self._notice.log, scope)
+        note_work_of_defaults(self._run, self._step)
         request.progress.touch()
         write_atomically(self._notice.request, request.model_dump_json())
         return request.progress
@@ -161,13 +192,18 @@ class Execution:
         self._thread.shutdown()
         self._log.close()
 
+    def _secrets(self) -> Secrets:
+        secrets = secrets_of(self._run, self.trace.reads)
+        secrets.names |= read_note(self._beside("secrets")).names
+        return secrets
+
     def _result(self, executed: NotebookNode, changed_by_others: Set[str]) -> Result:
         if self.watch is None:
             return Result(values=Values(entries={}), trace=self.trace)
         result = read_record(self._folder / RESULT_FILE, Result)
         self.trace = self.watch.trace(result, changed_by_others)
         if result is None:
-            raise _failure(self._run, self._step, executed, self._log)
+            raise _failure(self._run, self._step, executed, self._log, self._secrets())
         (self._folder / RESULT_FILE).unlink()
         _keep_early_outputs(executed)
         _make_relative(executed, self._step.root)
@@ -180,11 +216,18 @@ class Execution:
         """
         executed = self.future.result()
         result = self._result(executed, changed_by_others)
-        nbformat.write(executed, self._folder / NOTEBOOK)
-        write_record(self._folder / VALUES, result.values)
+        # A later command may not know these secrets, and could not hide them.
+        secrets = self._secrets()
+        nbformat.write(_without_secrets(executed, secrets), self._folder / NOTEBOOK)
+        write_record(self._folder / VALUES, changed_values(result.values, secrets.hide))
+        self.trace.reads = without_texts(self.trace.reads, secrets.hide)
+        if (noted := read_note(self._beside("secrets"))).names:
+            store = self._run.project.store
+            self.trace.unshareable = list(_holders(noted, self._folder, self.trace, store))
         files = folder_digests(self._folder)
         seconds = round(time.monotonic() - self._began, 1)
         manifest = Manifest(recipe=plan.recipe, trace=self.trace, files=files, seconds=seconds)
         write_record(self._folder / MANIFEST, manifest)
         self._run.commit(self._step.name, self._folder)
+        forget_work_of_defaults(self._run, self._step)
         return manifest

@@ -8,6 +8,7 @@ from typing import Any
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, first_few
 from ledgerbook.files import read_record
+from ledgerbook.gate.hiding import as_shown
 from ledgerbook.project.parameters import is_same
 from ledgerbook.project.records import SNAPSHOT, Snapshot
 from ledgerbook.project.runs import SETTINGS, Run, snapshot_folder
@@ -28,7 +29,8 @@ def _assignments(run: Run, keys: list[str]) -> dict[str, list[str]]:
             x in keys and is_same(values[x], values[key]) for x in alike
         )
         is_text = run.project.steps[owner].parameters[name].annotation is str
-        text = values[key] if is_text else json.dumps(values[key], ensure_ascii=False)
+        shown = as_shown(name, values[key])
+        text = shown if is_text else json.dumps(shown, ensure_ascii=False)
         found.setdefault(f"{name if is_general else key}={text}", []).append(key)
     return found
 
@@ -82,9 +84,9 @@ def settle_overrides(run: Run, only_warns: bool = False) -> Answers:
     answers = Answers(kept=set(keys) - set(doubtful))
     problems = []
     for assignment, group in _assignments(run, doubtful).items():
-        now = run.default_of(group[0])
+        old, now = (as_shown(group[0], x) for x in (then[group[0]], run.default_of(group[0])))
         situation = (
-            f"The default of {first_few(group)} was changed from {then[group[0]]!r} to {now!r}, "
+            f"The default of {first_few(group)} was changed from {old!r} to {now!r}, "
             f"but the run '{run.name}' remembers the override {assignment}."
         )
         answer = None if only_warns else terminal.ask(f"{situation}\nUse the new default?")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from ledgerbook.errors import first_few
 from ledgerbook.files import changed_keys
+from ledgerbook.gate.hiding import as_shown
+from ledgerbook.gate.products import stands_for
 from ledgerbook.inputs.digests import digests_under
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import Inputs, Look, find_inputs, is_generated
@@ -13,6 +15,7 @@ from ledgerbook.project import migrate
 from ledgerbook.project.journal import pieces_of
 from ledgerbook.project.ledger import Status
 from ledgerbook.project.observing import ABSENT
+from ledgerbook.project.parameters import is_same
 from ledgerbook.project.records import GENERATED, NOTEBOOK, Manifest, Recipe, Trace
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
@@ -68,7 +71,22 @@ class Plan:
         return not all(is_generated(before.get(name, GENERATED)) for name in generated)
 
 
-def _recipe_changes(step: StepSpec, before: Recipe, now: Recipe) -> Iterator[str]:
+def _parameter_changes(
+    step: StepSpec, before: Recipe, now: Recipe, origin: Origin
+) -> Iterator[str]:
+    is_alike = is_same if origin == "here" else stands_for
+    for name in now.parameters | before.parameters:
+        values = [x.parameters[name] for x in (before, now) if name in x.parameters]
+        is_local = name in step.parameters and step.parameters[name].is_local
+        if not (is_local or (len(values) == 2 and is_alike(*values))):
+            old, new = (
+                repr(as_shown(name, x.parameters[name])) if name in x.parameters else "unset"
+                for x in (before, now)
+            )
+            yield Edit(f"{name} changed" if old == new else f"{name} changed from {old} to {new}")
+
+
+def _recipe_changes(step: StepSpec, before: Recipe, now: Recipe, origin: Origin) -> Iterator[str]:
     if cells := changed_keys(before.code, now.code):
         yield CellEdit(f"code changed in cell {first_few(cells)}")
     elif list(before.code) != list(now.code):
@@ -77,11 +95,7 @@ def _recipe_changes(step: StepSpec, before: Recipe, now: Recipe) -> Iterator[str
         cells := changed_keys(before.displays, now.displays or {})
     ):
         yield CellEdit(f"what cell {first_few(cells)} displays changed")
-    for name in now.parameters | before.parameters:
-        old = repr(before.parameters[name]) if name in before.parameters else "unset"
-        new = repr(now.parameters[name]) if name in now.parameters else "unset"
-        if old != new and not (name in step.parameters and step.parameters[name].is_local):
-            yield Edit(f"{name} changed from {old} to {new}")
+    yield from _parameter_changes(step, before, now, origin)
     for name in changed_keys(before.data, now.data):
         is_real_now = not is_generated(now.data.get(name, GENERATED))
         if before.data.get(name) == GENERATED and is_real_now:
@@ -110,7 +124,7 @@ def differences(
     trace = manifest.trace
     migrate.complete(manifest, step, None)
     verdict = judge_reads(run, step.name, trace, origin)
-    reasons = [*_recipe_changes(step, manifest.recipe, now), *verdict.reasons]
+    reasons = [*_recipe_changes(step, manifest.recipe, now, origin), *verdict.reasons]
     if not reasons and trace.docstrings not in (None, step.docstring_digest()):
         reasons.append(CellEdit("a docstring changed"))
     reasons += _withdrawn_allowances(step, trace)

@@ -52,6 +52,7 @@ class Request(BaseModel):
     """What the step is to do. A notebook run by hand has none.
 
     `later_files` are those that the step itself is known to write, or a step that may follow it.
+    In the file `secrets` the kernel lists those that it has come to know.
     """
 
     root: Path
@@ -61,6 +62,7 @@ class Request(BaseModel):
     scheduler: str | None
     folder: Path
     progress: Path
+    secrets: Path
     recipe: Recipe
     inputs: Inputs
     slots: Slots

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from ledgerbook.errors import first_few
-from ledgerbook.git import git
-from ledgerbook.project.fingerprints import quoted_words
+from ledgerbook.gate.credentials import is_credentials_file
+from ledgerbook.git import ignored_by_git
+from ledgerbook.project.fingerprints import lists_folders, matches_any, name_patterns, quoted_words
 from ledgerbook.project.observing import ABSENT, UNSETTLED
 from ledgerbook.project.records import MANIFEST, Trace
 from ledgerbook.project.runs import Run
@@ -58,11 +59,6 @@ def unrecorded_changes(run: Run, step: StepSpec, trace: Trace) -> Iterator[str]:
         yield f"{first_few(newer)} may have changed"
 
 
-def ignored_by_git(root: Path, names: list[str]) -> set[str]:
-    listed = git(root, "check-ignore", "-z", "--stdin", given="\0".join(names)) if names else None
-    return set((listed or "").split("\0")) - {""}
-
-
 def _without_later_files(changes: Changes, handoffs: Handoffs, step: str, trace: Trace) -> None:
     later = handoffs.later_files(step)
     changes.assumed = {name: x for name, x in changes.assumed.items() if name not in later}
@@ -87,6 +83,23 @@ def _as_their_writers_left(changes: Changes, handoffs: Handoffs, step: str, trac
             changes.files.pop(name, None)
             if not contents.form_of(trace.reads[name]) and trace.reads[name] not in written:
                 changes.files[name] = written[-1]
+
+
+def _without_what_stayed_here(changes: Changes, step: StepSpec, trace: Trace) -> None:
+    """A launcher takes no credentials file, and of a folder only what the code's patterns pick."""
+    for name in filter(is_credentials_file, list(changes.files)):
+        if trace.reads.get(name) == ABSENT:
+            del changes.files[name]
+    sources = step.sources()
+    words = {word for source in sources for word in name_patterns(source)}
+    patterns = {part for word in words for part in word.split("/") if "*" in part}
+    for folder, names in changes.listings.items():
+        listed = trace.listings[folder]
+        is_picked = any(matches_any(name, patterns) for name in listed)
+        is_picked = is_picked and not any(map(lists_folders, sources))
+        for name in names.difference(listed):
+            if is_credentials_file(name) or (is_picked and not matches_any(name, patterns)):
+                names.remove(name)
 
 
 def _without_private_files(changes: Changes, root: Path) -> None:
@@ -158,6 +171,7 @@ def judge_reads(run: Run, step: str, trace: Trace, origin: Origin) -> Verdict:
     elsewhere: set[str] = set()
     if origin == "archive":
         _as_their_writers_left(changes, handoffs, step, trace)
+        _without_what_stayed_here(changes, run.project.steps[step], trace)
         # An archive's machine may have had only a part of the project.
         changes.assumed = {name: x for name, x in changes.assumed.items() if name in trace.assumed}
     if origin == "snapshot":

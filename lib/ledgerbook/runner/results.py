@@ -1,16 +1,18 @@
 """One consistent reading of a run: its ledger, its executed notebooks and what is stale."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ledgerbook.errors import LedgerbookError
 from ledgerbook.files import read_record
+from ledgerbook.gate.products import Gate
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import is_generated
 from ledgerbook.project.ledger import Entry, Status, Value, visibly
 from ledgerbook.project.notebooks import Notebook, read_notebook
 from ledgerbook.project.records import NOTEBOOK, VALUES, Manifest, Values
 from ledgerbook.project.runs import Run
+from ledgerbook.runner.gating import changed_values, gate_of, passed_manifest, passed_notebook
 from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.plan import Plan, plan_step
 from ledgerbook.runner.quoted import read_quoted
@@ -48,11 +50,12 @@ class Result:
 
 @dataclass(frozen=True)
 class Results:
-    """`steps` holds those that have run, in the order of the report."""
+    """`steps` holds those that have run, in the order of the report. All has passed the `gate`."""
 
     run: Run
     steps: dict[str, Result]
     ledger: dict[str, Entry]
+    gate: Gate
 
     def missing(self, study: str) -> list[str]:
         """The study's steps that have not run."""
@@ -103,6 +106,7 @@ def read_results(run: Run) -> Results:
     with run.commit_lock():
         run.require_results()
         handoffs = handoffs_of(run)
+        gate = gate_of(run)
         for step in handoffs.in_order(run.project.with_needs()):
             plan = (plan_from_snapshot if run.snapshot else plan_step)(run, step)
             folder = run.folder / step.name
@@ -118,12 +122,14 @@ def read_results(run: Run) -> Results:
             untrained = UNTRAINED in plan.manifest.recipe.models.values() or any(
                 found[need].untrained for need in sources if need in found
             )
-            notebook = read_notebook(folder / NOTEBOOK)
-            found[step.name] = Result(plan, plan.manifest, notebook, status, untrained)
-            values[step.name] = recorded
+            notebook = passed_notebook(read_notebook(folder / NOTEBOOK), gate)
+            manifest = passed_manifest(plan.manifest, gate)
+            plan = replace(plan, reasons=list(map(gate.secrets.hide, plan.reasons)))
+            found[step.name] = Result(plan, manifest, notebook, status, untrained)
+            values[step.name] = changed_values(recorded, gate.clean)
 
     steps = {name: found[name] for name in run.project.steps if name in found}
-    results = Results(run, steps, {})
+    results = Results(run, steps, {}, gate)
     entries = [
         (key, _as_shown(entry, result.status), result.place(key))
         for name, result in steps.items()

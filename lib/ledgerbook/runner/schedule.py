@@ -218,7 +218,7 @@ class Schedule:
         if isinstance(error, LongWorkError):
             self.consent.require(plan, str(error), self.board.ask)
         elif plan.reasons == [UNOBSERVED] and _LACKS_INPUT.search(str(error)):
-            self.run.failed_copy(name).unlink(missing_ok=True)
+            self.run.drop_failed_copy(name)
             self._keep_old_results(plan, UnavailableError(error))
             return
         elif not _may_await_a_file(attempt) and UNSETTLED not in attempt.reads.values():

@@ -18,6 +18,7 @@ from ledgerbook.project.records import Values
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.runner.cache import Cache, add_versions
+from ledgerbook.runner.kernel_secrets import SecretsNote
 from ledgerbook.runner.protocol import NOTICE_VARIABLE, RESULT_FILE, Notice, Request, Result
 from ledgerbook.runner.shell import Shell
 from ledgerbook.runner.warm_up import warm_up
@@ -73,6 +74,11 @@ def begin() -> None:
     cache.known = request.declared_inputs()
     cache.running_cell = lambda: shell.cell.id if shell.cell else None
     current = Session(request, run, spec, cache, shell, log, variables.start_reading())
+    named = variables.named_in(spec.sources())
+    ipython = get_ipython()
+    assert ipython
+    note = SecretsNote(request.secrets, ipython.user_ns, named, current.read_variables)
+    ipython.events.register("post_run_cell", note.update)
 
 
 def finish() -> None:

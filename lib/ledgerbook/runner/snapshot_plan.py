@@ -4,7 +4,6 @@ from ledgerbook.errors import LedgerbookError
 from ledgerbook.files import damaged_files, file_digest, read_record
 from ledgerbook.inputs import datasets
 from ledgerbook.inputs.requirements import Inputs, file_path, is_generated
-from ledgerbook.project.parameters import with_short_paths
 from ledgerbook.project.records import MANIFEST, Recipe, SnapshotManifest
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
@@ -29,7 +28,7 @@ def _recipe(run: Run, step: StepSpec, before: Recipe) -> Recipe:
     recipe = before.model_copy(deep=True)
     recipe.code = step.code()
     recipe.displays = step.displays()
-    recipe.parameters = with_short_paths(parameters)
+    recipe.parameters = parameters
     for name, dataset in run.project.suite.data.items():
         if name in step.data and not is_generated(before.data.get(name, "")):
             recipe.data[name] = datasets.fingerprint(dataset)

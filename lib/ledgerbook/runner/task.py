@@ -17,7 +17,7 @@ from ledgerbook import importing
 from ledgerbook.errors import InputError, first_few
 from ledgerbook.files import read_record
 from ledgerbook.project import observing
-from ledgerbook.store.entries import CHECKPOINT, MERGED, Dependencies, Provenance
+from ledgerbook.store.entries import CHECKPOINT, MERGED, READS, Dependencies, Provenance
 from ledgerbook.store.progress import Progress
 from ledgerbook.store.slots import Slots
 from ledgerbook.store.work import Work
@@ -28,8 +28,6 @@ from ledgerbook.tracking.parcel import Call, Parcel, Unsent
 from ledgerbook.tracking.scope import Scope
 from ledgerbook.tracking.validity import Circumstances
 
-# Beside a checkpoint: what was read on the way to it.
-READS = "reads.json"
 _UNDEFINED = re.compile(r"'(\w+)' is not defined|^'(\w+)'$")
 
 

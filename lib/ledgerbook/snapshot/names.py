@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ledgerbook.git import git
+from ledgerbook.gate.folders import without_folders
+from ledgerbook.git import git, ignored_by_git
 from ledgerbook.project.observing import ABSENT
-from ledgerbook.project.parameters import without_folders
 from ledgerbook.project.records import Trace
-from ledgerbook.runner.reads import ignored_by_git
 from ledgerbook.store.aliases import Acceptance
 from ledgerbook.tracking.changes import path_in
 from ledgerbook.tracking.scope import is_outside

@@ -4,8 +4,9 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
+from ledgerbook.gate.outputs import changed_outputs
+from ledgerbook.gate.products import Gate
 from ledgerbook.project.notebooks import SCORES, Cell
-from ledgerbook.project.parameters import without_paths
 from ledgerbook.report.cells.shown import withheld
 from ledgerbook.report.parts import Output
 from ledgerbook.runner.results import Result
@@ -33,26 +34,23 @@ def _steady(output: Output) -> Output:
     return output
 
 
-def _cell(cell: Cell, shown: Sequence[Output] | None, result: Result) -> dict[str, object]:
+def _cell(cell: Cell, shown: Sequence[Output] | None, gate: Gate) -> dict[str, object]:
     echoes = [output for output in cell.outputs if RECORDED in output.get("metadata", {})]
     if shown is None:
         shown = [withheld("output")] if len(cell.outputs) > len(echoes) else []
-    source = cell.source
-    if "injected-parameters" in cell.tags:
-        source = without_paths(source, result.manifest.recipe.parameters)
     return {
         "cell_type": "code",
         "execution_count": None,
         "id": "injected-parameters" if "injected-parameters" in cell.tags else cell.id,
         "metadata": {"tags": cell.tags},
-        "outputs": [_steady(output) for output in (*echoes, *shown)],
-        "source": source.splitlines(keepends=True),
+        "outputs": [_steady(x) for x in (*echoes, *changed_outputs(shown, gate.cut))],
+        "source": gate.cut(cell.source).splitlines(keepends=True),
     }
 
 
-def notebook_text(result: Result, shown: Mapping[str, Sequence[Output]]) -> str:
+def notebook_text(result: Result, shown: Mapping[str, Sequence[Output]], gate: Gate) -> str:
     """`shown` has the outputs that the report took from each cell, by its id."""
     code = (x for x in result.notebook.cells if x.is_executed or "injected-parameters" in x.tags)
-    cells = [_cell(cell, shown.get(cell.id), result) for cell in code]
+    cells = [_cell(cell, shown.get(cell.id), gate) for cell in code]
     notebook = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5}
     return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n"

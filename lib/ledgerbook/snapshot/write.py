@@ -11,13 +11,16 @@ from ledgerbook.files import (
     damaged_files,
     file_digest,
     folder_digests,
+    is_as_written,
     read_record,
     write_atomically,
     write_record,
 )
+from ledgerbook.gate.folders import short, with_short_paths, without_folders
+from ledgerbook.gate.products import Product
 from ledgerbook.git import commit_of, git
+from ledgerbook.keeping import Keeper
 from ledgerbook.project.notebooks import read_notebook
-from ledgerbook.project.parameters import with_short_paths, without_folders
 from ledgerbook.project.records import (
     MANIFEST,
     NOTEBOOK,
@@ -31,6 +34,7 @@ from ledgerbook.project.records import (
 from ledgerbook.project.runs import Run, snapshot_folder
 from ledgerbook.report.document import Document
 from ledgerbook.report.stitch import stitch
+from ledgerbook.runner.gating import passed_values_file
 from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.results import Result, Results, read_results
 from ledgerbook.snapshot.names import SharedNames
@@ -73,9 +77,10 @@ def _write_step(
     """Where the result is the same as in the folder `old`, so are the bytes."""
     result = document.results.steps[name]
     source = document.results.run.folder / name
-    write_atomically(folder / NOTEBOOK, notebook_text(result, document.outputs.get(name, {})))
-    shutil.copyfile(source / VALUES, folder / VALUES)
-    values = Values.model_validate_json((source / VALUES).read_bytes())
+    gate = document.results.gate
+    write_atomically(folder / NOTEBOOK, notebook_text(result, document.outputs.get(name, {}), gate))
+    (folder / VALUES).write_bytes(passed_values_file(source / VALUES, gate))
+    values = Values.model_validate_json((folder / VALUES).read_bytes())
     metrics = metrics_by_file(values, read_notebook(folder / NOTEBOOK))
     metrics = {file: names for file, names in metrics.items() if file in result.manifest.files}
     write_reduced(source, metrics, folder)
@@ -105,6 +110,26 @@ def _losses(results: Results, target: Path) -> Iterator[str]:
             yield f"{name} on real data"
 
 
+def _require_no_older_result(results: Results, staged: Path, target: Path) -> None:
+    """A stale result may only take the place of itself, or of one that was stale already."""
+    replaced = []
+    for name in (name for name, result in results.steps.items() if "stale" in result.status):
+        before, now = (read_record(x / name / MANIFEST, SnapshotManifest) for x in (target, staged))
+        if before and now and not before.stale and _outcome(before) != _outcome(now):
+            replaced.append(name)
+    if replaced:
+        raise InputError(
+            f"{first_few(replaced)} is stale here, and the snapshot in "
+            f"{target.relative_to(results.run.project.root)} has another result of it, which may "
+            f"be newer. It was left as it is. Use {results.run.command('run')} first, or delete "
+            "that folder to give it up."
+        )
+
+
+def _outcome(manifest: SnapshotManifest) -> object:
+    return manifest.recipe, manifest.files.get(VALUES), manifest.trace.reads
+
+
 def _require_no_loss(results: Results, target: Path) -> None:
     shown = target.relative_to(results.run.project.root)
     if any(target.glob("[!.]*")) and not (target / SNAPSHOT).exists():
@@ -116,13 +141,16 @@ def _require_no_loss(results: Results, target: Path) -> None:
         )
 
 
-def _index(run: Run, steps: dict[str, str], before: Snapshot | None) -> Snapshot:
-    record = run.record.model_dump()
-    profile = run.profile.model_copy(update={"set": with_short_paths(run.profile.set)})
-    record |= with_short_paths({"profile": run.record.profile})
-    record |= {"profile_copy": profile, "overrides": with_short_paths(run.record.overrides)}
-    record |= {"defaults": with_short_paths(run.record.defaults)}
-    index = Snapshot.model_validate(record | {"merged": {}, "steps": steps})
+def _index(results: Results, staged: Path, before: Snapshot | None) -> Snapshot:
+    run, gate = results.run, results.gate
+    index = Snapshot(
+        profile=short(run.record.profile),
+        profile_copy=run.profile.model_copy(update={"set": gate.shown(run.profile.set)}),
+        overrides=gate.shown(run.record.overrides),
+        defaults=gate.shown(run.record.defaults),
+        steps={name: file_digest(staged / name / MANIFEST) for name in results.steps},
+        files={name: file_digest(staged / name) for name in (*_FOR_GIT, REQUIREMENTS)},
+    )
     # Or else committing a snapshot would be a reason for a new one.
     if before and before.model_copy(update={"commit": None, "uncommitted": False}) == index:
         return before
@@ -133,16 +161,29 @@ def _index(run: Run, steps: dict[str, str], before: Snapshot | None) -> Snapshot
     return index
 
 
-def _install(index: Snapshot, staged: Path, target: Path) -> list[str]:
+def _keep_edits(keeper: Keeper, index: Snapshot, target: Path, changed: list[str]) -> None:
+    """Move away what someone has changed in, or added to, the parts that are to be replaced."""
+    before = read_record(target / SNAPSHOT, Snapshot)
+    if (file := target / SNAPSHOT).exists() and not (before and is_as_written(file, before)):
+        keeper.keep(file)
+    for name, digest in index.files.items():
+        keeper.keep_unless(target / name, digest, before.files.get(name) if before else None)
+    for name in changed:
+        manifest = read_record(target / name / MANIFEST, SnapshotManifest)
+        digests = {MANIFEST: before.steps.get(name, "")} if before else {}
+        keeper.keep_changed(target / name, (manifest.files if manifest else {}) | digests)
+
+
+def _install(index: Snapshot, staged: Path, target: Path, root: Path) -> list[str]:
     """Return the steps that changed. The index goes first, and shows up a write cut short."""
     names = {*_old_steps(target), *index.steps}
     changed = changed_keys(*({x: folder_digests(up / x) for x in names} for up in (target, staged)))
+    with Keeper(root) as keeper:
+        _keep_edits(keeper, index, target, changed)
     write_record(target / SNAPSHOT, index)
-    for name, text in _FOR_GIT.items():
-        write_atomically(target / name, text)
-    for name in changed:
+    for name in (*index.files, *changed):
         shutil.rmtree(target / name, ignore_errors=True)
-        if name in index.steps:
+        if (staged / name).exists():
             shutil.move(staged / name, target / name)
     return sorted(changed)
 
@@ -171,8 +212,11 @@ def write_snapshot(run: Run) -> None:
         shared = SharedNames(root)
         for name in results.steps:
             _write_step(name, document, shared, staged / name, target / name)
-        steps = {name: file_digest(staged / name / MANIFEST) for name in results.steps}
-        index = _index(run, steps, read_record(target / SNAPSHOT, Snapshot))
-        changed = _install(index, staged, target)
-        write_atomically(target / REQUIREMENTS, requirements_text(results))
+        _require_no_older_result(results, staged, target)
+        for name, text in (_FOR_GIT | {REQUIREMENTS: requirements_text(results)}).items():
+            write_atomically(staged / name, text)
+        index = _index(results, staged, read_record(target / SNAPSHOT, Snapshot))
+        files = {name: staged / name for name in folder_digests(staged)}
+        results.gate.let_out(Product.SNAPSHOT, files | {SNAPSHOT: index.model_dump_json().encode()})
+        changed = _install(index, staged, target, root)
     _summarise(results, target, changed)

@@ -46,6 +46,7 @@ def write_alias(store: Store, kind: str, key: str, alias: Alias) -> None:
 def look_up(store: Store, kind: str, key: str) -> Stored | None:
     """Return the work that the key leads to."""
     alias = read_record(_file(store, kind, key), Alias)
+    store.restore(kind, alias.key if alias else key)
     if alias and (folder := store.find(kind, alias.key)):
         return Stored(alias.key, alias.dependencies, (folder / MERGED).exists(), alias.acceptance)
     if alias:  # Work that is made again has dependencies of its own.

@@ -1,5 +1,6 @@
 """Expensive work, kept under a key and shared by every step and run of a project."""
 
+import contextlib
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,10 +10,13 @@ from filelock import FileLock
 from pydantic import BaseModel, Field
 
 from ledgerbook.files import Versioned, damaged_files, folder_digests, read_record, write_record
+from ledgerbook.keeping import Keeper
 from ledgerbook.store.environment import environment, other_packages
 
 RECORD = "entry.json"
 CHECKPOINT = "checkpoint"
+# Beside a checkpoint: what was read on the way to it.
+READS = "reads.json"
 # This file marks the folder of a step or of stored work that came in an archive.
 MERGED = ".merged"
 
@@ -72,6 +76,12 @@ def read_entry(folder: Path) -> StoreEntry | None:
     return read_record(folder / RECORD, StoreEntry)
 
 
+def keep_edits(folder: Path, keeper: Keeper) -> None:
+    """Keep each file of stored work that is not as its job wrote it, before the folder goes."""
+    entry = read_entry(folder)
+    keeper.keep_changed(folder, entry.files if entry else {}, MERGED, *([RECORD] if entry else []))
+
+
 @dataclass(frozen=True)
 class Store:
     """Folders named `kind/key`, each of which appears whole or not at all."""
@@ -80,6 +90,20 @@ class Store:
 
     def folder(self, kind: str, key: str) -> Path:
         return self.root / kind / key
+
+    @property
+    def bin(self) -> Path:
+        """Holds what `prune` last took out, laid out as the store is."""
+        return self.root / "_bin"
+
+    def restore(self, kind: str, key: str) -> None:
+        """Take the job's work or its checkpoint back from the bin, if that has either."""
+        if not self.bin.is_dir():
+            return
+        for place in (self.folder(kind, key), self.resume_folder(kind, key)):
+            with contextlib.suppress(OSError):
+                if not place.exists():
+                    (self.bin / place.relative_to(self.root)).rename(place)
 
     def find(self, kind: str, key: str) -> Path | None:
         """The folder of finished, undamaged work."""
@@ -129,6 +153,8 @@ class Store:
             except Exception:
                 shutil.rmtree(staging, ignore_errors=True)  # It may be what filled the disk.
                 raise
+            with Keeper(self.root.parents[1]) as keeper:
+                keep_edits(folder, keeper)
             shutil.rmtree(folder, ignore_errors=True)
             folder.parent.mkdir(exist_ok=True)
             staging.rename(folder)

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ledgerbook.files import json_digest, write_atomically
+from ledgerbook.gate.credentials import is_credential
 from ledgerbook.project.fingerprints import quoted_words
 from ledgerbook.project.observing import ABSENT, is_users
 
@@ -21,11 +22,6 @@ _OF_THE_MACHINE = re.compile(
     r"|CUDA_HOME|\w+_NUM_THREADS|(?i:(https?|no|all)_proxy)|MAKE(FLAGS|LEVEL)|MFLAGS|_"
     r"|(LC|LD|DYLD|XDG|SSH|TERM|TMUX|CONDA|PYENV|NVIDIA|SLURM|JPY|JUPYTER|DASK|_?LEDGERBOOK)_.*"
     r"|(KAGGLE|COLAB|GITHUB|RUNNER|PYTEST)_.*"
-)
-_SECRET = re.compile(
-    r"(api|access|private|auth|licen[cs]e)_?key|secret|passw(or)?d|credential"
-    r"|(?<!pad_)(?<!eos_)(?<!bos_)(?<!unk_)(?<!sep_)(?<!cls_)(?<!mask_)token$",
-    re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"(?<=://)([^/:@]*):[^/@]*@")
 _MENTION = re.compile(r"environ|getenv|%env|\benv\b", re.IGNORECASE)
@@ -42,7 +38,7 @@ _listed: dict[int, str] = {}
 
 
 def counts(name: str) -> bool:
-    return not (_OF_THE_MACHINE.fullmatch(name) or _SECRET.search(name))
+    return not (_OF_THE_MACHINE.fullmatch(name) or is_credential(name))
 
 
 def _is_called_by_user() -> bool:

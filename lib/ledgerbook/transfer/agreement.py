@@ -7,6 +7,8 @@ from typing import Any
 
 from ledgerbook.errors import InputError, first_few, listing, suggest
 from ledgerbook.files import changed_keys
+from ledgerbook.gate.hiding import as_shown
+from ledgerbook.gate.products import stands_for
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import is_generated
 from ledgerbook.project import profiles
@@ -82,9 +84,12 @@ def _joint_parts(run: Run, archives: Sequence[Archive]) -> dict[str, list[int] |
 
 def _joint_inputs(run: Run, archives: Sequence[Archive]) -> dict[str, str]:
     merged = dict(run.record.merged)
-    for recipe in (packed.recipe for x in archives for packed in x.index.steps.values()):
+    for step, recipe in ((k, x.recipe) for each in archives for k, x in each.index.steps.items()):
+        ours = run.parameters(run.project.steps[step])
+        theirs = recipe.parameters
+        given = theirs | {k: x for k, x in ours.items() if stands_for(theirs.get(k), x)}
         named = (recipe.models | recipe.files).items()
-        paths = {str(recipe.parameters.get(key)): digest for key, digest in named}
+        paths = {str(given.get(key)): digest for key, digest in named}
         for source, digest in (recipe.data | paths).items():
             if digest not in (GENERATED, UNTRAINED, ABSENT):
                 merged.setdefault(source, digest)
@@ -108,8 +113,8 @@ def joint_run(
                 f"{archive.path} holds {left_out[0]}, which the profile of '{run.name}' leaves "
                 "out. Add it to that profile's `include`, or name a new run with --run."
             )
-    overrides = _joint_overrides(run, archives) | _joint_parts(run, archives)
-    return run.with_record(overrides=overrides, merged=_joint_inputs(run, archives))
+    run = run.with_record(overrides=_joint_overrides(run, archives) | _joint_parts(run, archives))
+    return run.with_record(merged=_joint_inputs(run, archives))
 
 
 def _shown(value: object) -> str:
@@ -133,10 +138,10 @@ def _differing_steps(run: Run, archive: Archive) -> Iterator[str]:
         theirs = _settings(step, packed.recipe)
         for field in changed_keys(ours, theirs):
             # A parameter that only one side declares is a change of code, not of a setting.
-            if field in ours and field in theirs:
+            if field in ours and field in theirs and not stands_for(theirs[field], ours[field]):
                 yield (
                     f"{name}: {field} is {_shown(theirs[field])} in {archive.path}, and "
-                    f"{_shown(ours[field])} in the run."
+                    f"{_shown(as_shown(field, ours[field]))} in the run."
                 )
         if modules := packed.journal.library.edited_since():
             yield f"{name}: the training code of {archive.path} differs in {first_few(modules)}."
@@ -172,7 +177,7 @@ def _differing_series(run: Run, archives: Sequence[Archive]) -> Iterator[str]:
         for series in journal.series if journal else ():
             for field, value in series.fields.items():
                 first, where = first_seen.setdefault((study, field), (value, place))
-                if value != first:
+                if not (value == first or stands_for(value, first)):
                     yield f"{field} is {_shown(value)} in {place}, and {_shown(first)} in {where}."
 
 

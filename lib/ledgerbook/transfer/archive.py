@@ -15,6 +15,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from ledgerbook.errors import InputError
 from ledgerbook.files import Model, Versioned, refuse_newer
+from ledgerbook.gate.folders import map_texts, unveiled
+from ledgerbook.gate.scanning import Content, size_of
+from ledgerbook.keeping import replacing_ours
 from ledgerbook.project.journal import Journal
 from ledgerbook.project.records import Recipe, Record
 from ledgerbook.staging import staging_folder
@@ -54,9 +57,9 @@ class Index(Versioned):
     verdict: Verdict | None = None
 
 
-def write_archive(path: Path, index: Index, files: Mapping[str, Path]) -> None:
-    """The file appears whole or not at all."""
-    size = sum(file.stat().st_size for file in files.values())
+def write_archive(path: Path, index: Index, files: Mapping[str, Content], root: Path) -> None:
+    """The file appears whole or not at all. `root` is the project's."""
+    size = sum(map(size_of, files.values()))
     if size > MOST_BYTES or len(files) > MOST_FILES:
         raise InputError(
             f"This is {size / 1e9:.0f} GB in {len(files):,} files, and an archive holds "
@@ -67,13 +70,17 @@ def write_archive(path: Path, index: Index, files: Mapping[str, Path]) -> None:
         draft = folder / "draft"
         with zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
             for name, file in files.items():
-                is_text = file.suffix in (".json", ".ipynb", ".md", ".txt")
-                archive.write(file, name, None if is_text else zipfile.ZIP_STORED)
+                is_text = name.endswith((".json", ".ipynb", ".md", ".txt"))
+                if isinstance(file, Path):
+                    archive.write(file, name, None if is_text else zipfile.ZIP_STORED)
+                else:
+                    archive.writestr(name, file)
                 # Of what was written, since a checkpoint may be replaced at any moment.
                 with archive.open(name) as member:
                     index.files[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
             archive.writestr(_INDEX, index.model_dump_json())
-        draft.replace(path)
+        with replacing_ours(root, path) as temporary:
+            draft.replace(temporary)
 
 
 class Archive:
@@ -128,7 +135,7 @@ class Archive:
             with self._reading():
                 content = json.loads(self._zip.read(name))
             refuse_newer(self.path, content.get("format"))
-            return model.model_validate(content)
+            return model.model_validate(map_texts(content, unveiled))
         except InputError:
             raise
         except (KeyError, ValueError, AttributeError, ValidationError):

@@ -1,5 +1,6 @@
 """One run on Kaggle, as two processes: the work within its budget, and then the packing."""
 
+import json
 import os
 import sys
 import time
@@ -8,9 +9,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path, PurePosixPath
 
+import nbformat
+
 from ledgerbook import importing, terminal
 from ledgerbook.errors import InputError, LedgerbookError, OutOfTimeError
 from ledgerbook.files import write_atomically, write_record
+from ledgerbook.gate.outputs import hidden_notebook
+from ledgerbook.gate.products import Gate, Product
 from ledgerbook.inputs import kaggle
 from ledgerbook.inputs.kaggle import MOUNT, MOUNT_VARIABLE
 from ledgerbook.project.records import NOTEBOOK
@@ -19,12 +24,14 @@ from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.runner.budget import parse_budget, time_limit
 from ledgerbook.runner.downloads import fetch_models
 from ledgerbook.runner.execute import run_steps
+from ledgerbook.runner.gating import gate_of
 from ledgerbook.store.devices import probe_gpus
 from ledgerbook.transfer.archive import SUFFIX, Archive, Verdict
 from ledgerbook.transfer.attached import archives_in
 from ledgerbook.transfer.job import JOB, Job
 from ledgerbook.transfer.launch import FORECAST, VERDICT
 from ledgerbook.transfer.merge import merge
+from ledgerbook.transfer.outgoing import passed_cells
 from ledgerbook.transfer.pack import pack
 from ledgerbook.transfer.trial import forecast
 
@@ -128,29 +135,46 @@ def _work(project: Project, job: Job, inputs: Path, budget: float, began: float)
     return Verdict(outcome="FINISHED")
 
 
-def _write_pages(run: Run, outputs: Path) -> None:
+def _page(run: Run, step: StepSpec, path: Path, gate: Gate) -> str:
+    """A notebook that failed is shown whole, since its hidden outputs may tell why."""
+    from nbconvert import HTMLExporter
+
+    notebook = hidden_notebook(json.loads(path.read_bytes()), gate.secrets, gate.hide)
+    if path != run.failed_copy(step.name):
+        passed = passed_cells(run, step, gate)
+        notebook["cells"] = [passed.get(cell.get("id"), cell) for cell in notebook["cells"]]
+    node = nbformat.reads(json.dumps(notebook), as_version=4)
+    return str(HTMLExporter().from_notebook_node(node)[0])  # type: ignore[no-untyped-call]
+
+
+def write_pages(run: Run, outputs: Path) -> None:
     """Each executed notebook as HTML. None of them is worth losing the others for."""
-    for step in run.project.steps:
-        copies = {step: run.folder / step / NOTEBOOK, f"{step}.failed": run.failed_copy(step)}
+    gate = gate_of(run, Product.PAGES)
+    for step in run.project.steps.values():
+        copies = {
+            f"{step.name}.html": run.folder / step.name / NOTEBOOK,
+            f"{step.name}.failed.html": run.failed_copy(step.name),
+        }
         for name, path in copies.items():
             if not path.is_file():
                 continue
             try:
-                from nbconvert import HTMLExporter
-
-                page, _ = HTMLExporter().from_filename(str(path))  # type: ignore[no-untyped-call]
-                (outputs / f"{name}.html").write_text(page, encoding="utf-8")
+                page = _page(run, step, path, gate).encode()
+                gate.let_out(Product.PAGES, {name: page})
+                (outputs / name).write_bytes(page)
             except Exception as error:
-                terminal.warn(f"{name} could not be written as HTML: {error}")
+                terminal.warn(f"{name} could not be written: {error}")
 
 
 def _pack(project: Project, job: Job, outputs: Path) -> None:
     run = open_run(project, name=job.run)
     verdict = Verdict.model_validate_json((project.root / VERDICT).read_bytes())
+    # The outputs that came with a notebook were not sent, so its result here is empty.
+    steps = [step for step in run.project.with_needs() if not step.executed]
     try:
-        pack(run, run.project.with_needs(), outputs / f"{job.slug}{SUFFIX}", verdict)
+        pack(run, steps, outputs / f"{job.slug}{SUFFIX}", verdict)
     finally:
-        _write_pages(run, outputs)
+        write_pages(run, outputs)
 
 
 def _main() -> None:

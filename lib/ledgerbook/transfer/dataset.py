@@ -6,8 +6,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from ledgerbook.files import file_digest, json_digest, replacing, write_atomically
-from ledgerbook.transfer.payload import Content, add_to
+from ledgerbook.files import file_digest, json_digest
+from ledgerbook.gate.scanning import Content
+from ledgerbook.keeping import replacing_ours, write_ours
+from ledgerbook.transfer.payload import add_to
 
 
 class Dataset(NamedTuple):
@@ -18,7 +20,7 @@ class Dataset(NamedTuple):
     folder: Path
 
 
-def write_dataset(files: Mapping[str, Content], owner: str, parent: Path) -> Dataset:
+def write_dataset(files: Mapping[str, Content], owner: str, parent: Path, root: Path) -> Dataset:
     """It is named by its content, so one upload serves every run that needs the same files."""
     digests = {
         name: file_digest(x) if isinstance(x, Path) else json_digest(x.hex())
@@ -27,13 +29,13 @@ def write_dataset(files: Mapping[str, Content], owner: str, parent: Path) -> Dat
     slug = f"ledgerbook-files-{json_digest(digests)[:12]}"
     # Kaggle would unpack a file with an archive's suffix, and its CLI passes over folders.
     dataset = Dataset(f"{owner}/{slug}", f"{slug}.bin", parent / slug)
-    if not (dataset.folder / dataset.file).is_file():
-        with replacing(dataset.folder / dataset.file) as path, tarfile.open(path, "w") as archive:
-            add_to(archive, files)
+    target = dataset.folder / dataset.file
+    with replacing_ours(root, target) as path, tarfile.open(path, "w") as archive:
+        add_to(archive, files)
     about = {
         "id": dataset.name,
         "title": slug.replace("-", " "),
         "licenses": [{"name": "other"}],
     }
-    write_atomically(dataset.folder / "dataset-metadata.json", json.dumps(about, indent=2) + "\n")
+    write_ours(root, dataset.folder / "dataset-metadata.json", json.dumps(about, indent=2) + "\n")
     return dataset

@@ -22,6 +22,8 @@ class Job(BaseModel):
         requirements: Packages that must be new enough. The `frameworks` need only be there.
         attached: The names of the competitions, data sets and models that must be mounted.
         files: The name of an attached tar file, with what did not fit the launcher.
+        secrets: By the label of each secret that Kaggle must have, the files that lack it.
+        variables: The labels of those that become environment variables, if Kaggle has them.
         trial: By step, the size of the work that this run is a trial for.
     """
 
@@ -35,6 +37,8 @@ class Job(BaseModel):
     frameworks: list[str]
     attached: list[str] = Field(default_factory=list)
     files: str | None = None
+    secrets: dict[str, list[str]] = Field(default_factory=dict)
+    variables: list[str] = Field(default_factory=list)
     trial: dict[str, WholeSize] = Field(default_factory=dict)
 
 

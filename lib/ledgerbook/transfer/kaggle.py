@@ -8,14 +8,22 @@ from importlib import metadata
 from pathlib import Path
 
 from ledgerbook import terminal
-from ledgerbook.errors import InputError
+from ledgerbook.errors import InputError, first_few
+from ledgerbook.gate.folders import is_of_this_machine, map_texts, paths_among, veiled
+from ledgerbook.gate.hiding import Mark
+from ledgerbook.gate.products import Gate, Product
+from ledgerbook.project.records import Record
 from ledgerbook.project.runs import SETTINGS, Run
 from ledgerbook.project.suite import OnKaggle, StepSpec
 from ledgerbook.runner.budget import parse_budget
+from ledgerbook.runner.gating import gate_of
 from ledgerbook.transfer import payload
 from ledgerbook.transfer.job import Job, WholeSize
 from ledgerbook.transfer.kernel import Kernel, check_names, write_folder
+from ledgerbook.transfer.needed import Needs, needs_of
+from ledgerbook.transfer.outgoing import passed_record
 from ledgerbook.transfer.sources import carried_folder, sources
+from ledgerbook.transfer.stand_ins import StandIns, say_what_to_add, secret_variables
 from ledgerbook.transfer.trial import as_trial
 
 _LONGEST_BUDGET = 11.5 * 3600
@@ -106,7 +114,7 @@ def _job(
     )
 
 
-def _portable_settings(run: Run) -> bytes:
+def _portable_settings(run: Run, steps: Sequence[StepSpec], gate: Gate, mark: Mark) -> Record:
     """A device is a choice that holds on Kaggle too. A folder of this machine is not there."""
     overrides = dict(run.record.overrides)
     for name, spec in run.project.suite.folders.items():
@@ -115,7 +123,36 @@ def _portable_settings(run: Run) -> bytes:
             overrides[spec.parameter] = (
                 folder.resolve().relative_to(run.project.root.resolve()).as_posix()
             )
-    return run.with_record(overrides=overrides, merged={}).record.model_dump_json().encode()
+    # Of the run's settings, only those of the steps that travel get their secrets back there.
+    given = run.with_record(overrides=overrides).overrides
+    names = {step.name for step in steps}
+    own = {key: value for key, value in given.items() if key.rpartition(".")[0] in names}
+    marked = gate.secrets.hide_parameters(own, mark)
+    record = passed_record(run.with_record(overrides=overrides, merged={}).record, gate)
+    record.overrides |= {key: map_texts(x, veiled) for key, x in marked.items() if x != own[key]}
+    paths = [key for key in own if key in overrides and _names_a_folder_here(own[key])]
+    if paths:
+        terminal.warn(
+            f"{first_few(paths)} is a path on this machine, which Kaggle lacks, and its folders "
+            "are not sent. If the step reads there, give a path within the project."
+        )
+    return record
+
+
+def _names_a_folder_here(value: object) -> bool:
+    return any(map(is_of_this_machine, paths_among(value)))
+
+
+def _say_what_stays(root: Path, needs: Needs, job: Job, record: Record) -> None:
+    def names(paths: set[Path]) -> list[str]:
+        return sorted(path.relative_to(root).as_posix() for path in paths)
+
+    if needs.passed_over:
+        terminal.say(
+            f"No step is known to read {first_few(names(needs.passed_over))}, which stays here. To "
+            "send a file, list it in the suite under its study's `kaggle: {files: [...]}`."
+        )
+    say_what_to_add(job, record, names(needs.credentials))
 
 
 def write_kernel(run: Run, push: Push, folder: Path | None) -> None:
@@ -126,21 +163,36 @@ def write_kernel(run: Run, push: Push, folder: Path | None) -> None:
     if push.trial:
         run, trial = as_trial(run, steps)
     needed = sources(run, steps, push.given, push.earlier)
+    root = run.project.root
+    needs = needs_of(run, steps)
+    gate = gate_of(run, Product.LAUNCHER)
+    for path in needs.files | needs.credentials:
+        gate.secrets.learn_file(path)
+    stand_ins = StandIns()
+    record = _portable_settings(run, steps, gate, stand_ins)
+    settings = {f"runs/{run.name}/{SETTINGS}": record.model_dump_json().encode()}
+    files = payload.project_files(root, needs.files, gate.secrets, stand_ins)
+    files |= payload.suite_files(run.project, steps, gate.secrets, stand_ins)
+    job = _job(run, steps, push, needed, trial)
+    job.requirements = [gate.secrets.hide(x, mark=stand_ins) for x in job.requirements]
+    job.secrets = stand_ins.places({**files, **settings})
+    job.variables = sorted(set(secret_variables(needs)))
     kernel = Kernel(
         name=push.kernel,
         introduction=_INTRODUCTION.format(slug=push.slug, targets=push.named),
         parameters=[f"time_budget = {push.budget!r}"],
         call='functions["launch"](root, inputs, outputs, time_budget, began)',
-        job=_job(run, steps, push, needed, trial),
+        job=job,
         sources=needed,
         earlier=push.earlier,
-        settings={f"runs/{run.name}/{SETTINGS}": _portable_settings(run)},
+        settings=settings,
         gpu=push.gpu,
         internet=True,
     )
     what = f"a trial of {push.named}" if push.trial else push.named
     purpose = f"to run {what} with the profile {Path(run.record.profile).stem}"
-    write_folder(kernel, payload.carried_files(run, steps), run.project.root, folder, purpose)
+    _say_what_stays(root, needs, job, record)
+    write_folder(kernel, files, gate, folder, purpose)
     terminal.say(f"Then:      kaggle kernels output {push.kernel} -p outputs")
     if push.trial:
         terminal.say(f"           cat outputs/{push.slug}.verdict.txt")

@@ -10,12 +10,15 @@ import nbformat
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError
-from ledgerbook.files import write_atomically
+from ledgerbook.gate.products import Gate, Product
+from ledgerbook.gate.scanning import Content, size_of
+from ledgerbook.git import ignored_by_git
+from ledgerbook.keeping import write_ours
 from ledgerbook.project.suite import OnKaggle
 from ledgerbook.transfer import payload
+from ledgerbook.transfer.contents import list_files
 from ledgerbook.transfer.dataset import Dataset, write_dataset
 from ledgerbook.transfer.job import JOB, Job, Submission
-from ledgerbook.transfer.payload import Content
 
 _LAUNCHER = "launcher.ipynb"
 _METADATA = "kernel-metadata.json"
@@ -91,21 +94,21 @@ def _notebook(kernel: Kernel, files: Mapping[str, Content], dataset: Dataset | N
 
 
 def _fitted(
-    kernel: Kernel, files: Mapping[str, Content], parent: Path
+    kernel: Kernel, files: Mapping[str, Content], parent: Path, root: Path
 ) -> tuple[str, Dataset | None]:
     """The notebook, and a data set with what it has no room for: the large data, or else all."""
     data = {name for name in files if not name.endswith((".py", ".ipynb", ".yml"))}
-    large = {name for name in data if payload.size_of(files[name]) > _SMALL_BYTES}
+    large = {name for name in data if size_of(files[name]) > _SMALL_BYTES}
     for apart in dict.fromkeys(map(frozenset, [(), large, data, files])):
         kept = {name: content for name, content in files.items() if name not in apart}
-        if sum(map(payload.size_of, kept.values())) < 10 * payload.MOST_BYTES:
+        if sum(map(size_of, kept.values())) < 10 * payload.MOST_BYTES:
             notebook = _notebook(kernel, kept, None)
             if len(notebook) < payload.MOST_BYTES - 1000:
                 break
     if not apart:
         return notebook, None
     owner = kernel.name.partition("/")[0]
-    dataset = write_dataset({name: files[name] for name in sorted(apart)}, owner, parent)
+    dataset = write_dataset({name: files[name] for name in sorted(apart)}, owner, parent, root)
     return _notebook(kernel, kept, dataset), dataset
 
 
@@ -129,15 +132,20 @@ def _metadata(kernel: Kernel, dataset: Dataset | None) -> str:
 
 
 def write_folder(
-    kernel: Kernel, files: Mapping[str, Content], root: Path, folder: Path | None, purpose: str
+    kernel: Kernel, files: Mapping[str, Content], gate: Gate, folder: Path | None, purpose: str
 ) -> None:
     """Write it, and say how to push it. `files` are the project's, by their paths from its root."""
+    root = gate.root
+    product = Product.LAUNCHER if isinstance(kernel.job, Job) else Product.SUBMISSION
+    gate.let_out(product, {**files, **kernel.settings, JOB: kernel.job.model_dump_json().encode()})
     parent = folder.absolute().parent if folder else root / "runs" / "_kaggle"
     folder = folder or parent / kernel.slug
-    notebook, dataset = _fitted(kernel, files, parent)
-    write_atomically(folder / _LAUNCHER, notebook)
-    write_atomically(folder / _METADATA, _metadata(kernel, dataset))
+    notebook, dataset = _fitted(kernel, files, parent, root)
+    write_ours(root, folder / _LAUNCHER, notebook)
+    write_ours(root, folder / _METADATA, _metadata(kernel, dataset))
     terminal.say(f"Wrote {folder}, {purpose}.", "green")
+    sizes = {name: size_of(content) for name, content in files.items()}
+    list_files("Beside ledgerbook it carries", sizes, ignored_by_git(root, list(files)))
     if dataset:
         terminal.say("Some files are too large for a notebook, and travel as a private data set.")
         terminal.say(f"Upload it: kaggle datasets create -p '{dataset.folder}'")

@@ -5,8 +5,10 @@ and however they end, this one writes an archive and a verdict, and returns.
 """
 
 import contextlib
+import importlib
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -27,6 +29,8 @@ _BATCH = "ledgerbook.transfer.batch"
 # The work writes its verdict here, and a trial its forecast.
 VERDICT = "verdict.json"
 FORECAST = "forecast.txt"
+# This stands where a secret was, with the label under which Kaggle is to have it.
+STAND_IN = "ledgerbook-secret-{}-goes-here"
 _PIP_SECONDS = 1200
 # The work stops itself at its budget. If it hangs, this leaves time to pack before Kaggle's 12 h.
 _LONGEST_SECONDS = 11.75 * 3600
@@ -104,18 +108,53 @@ def _unpack(root: Path, inputs: Path, name: str | None) -> str | None:
     )
 
 
+def _kaggles_secret(label: str) -> str | None:
+    try:
+        client = importlib.import_module("kaggle_secrets").UserSecretsClient()
+        return str(client.get_secret(label))
+    except Exception:  # Kaggle's client has no error of its own for a secret that is not attached.
+        return os.environ.get(label)
+
+
+def _restore_secrets(root: Path, job: dict[str, Any]) -> str | None:
+    """Put Kaggle's secrets in place of the stand-ins, and in the environment. Returns any lack."""
+    labels = [*job["secrets"], *job["variables"]]
+    found = {label: value for label in labels if (value := _kaggles_secret(label))}
+    if lacking := [label for label in job["secrets"] if label not in found]:
+        return (
+            f"The steps need the secret {', '.join(lacking)}. Open this notebook on Kaggle, add "
+            "and attach it under Add-ons > Secrets, and save a new version."
+        )
+    os.environ.update(found)
+    for label, names in job["secrets"].items():
+        mark = STAND_IN.format(label)
+        job["requirements"] = [line.replace(mark, found[label]) for line in job["requirements"]]
+        for name in names:
+            is_json = name.endswith((".ipynb", "/run.json"))
+            value = json.dumps(found[label])[1:-1] if is_json else found[label]
+            content = (root / name).read_bytes()
+            (root / name).write_bytes(content.replace(mark.encode(), value.encode()))
+    return None
+
+
+def _without_passwords(text: str) -> str:
+    """pip repeats the addresses that it is given."""
+    return re.sub(r"(?<=://)[^\s/]+@", "[hidden]@", text)
+
+
 def _install(root: Path, job: dict[str, Any]) -> str | None:
     arguments = pip_arguments(job["requirements"], job["frameworks"], root / "pins.txt")
     if not arguments:
         return None
-    print("Installing", *arguments[4:], flush=True)
+    print("Installing", *map(_without_passwords, arguments[4:]), flush=True)
     if (problem := _call(root, ["pip", *arguments], _PIP_SECONDS)) is None:
         return None
-    return f"pip failed. Is the notebook's internet switched on?\n{problem}"
+    return f"pip failed. Is the notebook's internet switched on?\n{_without_passwords(problem)}"
 
 
-def _write_empty_archive(path: Path, root: Path, run: str, verdict: dict[str, str]) -> None:
-    record = json.loads((root / "runs" / run / "run.json").read_bytes())
+def _write_empty_archive(
+    path: Path, record: dict[str, Any], run: str, verdict: dict[str, str]
+) -> None:
     index = {"format": record["format"], "run": run, "record": record, "verdict": verdict}
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("index.json", json.dumps(index))
@@ -142,7 +181,12 @@ def launch(project: str, inputs: str, outputs: str, budget: str, began: float) -
     job = json.loads((root / "job.json").read_bytes())
     archive = Path(outputs, f"{job['slug']}.ledgerbook")
     archive.parent.mkdir(parents=True, exist_ok=True)
-    install_problem = _unpack(root, Path(inputs), job["files"]) or _install(root, job)
+    record = json.loads((root / "runs" / job["run"] / "run.json").read_bytes())
+    install_problem = (
+        _unpack(root, Path(inputs), job["files"])
+        or _restore_secrets(root, job)
+        or _install(root, job)
+    )
     work = [_BATCH, "work", inputs, budget, str(began)]
     problem = install_problem or _call(root, work, _LONGEST_SECONDS)
     if not (root / VERDICT).exists():
@@ -155,7 +199,7 @@ def launch(project: str, inputs: str, outputs: str, budget: str, began: float) -
         cause = f"{verdict['cause']}\nPacking failed:\n{problem}".strip()
         verdict = {"outcome": "FAILED", "cause": cause}
     if not archive.exists():
-        _write_empty_archive(archive, root, job["run"], verdict)
+        _write_empty_archive(archive, record, job["run"], verdict)
     ending = _ending(verdict, job, archive)
     with contextlib.suppress(FileNotFoundError):
         ending += "\n" + (root / FORECAST).read_text(encoding="utf-8")

@@ -10,21 +10,24 @@ from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, first_few, listing
 from ledgerbook.files import read_record, write_record
 from ledgerbook.project.journal import Journal
-from ledgerbook.project.records import Record
+from ledgerbook.project.records import MANIFEST, Record
 from ledgerbook.project.runs import SETTINGS, Run
 from ledgerbook.project.suite import Project
 from ledgerbook.runner.plan import plan_step
 from ledgerbook.staging import clear_leftovers, staging_folder
-from ledgerbook.store.entries import MERGED
+from ledgerbook.store.entries import MERGED, READS, RECORD
 from ledgerbook.transfer import checkpoints
 from ledgerbook.transfer.agreement import joint_run
 from ledgerbook.transfer.archive import Archive
+from ledgerbook.transfer.outgoing import unveil_file
 from ledgerbook.transfer.pack import tally
 from ledgerbook.transfer.selection import Selection, select
 
 
-def _move_files(source: Path, folder: Path) -> None:
+def _move_files(source: Path, record: str, folder: Path) -> None:
     for path in source.iterdir():
+        if path.name == record:
+            unveil_file(path)
         shutil.move(path, folder)
     (folder / MERGED).touch()
 
@@ -50,14 +53,16 @@ def _commit(run: Run, archives: Sequence[Archive], selection: Selection, staged:
         match name.split("/"):
             case ["store", _, _]:
                 _, (kind, key) = selection.places[name]
-                store.make(kind, key, partial(_move_files, staged / name))
+                store.make(kind, key, partial(_move_files, staged / name, RECORD))
             case ["checkpoints", kind, key]:
                 progress = archive.index.checkpoints[f"{kind}/{key}"]
                 checkpoints.install(staged / name, progress, store.resume_folder(kind, key))
                 (store.resume_folder(kind, key) / MERGED).touch()
+                if (reads := store.resume_folder(kind, key) / READS).is_file():
+                    unveil_file(reads)
             case ["steps", step]:
                 with run.staging_folder() as folder:
-                    _move_files(staged / name, folder)
+                    _move_files(staged / name, MANIFEST, folder)
                     run.commit(step, folder)
 
 

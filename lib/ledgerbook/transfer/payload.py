@@ -1,29 +1,24 @@
-"""The files that a launcher carries to Kaggle: the library, and what the steps read."""
+"""The files that a launcher carries to Kaggle: the library, and what the steps need."""
 
 import base64
 import io
-import os
+import json
 import tarfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from ledgerbook.errors import InputError
-from ledgerbook.files import read_record
-from ledgerbook.inputs import kaggle, pretrained
+from ledgerbook.files import read_text
+from ledgerbook.gate.hiding import Mark, Secrets, as_hidden, finder_for, is_small_file
+from ledgerbook.gate.scanning import Content, size_of
 from ledgerbook.project.notebooks import without_outputs
-from ledgerbook.project.observing import LIBRARY, absolute, named_paths
-from ledgerbook.project.records import MANIFEST, Manifest
-from ledgerbook.project.runs import Run
-from ledgerbook.project.suite import StepSpec
-from ledgerbook.tracking.scope import Names, Scope, is_outside
-from ledgerbook.transfer.sources import carried_folder, folders_of
+from ledgerbook.project.observing import LIBRARY
+from ledgerbook.project.suite import Project, StepSpec
 
 # Kaggle refuses a larger notebook, and a push uploads no other file.
 MOST_BYTES = 1_000_000
-# A file's bytes, or its place.
-Content = bytes | Path
-_NO_HELPERS = {"runs", "report", "tests", "node_modules", "build", "site-packages"}
+# Colab notes here who ran a cell, and VS Code with which interpreter.
+_PERSONAL = ("executionInfo", "colab", "outputId", "vscode")
 
 
 def library() -> Iterator[tuple[str, bytes]]:
@@ -36,76 +31,45 @@ def library() -> Iterator[tuple[str, bytes]]:
     yield "lib/ledgerbook-0.dist-info/METADATA", about.encode()
 
 
-def python_files(root: Path) -> Iterator[Path]:
-    """A step that has never run here may import any of them."""
-
-    def may_hold_helpers(folder: Path) -> bool:
-        is_environment = (folder / "pyvenv.cfg").exists() or (folder / "conda-meta").exists()
-        is_left_out = folder.parent == root and folder.name in _NO_HELPERS
-        is_library = folder == root / "lib" / "ledgerbook"
-        return not (folder.name.startswith(".") or is_environment or is_left_out or is_library)
-
-    for parent, folders, files in os.walk(root):
-        folders[:] = sorted(name for name in folders if may_hold_helpers(Path(parent, name)))
-        yield from (Path(parent, name) for name in sorted(files) if name.endswith(".py"))
+def _bare_notebook(text: str, secrets: Secrets, mark: Mark) -> bytes:
+    notebook = json.loads(without_outputs(text)) | {"metadata": {}}
+    for cell in notebook["cells"]:
+        own_mark = mark if cell["cell_type"] == "code" else as_hidden
+        cell["source"] = secrets.hide_in_code("".join(cell["source"]), own_mark)
+        cell["metadata"] = {k: x for k, x in cell.get("metadata", {}).items() if k not in _PERSONAL}
+    return json.dumps(notebook, indent=1).encode()
 
 
-def _declared(run: Run, step: StepSpec) -> Iterator[Path]:
-    root = run.project.root
-    values = run.parameters(step)
-    models = [key for key in step.models if values[key] and pretrained.is_local(values[key], root)]
-    for key in filter(values.get, [*step.files, *models]):
-        if kaggle.is_attached(values[key]):
-            continue
-        path = (root / Path(values[key]).expanduser()).resolve()
-        if not (path.is_relative_to(root.resolve()) and path.exists()):
-            raise InputError(
-                f"{step.name} takes its {key} from {path}, which is not in the project, so "
-                "Kaggle would lack it. Move it into the project, or give its path under "
-                f"{kaggle.MOUNT}. For a model, you may also give its hub name."
-            )
-        yield root / values[key]
-        yield from (root / values[key]).rglob("*")
+def _without_secrets(path: Path, secrets: Secrets, mark: Mark) -> Content:
+    """Code and settings get stand-ins. The gate refuses any other file that holds a secret."""
+    if not ((find := finder_for(path)) and is_small_file(path)):
+        return path
+    text = path.read_bytes().decode(errors="surrogateescape")
+    hidden = secrets.hide(text, find, mark)
+    return path if hidden == text else hidden.encode(errors="surrogateescape")
 
 
-def _read_or_named(run: Run, step: StepSpec) -> Iterator[Path]:
-    """The project files that the step read in any run, and those that its code names."""
-    root = run.project.root
-    for file in root.glob(f"runs/[!_]*/{step.name}/{MANIFEST}"):
-        manifest = read_record(file, Manifest)
-        read = manifest.trace.reads.keys() | manifest.trace.reread if manifest else ()
-        yield from (root / x for x in sorted(read) if not (is_outside(x) or x.startswith("runs/")))
-    texts = [value for value in run.parameters(step).values() if isinstance(value, str)]
-    names = Names(Scope(root))
-
-    def is_inside(path: Path) -> bool:
-        return not is_outside(names.of(str(path)) or "/")
-
-    for path in filter(is_inside, named_paths([*step.quoted_words(), *texts], step.path.parent)):
-        yield path
-        if path.is_dir() and not step.path.is_relative_to(path):
-            yield from filter(is_inside, sorted(path.rglob("*")))
+def project_files(
+    root: Path, paths: Iterable[Path], secrets: Secrets, mark: Mark
+) -> dict[str, Content]:
+    """Return them by their paths in the copy that is unpacked on Kaggle."""
+    return {
+        path.relative_to(root).as_posix(): _bare_notebook(read_text(path), secrets, mark)
+        if path.suffix == ".ipynb"
+        else _without_secrets(path, secrets, mark)
+        for path in sorted(paths)
+    }
 
 
-def carried_files(run: Run, steps: Sequence[StepSpec]) -> dict[str, Content]:
-    """The project's, by their paths in the copy that is unpacked on Kaggle."""
-    root = run.project.root
-    files: dict[str, Content] = {}
-    for step in run.project.steps.values():
-        text = step.notebook.text
-        files[step.file] = (text if step.executed else without_outputs(text)).encode()
-    paths = [root / "_quarto.yml", *root.glob("params/*.yml"), *python_files(root)]
-    for step in steps:
-        paths += [*_declared(run, step), *_read_or_named(run, step)]
-    for folder in filter(None, (carried_folder(run, name) for name in folders_of(run, steps))):
-        paths += sorted(folder.rglob("*"))
-    for path in filter(Path.is_file, paths):
-        files.setdefault(absolute(path).relative_to(root).as_posix(), path)
-    return files
-
-
-def size_of(content: Content) -> int:
-    return content.stat().st_size if isinstance(content, Path) else len(content)
+def suite_files(
+    project: Project, steps: Sequence[StepSpec], secrets: Secrets, mark: Mark
+) -> dict[str, Content]:
+    """Return what makes the copy a project. Only the `steps` that run there need their secrets."""
+    root = project.root
+    others = {root / "_quarto.yml", *(step.path for step in project.steps.values())}
+    running = {root / "params/suite.yml", *(step.path for step in steps if step.needs_kernel)}
+    files = project_files(root, others - running, secrets, as_hidden)
+    return files | project_files(root, running, secrets, mark)
 
 
 def add_to(archive: tarfile.TarFile, files: Mapping[str, Content]) -> None:

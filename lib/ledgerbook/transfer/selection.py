@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ledgerbook.files import changed_keys, read_record
+from ledgerbook.gate.products import Gate, Product
 from ledgerbook.project.journal import Piece, pieces_of
 from ledgerbook.project.ledger import Value
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest, Values
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.runner.gating import changed_values, gate_of
 from ledgerbook.runner.plan import Plan, differences, plan_step
 from ledgerbook.store.entries import RECORD, Store, StoreEntry, read_entry
 from ledgerbook.tracking.validity import Circumstances, keys_to_try
@@ -168,7 +170,12 @@ def _can_stand(
 
 
 def _select_step(
-    run: Run, plan: Plan, offers: Sequence[_Offer], held: dict[str, Manifest], selection: Selection
+    run: Run,
+    gate: Gate,
+    plan: Plan,
+    offers: Sequence[_Offer],
+    held: dict[str, Manifest],
+    selection: Selection,
 ) -> None:
     name = plan.step.name
     ours = plan.manifest
@@ -177,6 +184,8 @@ def _select_step(
     is_fresh = ours is not None and not (plan.reasons or gains_parts) and _fits_inputs(ours, held)
     is_whole = ours is not None and is_fresh and "partial" not in ours.status
     own_values = read_record(run.folder / name / VALUES, Values) if is_whole else None
+    if own_values:  # As an archive would have them.
+        own_values = changed_values(own_values, gate.clean)
     selection.conflicts += _differing_values(name, own_values, offers)
     selection.unjoinable += _unjoinable_parts(plan, offers)
     if is_fresh:
@@ -200,13 +209,14 @@ def select(run: Run, archives: Sequence[Archive], keep_first: bool) -> Selection
     selection = Selection()
     _select_work(run.project, archives, selection)
     _select_checkpoints(run.project.store, archives, selection)
+    gate = gate_of(run, Product.ARCHIVE)
     # The result that each step will have.
     held: dict[str, Manifest] = {}
     for step in run.project.with_needs():
         if ours := run.manifest(step.name):
             held[step.name] = ours
         if offers := list(_offers(step, archives)):
-            _select_step(run, plan_step(run, step), offers, held, selection)
+            _select_step(run, gate, plan_step(run, step), offers, held, selection)
     if selection.unjoinable and not keep_first:
         raise refusal(
             selection.unjoinable,

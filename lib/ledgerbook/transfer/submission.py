@@ -6,11 +6,18 @@ from pathlib import Path
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, suggest
+from ledgerbook.gate.hiding import as_hidden
+from ledgerbook.gate.products import Product
 from ledgerbook.inputs import kaggle
+from ledgerbook.project.profiles import Profile
+from ledgerbook.project.records import Record
+from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import Folder, OnKaggle, Project, StepSpec
+from ledgerbook.runner.gating import gate_of
 from ledgerbook.transfer.job import SUBMISSION, Submission
 from ledgerbook.transfer.kernel import Kernel, check_names, write_folder
-from ledgerbook.transfer.payload import python_files
+from ledgerbook.transfer.needed import modules_to_predict
+from ledgerbook.transfer.payload import project_files
 
 _INTRODUCTION = f"""Written by `ledgerbook kaggle --submit`. It predicts the competition's test rows
 with the checkpoints in the attached outputs, and writes `{SUBMISSION}`. It needs no internet."""
@@ -77,8 +84,13 @@ def write_submission(
         gpu=gpu,
         internet=False,
     )
-    files = {path.relative_to(project.root).as_posix(): path for path in python_files(project.root)}
-    write_folder(kernel, files, project.root, folder, f"to submit {targets[0]}")
+    plain = Run(project, "submission", Record(profile="", profile_copy=Profile(), overrides={}))
+    steps = [each for each in project.steps.values() if each.study == study]
+    modules = modules_to_predict(plain, steps, predictor)
+    gate = gate_of(plain, Product.SUBMISSION)
+    # With the internet off, the notebook could use no secret.
+    files = project_files(project.root, modules, gate.secrets, as_hidden)
+    write_folder(kernel, files, gate, folder, f"to submit {targets[0]}")
     terminal.say("Once it has ended, enter the VERSION that the push printed:")
     terminal.say(
         f"           kaggle competitions submit {competition} -k {name} -v VERSION -f {SUBMISSION} "

@@ -46,8 +46,9 @@ def test_init_in_a_repository_keeps_it_and_its_files(tmp_path, cli):
     git(tmp_path, "init")
     (tmp_path / "paper").mkdir()
     (tmp_path / "paper/.gitattributes").write_text("*.png binary\n")
-    assert "add to .gitattributes: *.ipynb" in cli(tmp_path, "init", "paper", "--blank")
-    assert (tmp_path / "paper/.gitattributes").read_text() == "*.png binary\n"
+    assert "Added to .gitattributes" in cli(tmp_path, "init", "paper", "--blank")
+    assert (tmp_path / "paper/.gitattributes").read_text().startswith("*.png binary\n* -text\n")
+    assert "jupyternotebook" in git(tmp_path, "check-attr", "diff", "paper/notebooks/a.ipynb")
     assert not (tmp_path / "paper/.git").exists()
 
 

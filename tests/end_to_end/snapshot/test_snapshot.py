@@ -20,7 +20,7 @@ from helpers import (
     without,
 )
 from ledgerbook.files import file_digest, folder_digests
-from ledgerbook.own.sharing import sharing_files
+from ledgerbook.own.ignoring import ignore
 from ledgerbook.project.runs import open_results
 from ledgerbook.project.suite import Project
 from ledgerbook.report.checking.verdicts import verdicts
@@ -69,7 +69,8 @@ def committed(tmp_path_factory):
     (root / "data/rows.csv").write_text("text,label,p\n" + "".join(rows))
     (root / "data/notes/SECRET.txt").write_text("2")
     (root / "notebooks/scaling.py").write_text("FACTOR = 1\n")
-    (root / ".gitignore").write_text(sharing_files()[".gitignore"] + "*.parquet\n")
+    (root / ".gitignore").write_text("*.parquet\n")
+    ignore(root)
     git(root, "init")
     commit_all(root)
     ledgerbook(root, "run", "--set", "scratch=/SECRET/place")

@@ -98,6 +98,24 @@ def test_an_encoding_is_found_however_late_its_first_accent_comes(tmp_path, lang
     assert read(tmp_path, "in.txt", "\n".join(texts).encode(encoding)) == texts
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
+@pytest.mark.parametrize("word", ["naïve", "café", "Zoë", "crème", "£20", "20°C", "São"])
+def test_one_accented_word_is_read_rightly_or_the_candidates_are_named(tmp_path, word, encoding):
+    texts = ["where is my card"] * 20 + [f"my payment to {word} failed"]
+    content = "\n".join(texts).encode(encoding)
+    try:
+        assert read(tmp_path, "in.txt", content) == texts
+    except InputError as error:
+        assert str(error).count(" reads “") > 1
+        assert "--encoding" in str(error)
+    assert read(tmp_path, "in.txt", content, encoding=encoding) == texts
+
+
+def test_a_doubt_shows_each_reading(tmp_path):
+    with pytest.raises(InputError, match="windows-1252 reads “naïve”, windows-1257 reads “naļve”"):
+        read(tmp_path, "in.txt", "my payment to naïve failed".encode("cp1252"))
+
+
 def test_a_given_encoding_is_used_and_a_wrong_one_is_named(tmp_path):
     assert read(tmp_path, "in.txt", "Þú".encode("cp861"), encoding="cp861") == ["Þú"]
     with pytest.raises(InputError, match="cannot be read as 'latin-99'"):

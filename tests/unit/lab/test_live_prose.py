@@ -9,6 +9,7 @@ from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
 from helpers import REPOSITORY, copy_project, toy_project
+from ledgerbook.gate.products import Gate
 from ledgerbook.lab.answers import answer
 from ledgerbook.lab.completion import completions
 from ledgerbook.lab.prose import with_values
@@ -31,7 +32,7 @@ def results(tmp_path_factory):
         "toy.kl": Entry(value=0.2, text="0.200", description="KL", step="toy.a", interval=bounds),
         "toy.name": Entry(value=AWKWARD, text=AWKWARD, description=AWKWARD, step="toy.a"),
     }
-    return Results(open_run(Project(root)), {}, ledger)
+    return Results(open_run(Project(root)), {}, ledger, Gate(root))
 
 
 def drawn(text, results):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError
-from ledgerbook.inputs.tabular.lines import guess_encoding, read_lines
+from ledgerbook.inputs.tabular.lines import find_encoding, read_lines
 from ledgerbook.inputs.tabular.packed import read_parquet, read_workbook
 from ledgerbook.inputs.tabular.plain import read_delimited, read_json, sniff
 from ledgerbook.inputs.tabular.table import Table, Wanted
@@ -38,15 +38,15 @@ def _binary(name: str) -> Iterator[io.BufferedReader]:
 
 
 def encoding_of(path: Path, given: str | None) -> str | None:
-    """The given one, or a guess. A file that is not text has none."""
+    """The given one, or chardet's. A file that is not text has none."""
     if path.suffix.lower() in (*_PARQUET, *_WORKBOOK):
         return None
     with _binary(str(path)) as binary:
-        return given or guess_encoding(binary)
+        return given or find_encoding(binary, str(path))
 
 
 def _lines(binary: io.BufferedReader, where: str, given: str | None) -> Iterator[str]:
-    encoding = given or guess_encoding(binary)
+    encoding = given or find_encoding(binary, where)
     if not given and not encoding.startswith("utf"):
         terminal.warn(f"{where} is read as {encoding}. If that garbles it, give --encoding.")
     try:

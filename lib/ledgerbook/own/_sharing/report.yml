@@ -1,7 +1,7 @@
 # Renders and checks each snapshot in results/. It needs no data, and trains nothing.
 #
-# Publishing is off, since a report can show private texts, and a Pages site may be public even if
-# its repository is not. To turn it on, choose "GitHub Actions" under Settings > Pages, and set the
+# Publishing is off, since a Pages site may be public even if its repository is not.
+# To turn it on, choose "GitHub Actions" under Settings > Pages, and set the
 # repository variable PUBLISH_RUN to the name of the run.
 name: Report
 
@@ -19,10 +19,11 @@ jobs:
     outputs:
       publishes: ${{ steps.site.outcome == 'success' }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+          lfs: true
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install
@@ -53,7 +54,7 @@ jobs:
         run: |
           mkdir _site
           cp "report/_output/$PUBLISH_RUN/report.html" _site/index.html
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         if: steps.site.outcome == 'success'
 
   publish:
@@ -68,5 +69,5 @@ jobs:
       name: github-pages
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
-      - uses: actions/deploy-pages@v4
+      - uses: actions/deploy-pages@v5
         id: deployment

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ledgerbook.gate.folders import without_paths
 from ledgerbook.markdown import attribute, fenced
 from ledgerbook.project.fingerprints import code_digest
 from ledgerbook.project.notebooks import Cell
-from ledgerbook.project.parameters import without_paths
 from ledgerbook.report.cells.floats import attributes
 from ledgerbook.report.cells.options import OF_CODE, Options
 from ledgerbook.report.document import Document

@@ -7,13 +7,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ledgerbook.gate.folders import without_home, without_paths
+from ledgerbook.gate.outputs import joined_streams
 from ledgerbook.project.notebooks import ROWS, Cell
-from ledgerbook.project.parameters import without_paths
 from ledgerbook.report.cells import charts
 from ledgerbook.report.cells.echoes import is_echo
 from ledgerbook.report.cells.fragments import Fragment, fragment
 from ledgerbook.report.cells.options import Options
-from ledgerbook.report.cells.printed import joined_streams, printed
+from ledgerbook.report.cells.printed import printed
 from ledgerbook.report.cells.shown import (
     WITHHELD,
     Shown,
@@ -25,7 +26,6 @@ from ledgerbook.report.cells.shown import (
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Output, raw, shielded
 from ledgerbook.report.plain_tables import PlainTable
-from ledgerbook.report.privacy import without_home
 from ledgerbook.report.prose.pictures import Pictures, picture_in
 from ledgerbook.runner.results import Result
 from ledgerbook.store.progress import ASIDE
@@ -205,13 +205,20 @@ class Outputs:
         elif not is_echo(output, self.cell, self.options, self.result, self.document.results):
             yield from self._printed(text)
 
+    def _why_lacking(self) -> str:
+        run = self.document.results.run
+        if run.snapshot:
+            return (
+                "the snapshot lacks an output that the report did not show when it was taken. "
+                "Take a new one where the run is."
+            )
+        again = run.command(f"run {self.result.plan.step.name} --force")
+        return f"its archive lacks an output that was hidden when it was packed. Use {again}."
+
     def _one(self, output: Output) -> Iterator[Shown]:
         if option := output.get("metadata", {}).get(WITHHELD):
             if is_asked_for(option, self.options):
-                raise ValueError(
-                    "the snapshot lacks an output that the report did not show when it was taken. "
-                    "Take a new one where the run is."
-                )
+                raise ValueError(self._why_lacking())
         elif output["output_type"] == "error":
             if not (self.options.get("error") or self.cell.may_fail):
                 self._fault("it shows an error. Mend it, or `#| error: true`.")

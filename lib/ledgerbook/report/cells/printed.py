@@ -1,10 +1,6 @@
 """What a cell printed, as a terminal would leave it. Only the middle of a long text is cut."""
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import groupby
-
-from ledgerbook.report.parts import Output
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
@@ -13,16 +9,6 @@ _MOST_CHARACTERS = 20_000
 # Of each end.
 _KEPT_LINES = 40
 _KEPT_CHARACTERS = 4_000
-
-
-def joined_streams(outputs: Sequence[Output]) -> Iterator[Output]:
-    """A kernel sends one stream in pieces, which may end in the middle of a line."""
-    for name, group in groupby(outputs, key=lambda output: output.get("name")):
-        if name:
-            text = "".join(piece for output in group for piece in output["text"])
-            yield {"output_type": "stream", "name": name, "text": text}
-        else:
-            yield from group
 
 
 def _overwritten(line: str) -> str:

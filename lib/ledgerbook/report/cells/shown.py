@@ -65,6 +65,16 @@ def _table_as_shown(output: Output, options: Options) -> list[Output]:
     return [kept | {"metadata": metadata}, withheld("label")]
 
 
+def without_unused_versions(output: Output) -> Output:
+    data = output.get("data", {})
+    if not any(map(_SHOWABLE.fullmatch, data)):
+        return output
+    used = {
+        kind: x for kind, x in data.items() if kind == "text/plain" or _SHOWABLE.fullmatch(kind)
+    }
+    return output | {"data": used}
+
+
 def as_shown(output: Output, shown: Sequence[Shown], options: Options) -> list[Output]:
     """Outputs that make the same report, and hold no more."""
     kind = output["output_type"]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from ledgerbook import terminal
 from ledgerbook.errors import LedgerbookError, first_few, listing
@@ -11,6 +12,7 @@ from ledgerbook.report.checking.entries import ledger_faults
 from ledgerbook.report.checking.naming import could_be_scored
 from ledgerbook.report.checking.table_cells import count_table_cells
 from ledgerbook.report.checking.verdicts import Verdict, verdicts
+from ledgerbook.report.quarto_project import PLACEHOLDERS, read_settings
 from ledgerbook.report.rendered import FORMATS, USUAL, read_rendered, render_command, report_path
 from ledgerbook.report.stitch import Stitched, stitch
 from ledgerbook.runner.accepting import UNOBSERVED
@@ -23,7 +25,7 @@ def _step_problems(results: Results) -> Iterator[str]:
     if run.snapshot:
         fix = f"Where the run is, use {run.command('run')} and {run.command('snapshot')}."
     for name, result in results.steps.items():
-        # A step that cannot run here stays marked stale, which only a release refuses.
+        # One that cannot run here may stay, marked stale, as long as the text does not quote it.
         if result.plan.why_stale and not result.plan.missing_requirement:
             yield f"{name} is stale: {'; '.join(result.plan.why_stale)}. {fix}"
     for name in run.project.steps:
@@ -31,8 +33,32 @@ def _step_problems(results: Results) -> Iterator[str]:
             yield f"{name} failed when it last ran. Mend it, and use {run.command('run')}."
 
 
+def _stale_quotations(stitched: Stitched) -> Iterator[str]:
+    results, document = stitched.results, stitched.document
+    causes = [x.plan for x in results.steps.values() if x.plan.missing_requirement]
+    sentences = [*document.sentences, *(claim.sentence for claim in document.claims)]
+    places = {key: x.where for x in reversed(sentences) for key in x.keys if key in results.ledger}
+    stale = [key for key in reversed(places) if "stale" in results.ledger[key].status]
+    if stale:
+        yield f"The text quotes the stale {first_few(f'{k} (in {places[k]})' for k in stale)}."
+        for plan in (plan for plan in causes if plan.why_stale):
+            accept = results.run.command(f"accept {plan.step.name} --why TEXT")
+            yield (
+                f"{plan.step.name} is stale ({'; '.join(plan.why_stale)}), and cannot run here. "
+                f"{plan.missing_requirement} Or undo the change, or use {accept}."
+            )
+
+
+def _template_problems(root: Path) -> Iterator[str]:
+    settings = read_settings(root)
+    for field in ("title", "author"):
+        if left := [words for words in PLACEHOLDERS if words in str(settings.get(field, ""))]:
+            yield f"_quarto.yml still has the template's {field}, “{left[0]}”. Write your own."
+
+
 def _release_problems(results: Results) -> Iterator[str]:
     run = results.run
+    yield from _template_problems(run.project.root)
     for study in results.studies():
         if missing := results.missing(study):
             yield f"{study} lacks {', '.join(missing)}. Use {run.command('run')}."
@@ -66,7 +92,7 @@ def _file_problems(stitched: Stitched, suffix: str, release: bool) -> Iterator[s
         yield from record.faults.get(path.name, ())
         yield from record.font_gaps.get(path.name, ()) if release else ()
         if not (is_untouched := record.is_untouched(path)):
-            yield f"{path.name} was changed after it was rendered. {fix}"
+            yield f"{path.name} was changed after it was rendered. {fix} That keeps your version."
         # These very bytes passed their audit when they were rendered.
         if release or not is_untouched:
             yield from audit(path, stitched)
@@ -78,7 +104,7 @@ def _file_problems(stitched: Stitched, suffix: str, release: bool) -> Iterator[s
 def _export_problems(stitched: Stitched) -> Iterator[str]:
     run = stitched.results.run
     exports = {name: text.encode() for name, text in stitched.exports.items()}
-    for name, content in (exports | stitched.figures.as_drawn()).items():
+    for name, content in (exports | stitched.figures.as_drawn).items():
         path = run.output_folder / name
         if not path.is_file() or path.read_bytes() != content:
             yield f"{name} is missing or differs from the results. Use {run.command('render')}."
@@ -136,7 +162,7 @@ def _sources(stitched: Stitched) -> dict[str, Stitched]:
     }
 
 
-def check_run(run: Run, release: bool = False) -> None:
+def check_run(run: Run, release: bool = False) -> Results:
     results = read_results(run)
     stitched = stitch(results)
     sources = _sources(stitched)
@@ -145,6 +171,7 @@ def check_run(run: Run, release: bool = False) -> None:
     found = verdicts(results, afresh=release)
     problems = [
         *_step_problems(results),
+        *_stale_quotations(stitched),
         *ledger_faults(results),
         *(fault for verdict in found for fault in verdict.faults),
         *stitched.document.faults,
@@ -166,3 +193,4 @@ def check_run(run: Run, release: bool = False) -> None:
             f"{first_few(unscored)}. Use step.score."
         )
     terminal.say(listing("Check passed:", list(_summary(stitched, found, suffixes))))
+    return results

@@ -1,5 +1,6 @@
 """What recomputing each step's scores found. It is kept, so an edit to prose repeats none of it."""
 
+import os
 from pathlib import Path
 
 from pydantic import BaseModel, Field, RootModel, ValidationError
@@ -42,6 +43,6 @@ def verdicts(results: Results, afresh: bool) -> list[Verdict]:
             kept[key] = examine(results, step)
         found[key] = kept[key]
     sound = {key: verdict for key, verdict in found.items() if not verdict.faults}
-    if path.parent.is_dir() and sound != _read(path):
+    if os.access(path.parent, os.W_OK) and sound != _read(path):
         write_record(path, _Kept(sound))
     return list(found.values())

@@ -4,8 +4,8 @@ import re
 from typing import Any, NamedTuple
 
 from ledgerbook.errors import suggest
+from ledgerbook.gate.folders import without_paths
 from ledgerbook.project.ledger import format_value
-from ledgerbook.project.parameters import without_paths
 from ledgerbook.report.prose.conditions import look_up
 from ledgerbook.runner.results import Results
 
@@ -39,7 +39,7 @@ def _parameter(name: str, style: str | None, results: Results, here: str) -> str
     steps = results.run.project.steps
     if step not in steps:
         raise ValueError(f"{name} is not STUDY.STEP.PARAMETER. {suggest(step, steps)}")
-    values = results.run.parameters(steps[step])
+    values = results.gate.secrets.hide_parameters(results.run.parameters(steps[step]))
     if step in results.steps:
         values |= results.steps[step].manifest.recipe.parameters
     if parameter not in values:
