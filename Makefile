@@ -36,7 +36,7 @@ seal: .venv/.installed
 	$(BIN)/python -m ledgerbook.project.library
 
 bench: .venv/.installed
-	@status=0; for study in $(or $(ARGS),intents hms strong topics scaling report steps observing); do \
+	@status=0; for study in $(or $(ARGS),intents hms strong topics scaling report steps observing intervals comparisons); do \
 		PYTHONPATH=tests $(BIN)/python -m benchmarks.$$study || status=1; \
 	done; exit $$status
 

@@ -397,6 +397,7 @@ class Step:
             low, high = (float(plain_value(x, key)) for x in (interval.low, interval.high))
             text = format_interval(low, high, style)
             entry.interval = Bounds(low=low, high=high, text=text, method=interval.method)
+            entry.interval.overlap = getattr(interval, "overlap", None)
         if companion:
             if not (other := self._entries.get(companion)):
                 raise InputError(f"Record {companion} in this step before {key}, which needs it.")
@@ -441,7 +442,7 @@ class Step:
         value = metrics.compute(metric, ours, minus=theirs, **arguments)
         recorded = derivations.recorded_metric(metric, arguments, ours[0])
         is_mean = isinstance(predictions, Sequence)
-        description = f"{metrics.title(metric, **arguments)} of {of}"
+        description = f"{metrics.title_for(metric, arguments, ours[0])} of {of}"
         if is_mean:
             description += ", as a mean"
         self.record(
@@ -466,6 +467,33 @@ class Step:
         self._write_scratch()
         return value
 
+    def deviation(
+        self,
+        key: str,
+        predictions: "Sequence[Scored]",
+        metric: "Named",
+        of: str,
+        *,
+        style: str | None = None,
+        **arguments: Any,
+    ) -> float:
+        """Record the metric's standard deviation over several sets, as `score` records its mean.
+
+        >>> step.deviation("digits.test.accuracy.sd", by_seed, "accuracy", "the network")
+        """
+        from ledgerbook.evaluation import metrics
+
+        value = metrics.standard_deviation(metric, predictions, **arguments)
+        title = metrics.title_for(metric, arguments, predictions[0])
+        description = f"{title} of {of}, as a standard deviation"
+        self.record(key, value, description, style, split=predictions[0].split, n=len(predictions))
+        entry = self._entries[key]
+        entry.metric = derivations.recorded_metric(metric, arguments, predictions[0])
+        entry.averaged = [derivations.evidence(each, metric, self.output) for each in predictions]
+        entry.is_deviation = True
+        self._write_scratch()
+        return value
+
     def arms(self, sweep: str | Sequence[str]) -> "pd.DataFrame":
         """Return a row for each arm of a sweep, or for each of several steps, by its name.
 
@@ -481,30 +509,43 @@ class Step:
     def compare(
         self,
         sweep: str | Sequence[str],
-        score: str,
+        score: str | Sequence[str],
         *,
+        over: str | Sequence[str] = (),
         baseline: str | None = None,
+        better: Mapping[str, str] | None = None,
         n_resamples: int = 2000,
         seed: int = 0,
         style: str | None = None,
     ) -> "pd.DataFrame":
-        """Return the table of the arms' scores, and of each one's difference from a baseline.
+        """Return the table that compares the arms, and record all that it shows.
 
-        The intervals come from one set of resamples, by group if the predictions have groups. Each
-        score is recorded as STEP.ARM.SCORE, with `.difference` and `.verdict` under it.
+        With `over` or a list of scores, it has each setting's mean ± SD, the best in bold, and a
+        mark on those that cannot be told from it. Otherwise it has each arm's difference from a
+        baseline. Each score is recorded as STEP.SETTING.SCORE; see docs/library.md.
 
         Args:
-            sweep: A sweep, or several steps.
-            score: What each arm scored, under a key of its own name and this.
-            baseline: The name of an arm. By default, the first.
+            sweep: A sweep, or several sweeps and steps.
+            score: What each arm scored, under a key of its own name and this; or several.
+            over: Arms that differ only in this parameter, such as "seed", repeat one setting.
+            baseline: The name of a setting. By default, the first.
+            better: "higher" or "lower" by score, for a metric whose direction is not known.
             n_resamples: Of the bootstrap, whose draws `seed` decides.
             style: As for `record`.
 
-        >>> table(step.compare("digits.network", "accuracy"))
+        >>> table(step.compare("digits.network", ["accuracy", "macro_f1"], over="seed"))
         """
-        from ledgerbook.evaluation.sweeps import comparison_frame
+        from ledgerbook.evaluation.ranking import Request, comparison_frame
 
-        return comparison_frame(self, sweep, score, baseline, n_resamples, seed, style)
+        request = Request(
+            over=[over] if isinstance(over, str) else over or (),
+            baseline=baseline,
+            better=better or {},
+            n_resamples=n_resamples,
+            seed=seed,
+            style=style,
+        )
+        return comparison_frame(self, sweep, score, request)
 
     def inherited_status(self) -> list[str]:
         """Return the marks, such as "reduced", that this step takes over from those it needs."""

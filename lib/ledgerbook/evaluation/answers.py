@@ -16,9 +16,10 @@ OF_ANSWERS = {
     "balanced_accuracy",
     "kappa",
     "matthews",
+    "hamming_loss",
     *(
         f"{average}{name}"
-        for average in ("", "macro_", "weighted_")
+        for average in ("", "macro_", "weighted_", "micro_")
         for name in ("precision", "recall", "f1")
     ),
 }
@@ -39,6 +40,7 @@ def is_enough(predictions: object, metric: object) -> bool:
         isinstance(predictions, Predictions)
         and metric in [*OF_ANSWERS, *OF_CONFIDENCE]
         and predictions.targets is None
+        and not (predictions.is_hard or predictions.is_multilabel)
         and predictions.n_classes > _MOST_CLASSES
         and predictions.probabilities.size > _MOST_PROBABILITIES
     )
@@ -61,4 +63,4 @@ def load_answers(path: Path) -> Predictions:
     probabilities[np.arange(len(rest)), table["answer"].to_numpy()] = confidence
     groups = table["group"].to_numpy() if "group" in table.column_names else None
     rows = table["row_id"].to_pylist(), table["label"].to_numpy()
-    return Predictions(about["split"], *rows, probabilities, names, groups=groups)
+    return Predictions(about["split"], *rows, probabilities, names, groups=groups, by_position=True)

@@ -1,21 +1,25 @@
-"""A bootstrap interval for any metric, by scoring each resample."""
+"""A bootstrap interval for any metric: of one set of predictions, or of a mean over seeds."""
 
-import contextlib
-import math
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ledgerbook.arrays import Floats, Integers
+from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError
+from ledgerbook.evaluation.answers import OF_ANSWERS
 from ledgerbook.evaluation.estimates import Scored, taken, true_values
-from ledgerbook.evaluation.intervals import Interval, drawn_interval
-from ledgerbook.evaluation.metrics import Named, as_list, scorer
-from ledgerbook.evaluation.resamples import Drawn, by_group, row_draws
+from ledgerbook.evaluation.intervals import Interval, Traced, drawn_interval
+from ledgerbook.evaluation.metrics import Named, as_list, rescorer, scorer
+from ledgerbook.evaluation.predictions import Predictions
+from ledgerbook.evaluation.resamples import Drawn, blocks, by_group
+from ledgerbook.evaluation.spread import Repeats, Spread
 
 __all__ = ["bootstrap_interval"]
+
+# From this many rows on, it pays to draw only how many of each kind a resample has.
+_MANY_ROWS = 20_000
+_ROWS_A_KIND = 10
 
 
 def _require_paired(sets: Sequence[Scored]) -> None:
@@ -29,45 +33,66 @@ def _require_paired(sets: Sequence[Scored]) -> None:
         if not is_same:
             raise InputError(
                 "A paired bootstrap needs predictions for the same rows, in the same order, with "
-                f"the same groups. These have {len(first)} and {len(other)} rows. Score each "
-                "model on one split."
+                f"the same labels, classes and groups. These have {len(first)} and {len(other)} "
+                "rows. Score each model on one split."
             )
 
 
-def _resamples(scored: Scored, drawn: Drawn) -> Iterator[Scored]:
-    for rows in row_draws(len(scored), drawn):
-        resample = taken(scored, rows)
-        if scored.groups is not None:
-            # A group that is drawn twice is two groups. The copies of a row follow each other.
-            copy = np.arange(len(rows)) - np.searchsorted(rows, rows)
-            groups: Integers = np.asarray(drawn.clusters)[rows] + copy * len(scored)
-            object.__setattr__(resample, "groups", groups)
-        yield resample
+def _kinds_of_row(sets: Sequence[Scored]) -> Integers | None:
+    """Give one number to the rows that have the same label, and the same answer in each set."""
+    kinds = np.zeros(len(sets[0]), np.int64)
+    for each in sets:
+        if not isinstance(each, Predictions) or each.is_multilabel:
+            return None
+        for column in (each.labels, each.predicted):
+            kinds = np.unique(kinds * each.n_classes + column, return_inverse=True)[1]
+    return kinds if kinds.max() < len(kinds) / _ROWS_A_KIND else None
 
 
-def _or_undefined(score: Callable[[Scored], float], resample: Scored) -> float:
-    with contextlib.suppress(ValueError, ZeroDivisionError):
-        if math.isfinite(value := score(resample)):
-            return value
-    return math.nan
-
-
-def draws_for(sets: Sequence[Scored], n_resamples: int, seed: int) -> Drawn:
+def draws_for(metric: Named, sets: Sequence[Scored], n_resamples: int, seed: int) -> Drawn:
     _require_paired(sets)
+    groups = sets[0].groups
     if n_resamples < 2:
         raise InputError(f"An interval cannot come from {n_resamples} resamples. Give 2,000 or so.")
-    if sets[0].groups is not None and len(np.unique(sets[0].groups)) < 2:
+    if groups is not None and len(np.unique(groups)) < 2:
         raise InputError("All the rows are in one group, so every resample is the same. Give more.")
-    return by_group(sets[0].groups, n_resamples, seed)
+    may_merge = groups is None and len(sets[0]) >= _MANY_ROWS and metric in list(OF_ANSWERS)
+    if may_merge and (kinds := _kinds_of_row(sets)) is not None:
+        return Drawn(n_resamples, seed, clusters=kinds, are_alike=True)
+    return by_group(groups, n_resamples, seed)
 
 
-def resampled(score: Callable[[Scored], float], sets: Sequence[Scored], drawn: Drawn) -> Floats:
-    """The mean score of the sets in each resample, or NaN where it is undefined."""
-    for each in sets:
-        score(each)  # An error on the whole sample is no accident of a resample.
-    with warnings.catch_warnings(action="ignore"):
-        values = [[_or_undefined(score, x) for x in _resamples(each, drawn)] for each in sets]
-    return np.asarray(np.mean(values, axis=0))
+def repeats_of(
+    metric: Named, arguments: Mapping[str, Any], sides: Sequence[Sequence[Scored]], drawn: Drawn
+) -> list[Repeats]:
+    """Score each set of each side on all its rows, and in the same resamples as every other."""
+    sets = [each for side in sides for each in side]
+    n_rows = len(sets[0])
+    # An error on the whole sample is no accident of a resample.
+    scores = np.array(list(map(scorer(metric, dict(arguments)), sets)))
+    if drawn.are_alike:
+        firsts = np.unique(np.asarray(drawn.clusters), return_index=True)[1]
+        sets = [taken(each, firsts) for each in sets]
+    rescorers = [rescorer(metric, dict(arguments), each) for each in sets]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = np.hstack([[f(block) for f in rescorers] for block in blocks(n_rows, drawn)])
+    values[~np.isfinite(values)] = np.nan
+    ends = np.cumsum([len(side) for side in sides])[:-1]
+    return list(map(Repeats, np.split(scores, ends), np.split(values, ends)))
+
+
+def interval_of(ours: Repeats, theirs: Repeats | None, drawn: Drawn, n_rows: int) -> Traced:
+    """Return the 95% interval of a side's mean, less that of another if there is one."""
+    values = ours.in_resamples - (theirs.in_resamples if theirs else 0)
+    method = "paired bootstrap" if theirs else "bootstrap"
+    sides = [ours, theirs] if theirs else [ours]
+    if all(len(side.scores) == 1 for side in sides) or np.isfinite(values).sum() < 2:
+        return drawn_interval(values, drawn, method)
+    centre = ours.mean - (theirs.mean if theirs else 0)
+    spread = Spread.of(sides, 0, 1 if theirs else None, drawn.n_units(n_rows))
+    margin = float(spread.margin(0.05))
+    ends = (0.0, 0.0) if abs(centre) + margin < 1e-12 else (centre - margin, centre + margin)
+    return drawn_interval(values, drawn._replace(with_seeds=True), f"seeds and {method}", ends)
 
 
 def bootstrap_interval(
@@ -79,20 +104,17 @@ def bootstrap_interval(
     seed: int = 0,
     **arguments: Any,
 ) -> Interval:
-    """Return the 95% percentile interval of what `compute` gives for the same arguments.
+    """Return the 95% interval of what `compute` gives for the same arguments.
 
     With `minus`, both sides are scored on the same resamples. If the predictions have `groups`,
-    whole groups are drawn. Resamples in which the metric is undefined are left out, and the
-    interval's method counts them.
+    whole groups are drawn. Given several sets of predictions, as over seeds, the interval covers
+    the variation between them too. Resamples in which the metric is undefined are left out, and
+    the interval's method counts them.
 
     >>> interval = bootstrap_interval("rmse", forest, minus=linear)
     >>> step.score("homes.gain", forest, "rmse", "the forest", minus=linear, interval=interval)
     """
-    ours = as_list(predictions)
-    theirs = as_list(minus)
-    drawn = draws_for([*ours, *theirs], n_resamples, seed)
-    score = scorer(metric, arguments)
-    values = resampled(score, ours, drawn)
-    if theirs:
-        return drawn_interval(values - resampled(score, theirs, drawn), drawn, "paired bootstrap")
-    return drawn_interval(values, drawn, "bootstrap")
+    sides = list(filter(None, [as_list(predictions), as_list(minus)]))
+    drawn = draws_for(metric, [each for side in sides for each in side], n_resamples, seed)
+    ours, *theirs = repeats_of(metric, arguments, sides, drawn)
+    return interval_of(ours, next(iter(theirs), None), drawn, len(sides[0][0]))

@@ -32,16 +32,20 @@ def fit_temperature(logits: Floats, labels: Integers) -> float:
     return float(np.exp(best.x))
 
 
+def bin_of(predictions: Predictions, bins: int, closed: Side) -> Integers:
+    if bins < 1 or closed not in ("left", "right"):
+        raise ValueError('Give at least one bin, and closed="left" or closed="right".')
+    # Dividing gives 0.3 exactly where linspace gives 0.30000000000000004.
+    return np.digitize(predictions.confidence, np.arange(1, bins) / bins, right=closed == "right")
+
+
 def reliability(predictions: Predictions, bins: int, closed: Side) -> pd.DataFrame:
     """For each equal-width bin: its edges, share of rows, mean confidence and accuracy.
 
     A confidence on an edge goes to the bin that is `closed` there. Empty bins keep their row.
     """
-    if bins < 1 or closed not in ("left", "right"):
-        raise ValueError('Give at least one bin, and closed="left" or closed="right".')
-    # Dividing gives 0.3 exactly where linspace gives 0.30000000000000004.
+    places = bin_of(predictions, bins, closed)
     edges = np.arange(bins + 1) / bins
-    places = np.digitize(predictions.confidence, edges[1:-1], right=closed == "right")
     rows = pd.DataFrame({"confidence": predictions.confidence, "accuracy": predictions.right})
     share = np.bincount(places, minlength=bins) / len(places)
     frame = pd.DataFrame({"low": edges[:-1], "high": edges[1:], "share": share})

@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from ledgerbook.arrays import Integers
+from ledgerbook.errors import InputError
 from ledgerbook.evaluation.intervals import bootstrap, percentile_interval, wilson_interval
+from ledgerbook.evaluation.labelling import Position
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
 
@@ -12,6 +14,8 @@ __all__ = ["class_scores", "confusion_shares", "confusions"]
 
 
 def _matrix(predictions: Predictions) -> Integers:
+    if predictions.is_multilabel:
+        raise InputError("A confusion matrix needs one label a row. Use class_scores.")
     k = predictions.n_classes
     return np.bincount(predictions.labels * k + predictions.predicted, minlength=k * k).reshape(
         k, k
@@ -27,11 +31,12 @@ def class_scores(
     of each row, both intervals come from resampling whole groups.
     """
     counts = predictions.counts
-    resampled = bootstrap(predictions, n_resamples, seed, stratified=True, groups=groups)
+    resampled = bootstrap(predictions, n_resamples, seed, not predictions.is_multilabel, groups)
     recall = resampled.recall()
     f1 = resampled.f1()
     rows = []
-    for label, support in enumerate(counts.support):
+    for place, support in enumerate(counts.support):
+        label = Position(place)
         of_recall = of_f1 = None
         if support:
             of_recall = wilson_interval(counts.right[label], support)

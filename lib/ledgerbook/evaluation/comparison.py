@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError
-from ledgerbook.evaluation.bootstrapping import draws_for, resampled
+from ledgerbook.evaluation.bootstrapping import draws_for, interval_of, repeats_of
 from ledgerbook.evaluation.estimates import Scored, taken
-from ledgerbook.evaluation.intervals import Interval, drawn_interval
-from ledgerbook.evaluation.metrics import scorer
+from ledgerbook.evaluation.intervals import Interval, Traced
+from ledgerbook.evaluation.labelling import Position
+from ledgerbook.evaluation.spread import holm_directions
+from ledgerbook.evaluation.summaries import Standing
 from ledgerbook.project.ledger import Metric
+from ledgerbook.project.own_metrics import is_own
 
 
 @dataclass(frozen=True)
@@ -48,24 +52,81 @@ def _common_rows(arms: Sequence[Arm]) -> list[str]:
 
 
 def _in_order(scored: Scored, row_ids: Sequence[str]) -> Scored:
+    if list(scored.row_ids) == row_ids:
+        return scored
     places = {row: at for at, row in enumerate(scored.row_ids)}
     return taken(scored, np.array([places[row] for row in row_ids]))
 
 
+def arguments_of(metric: Metric) -> dict[str, Any]:
+    """The ledger has the place of a class, and not its name."""
+    given = metric.arguments
+    is_placed = "label" in given and not is_own(metric.name)
+    return given | {"label": Position(given["label"])} if is_placed else given
+
+
+class Comparison:
+    """The arms' scores on the rows that all of them have, and in one set of resamples."""
+
+    def __init__(self, arms: Sequence[Arm], n_resamples: int, seed: int) -> None:
+        for arm in arms:
+            if arm.metric != arms[0].metric:
+                raise InputError(
+                    f"{arms[0].name} and {arm.name} used different metrics. Use one for all."
+                )
+        row_ids = _common_rows(arms)
+        self.metric, self.arguments = arms[0].metric.name, arguments_of(arms[0].metric)
+        self.sets = {arm.name: [_in_order(x, row_ids) for x in arm.predictions] for arm in arms}
+        every = [each for own in self.sets.values() for each in own]
+        self.drawn = draws_for(self.metric, every, n_resamples, seed)
+        sides = repeats_of(self.metric, self.arguments, list(self.sets.values()), self.drawn)
+        self.repeats = dict(zip(self.sets, sides, strict=True))
+        self.n_rows = len(row_ids)
+
+    def interval(self, name: str, minus: str | None = None) -> Traced:
+        theirs = None if minus is None else self.repeats[minus]
+        return interval_of(self.repeats[name], theirs, self.drawn, self.n_rows)
+
+    def _directions(self, first: Any, second: Any) -> Integers:
+        """Return the sign of each pair's difference that survives Holm's correction, or 0."""
+        names = list(self.repeats)
+        if len(first) == 1:  # With nothing to correct for, the interval decides.
+            low, high, _ = self.interval(names[first[0]], names[second[0]])
+            return np.array([(low > 0) - (high < 0)])
+        sides = list(self.repeats.values())
+        return holm_directions(sides, first, second, self.drawn.n_units(self.n_rows))
+
+    def against(self, baseline: str) -> dict[str, Traced]:
+        """Return the interval of each other arm's difference, with its corrected direction."""
+        names = list(self.repeats)
+        others = [at for at, name in enumerate(names) if name != baseline]
+        if not others:
+            return {}
+        directions = self._directions(others, [names.index(baseline)] * len(others))
+        paired = {names[at]: self.interval(names[at], baseline) for at in others}
+        for interval, direction in zip(paired.values(), directions, strict=True):
+            interval.direction = int(direction)
+        return paired
+
+    def by_arm(self, baseline: str) -> dict[str, Compared]:
+        paired = self.against(baseline)
+        return {k: Compared(own, self.interval(k), paired.get(k)) for k, own in self.sets.items()}
+
+    def standings(self, better: int) -> dict[str, Standing]:
+        """Say how each arm stands to the best. The data pick that, so all pairs are tested."""
+        names = list(self.repeats)
+        means = better * np.array([each.mean for each in self.repeats.values()])
+        first, second = np.triu_indices(len(names), 1)
+        differs = np.zeros((len(names), len(names)), bool)
+        if len(first):
+            differs[first, second] = differs[second, first] = self._directions(first, second) != 0
+        is_best = np.isclose(means, means.max(), rtol=1e-12, atol=0)
+        is_worse = differs[is_best].any(axis=0)
+        return {
+            name: Standing.BEST if best else Standing.WORSE if worse else Standing.TIED
+            for name, best, worse in zip(names, is_best, is_worse, strict=True)
+        }
+
+
 def compare(arms: Sequence[Arm], baseline: str, n_resamples: int, seed: int) -> dict[str, Compared]:
-    for arm in arms:
-        if arm.metric != arms[0].metric:
-            raise InputError(
-                f"{arms[0].name} and {arm.name} scored it by different metrics. Use one for all."
-            )
-    row_ids = _common_rows(arms)
-    sets = {arm.name: [_in_order(each, row_ids) for each in arm.predictions] for arm in arms}
-    drawn = draws_for([each for own in sets.values() for each in own], n_resamples, seed)
-    score = scorer(arms[0].metric.name, arms[0].metric.arguments)
-    values = {name: resampled(score, own, drawn) for name, own in sets.items()}
-    compared = {}
-    for name, own in sets.items():
-        paired = drawn_interval(values[name] - values[baseline], drawn, "paired bootstrap")
-        interval = drawn_interval(values[name], drawn, "bootstrap")
-        compared[name] = Compared(own, interval, None if name == baseline else paired)
-    return compared
+    return Comparison(arms, n_resamples, seed).by_arm(baseline)

@@ -5,7 +5,7 @@ scoring or a bootstrap can afford.
 """
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +20,7 @@ def _array(values: ArrayLike) -> Floats:
     return np.asanyarray(values, float)
 
 
-def _ratio(numerator: Integers, denominator: Integers) -> Floats:
+def _ratio(numerator: Any, denominator: Any) -> Floats:
     return _array(numerator / np.where(denominator > 0, denominator, 1))
 
 
@@ -51,6 +51,30 @@ class Counts:
 
     def accuracy(self) -> Floats:
         return _ratio(self.right.sum(axis=-1), self.support.sum(axis=-1))
+
+    def pooled(self) -> "Counts":
+        """Return the counts of all the classes as one, from which micro averages come."""
+        return Counts(*(x.sum(axis=-1, keepdims=True) for x in vars(self).values()))
+
+    def by_support(self, by_class: Floats) -> Floats:
+        return _ratio((by_class * self.support).sum(axis=-1), self.support.sum(axis=-1))
+
+    def _beyond_chance(self) -> tuple[Floats, Floats, Floats]:
+        """Return the agreement beyond chance, the most there could be, and the rows squared."""
+        n = _array(self.support.sum(axis=-1))
+        chance = (_array(self.support) * self.predicted).sum(axis=-1)
+        return self.right.sum(axis=-1) * n - chance, n * n - chance, n * n
+
+    def kappa(self) -> Floats:
+        gained, most, _ = self._beyond_chance()
+        return _array(gained / np.where(most > 0, most, np.nan))
+
+    def matthews(self) -> Floats:
+        gained, _, square = self._beyond_chance()
+        first, second = (
+            square - np.square(_array(x)).sum(-1) for x in (self.support, self.predicted)
+        )
+        return _ratio(gained, np.sqrt(first * second))
 
     def macro_f1(self) -> Floats:
         """The mean over all classes, so a class that is absent counts as 0."""

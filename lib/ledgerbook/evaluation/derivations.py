@@ -92,7 +92,11 @@ def draws_of(interval: "Interval", output: Callable[[str], Path]) -> Draws | Non
     if (drawn := getattr(interval, "drawn", None)) is None:
         return None
     draws = Draws(
-        n_resamples=int(drawn.n_resamples), seed=int(drawn.seed), stratified=bool(drawn.stratified)
+        n_resamples=int(drawn.n_resamples),
+        seed=int(drawn.seed),
+        stratified=bool(drawn.stratified),
+        are_alike=drawn.are_alike,
+        with_seeds=drawn.with_seeds,
     )
     if drawn.clusters is not None:
         file = f"predictions/clusters-{array_digest(drawn.clusters)[:16]}.parquet"
@@ -111,8 +115,12 @@ def own_metric(name: str) -> Callable[..., Any]:
 
 def recorded_metric(metric: "Named", arguments: dict[str, Any], sample: "Scored") -> Metric:
     """As the ledger names it. A function is first tried in the way that `check` will call it."""
+    from ledgerbook.evaluation.metrics import with_place
+
     plain = {k: x.tolist() if hasattr(x, "tolist") else x for k, x in arguments.items()}
     if isinstance(metric, str):
+        if isinstance(label := with_place(metric, arguments, sample).get("label"), int):
+            plain["label"] = int(label)
         return Metric(name=metric, arguments=plain)
     assert _own_metrics
     return Metric(name=_own_metrics.name(metric, plain, sample), arguments=plain)
@@ -139,5 +147,6 @@ def table_cells(shown: Iterable[Any]) -> list[dict[str, Any]]:
             if not isinstance(value, float):
                 draws = draws_of(value, _output)
                 value = Bounds(**value._asdict(), text="", draws=draws)
+                value.overlap = getattr(numbers[key], "overlap", None)
             cells.append(TableCell(shown=value, score=score).model_dump(mode="json"))
     return cells

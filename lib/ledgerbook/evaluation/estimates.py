@@ -10,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ledgerbook.arrays import Floats, Integers, array_digest
+from ledgerbook.errors import InputError
+from ledgerbook.evaluation import given
 from ledgerbook.evaluation.answers import load_answers
-from ledgerbook.evaluation.predictions import Predictions, group_numbers
+from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.files import json_digest
 from ledgerbook.parquet import read_table, write_table
 
@@ -20,9 +22,9 @@ __all__ = ["Estimates"]
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
-    """One true and one predicted number for each row id. `groups` marks rows that belong together.
+    """The true and the predicted number for each row id, or a row of each for several outputs.
 
-    >>> Estimates("test", frame.index, frame["price"], model.predict(features))
+    It takes what `of` takes. `groups` marks rows that belong together.
     """
 
     split: str
@@ -31,22 +33,59 @@ class Estimates:
     predicted: Floats
     groups: Integers | None = None
 
+    @classmethod
+    def of(
+        cls, true: Any, predicted: Any, *, split: str = "test", ids: Any = None, groups: Any = None
+    ) -> Self:
+        """Return the estimates of what scikit-learn's metrics would take.
+
+        The arguments are as for `Predictions.of`. A metric is the mean over several outputs.
+
+        >>> Estimates.of(frame["price"], model.predict(features))
+        """
+        rows = given.aligned({"true": true, "predicted": predicted, "ids": ids, "groups": groups})
+        if ids is None:
+            rows["ids"] = given.default_ids(rows["true"], rows["predicted"], len(true))
+        return cls(split, rows["ids"], rows["true"], rows["predicted"], rows["groups"])
+
     def __post_init__(self) -> None:
-        object.__setattr__(self, "row_ids", list(map(str, self.row_ids)))
-        object.__setattr__(self, "groups", group_numbers(self.groups, len(self)))
-        for name in ("true", "predicted"):
-            values = np.array(getattr(self, name), np.float64)
-            if not len(self) or values.shape not in ((len(self),), (len(self), 1)):
-                raise ValueError(
-                    f"{len(self)} row ids do not fit {name} values of shape {values.shape}. Give "
-                    "at least one row, and one number for each."
-                )
-            if len(unusable := np.flatnonzero(~np.isfinite(values))):
-                raise ValueError(
-                    f"{len(unusable)} {name} values are not finite, the first in row "
-                    f"{self.row_ids[unusable[0]]}. Mend them, or leave those rows out."
-                )
-            object.__setattr__(self, name, values.ravel())
+        fields = {"true": self.true, "predicted": self.predicted}
+        rows = given.aligned(fields | {"ids": self.row_ids, "groups": self.groups})
+        if len(outputs := given.column_names(rows["true"]) or []) > 1:
+            rows["predicted"] = given.columns_in_order(rows["predicted"], outputs, "the true ones")
+        object.__setattr__(self, "row_ids", given.id_texts(rows["ids"]))
+        object.__setattr__(self, "groups", given.group_numbers(rows["groups"], len(self)))
+        for name in fields:
+            object.__setattr__(self, name, self._numbers(name, rows[name]))
+        if self.true.shape != self.predicted.shape:
+            raise InputError(
+                f"True values of shape {self.true.shape} do not fit predicted ones of shape "
+                f"{self.predicted.shape}. Give the same outputs of both."
+            )
+
+    def _numbers(self, name: str, given_values: Any) -> Floats:
+        try:
+            values = given.as_array(given_values).astype(np.float64)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"Some {name} values are missing or are no numbers. For classes, use Predictions."
+            ) from None
+        if not len(self) or values.shape[:1] != (len(self),) or values.ndim > 2:
+            raise InputError(
+                f"{len(self)} row ids do not fit {name} values of shape {values.shape}. Give "
+                "at least one row, and one number or one row of numbers for each."
+            )
+        values = values.reshape(len(self), -1)
+        if len(unusable := np.flatnonzero(~np.isfinite(values).all(axis=1))):
+            raise InputError(
+                f"{len(unusable)} {name} values are not finite, the first in row "
+                f"{self.row_ids[unusable[0]]}. Mend them, or leave those rows out."
+            )
+        return values.ravel() if values.shape[1] == 1 else values
+
+    def by_output(self, values: Floats) -> Floats:
+        """Return values that are shaped as `true` is, with a row for each output."""
+        return values.reshape(len(values), -1).T
 
     def __len__(self) -> int:
         return len(self.row_ids)
@@ -75,7 +114,10 @@ class Estimates:
         )
 
     def save(self, path: Path) -> None:
-        columns = {"row_id": self.row_ids, "true": self.true, "predicted": self.predicted}
+        columns: dict[str, Any] = {"row_id": self.row_ids}
+        for name, values in {"true": self.true, "predicted": self.predicted}.items():
+            several = {f"{name}{at}": column for at, column in enumerate(self.by_output(values))}
+            columns |= several if values.ndim == 2 else {name: values}
         if self.groups is not None:
             columns["group"] = self.groups
         write_table(path, columns, {"split": self.split})
@@ -83,7 +125,10 @@ class Estimates:
     @classmethod
     def load(cls, path: Path) -> Self:
         table, about = read_table(path)
-        true, predicted = (table[name].to_numpy() for name in ("true", "predicted"))
+        true, predicted = (
+            np.column_stack([table[x] for x in table.column_names if x.startswith(name)])
+            for name in ("true", "predicted")
+        )
         groups = table["group"].to_numpy() if "group" in table.column_names else None
         return cls(about["split"], table["row_id"].to_pylist(), true, predicted, groups)
 
@@ -94,7 +139,7 @@ Scored = Predictions | Estimates
 
 def load_scored(path: Path) -> Scored:
     table, about = read_table(path)
-    if "answer" in table.column_names:
+    if "confidence" in table.column_names:
         return load_answers(path)
     return (Predictions if "label_names" in about else Estimates).load(path)
 
@@ -103,8 +148,9 @@ def true_values(scored: Scored) -> NDArray[Any]:
     return scored.true if isinstance(scored, Estimates) else scored.labels
 
 
-def model_output(scored: Scored) -> Floats:
-    return scored.predicted if isinstance(scored, Estimates) else scored.probabilities
+def model_output(scored: Scored) -> NDArray[Any]:
+    has_probabilities = isinstance(scored, Predictions) and not scored.is_hard
+    return scored.probabilities if has_probabilities else scored.predicted  # type: ignore[union-attr]
 
 
 def taken(scored: Scored, rows: Integers) -> Scored:

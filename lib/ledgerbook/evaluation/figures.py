@@ -9,13 +9,16 @@ import pandas as pd
 from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
 from matplotlib_inline.backend_inline import set_matplotlib_formats
 
+from ledgerbook.errors import InputError
 from ledgerbook.evaluation.intervals import wilson_interval
+from ledgerbook.evaluation.summaries import Standing, Summary
 
 __all__ = [
     "canvas",
     "class_labels",
     "log_counts",
     "plot_bins",
+    "plot_comparison",
     "plot_confusion",
     "plot_reliability",
 ]
@@ -47,9 +50,10 @@ def canvas(panels: int = 1, height: float = 2.7, rows: int = 1, **options: Any) 
     return plt.subplots(rows, panels, figsize=size, layout="constrained", **options)[1]
 
 
-def class_labels(names: Iterable[str]) -> list[str]:
+def class_labels(names: Iterable[object], most: int = 25) -> list[str]:
     """Class names, cut to fit the figure that is being drawn."""
-    labels = [x if len(x) <= 25 else f"{x[:12]}…{x[-12:]}" for x in names]
+    half = most // 2
+    labels = [x if len(x) <= most else f"{x[:half]}…{x[-half:]}" for x in map(str, names)]
     # Matplotlib's font has few scripts beyond Latin, Greek and Cyrillic. The reader's have more.
     if any(letter.isalpha() and ord(letter) > 0x52F for label in labels for letter in label):
         plt.rcParams["svg.fonttype"] = "none"
@@ -88,6 +92,33 @@ def plot_reliability(bins: pd.DataFrame) -> None:
     shares.bar_label(bars, [f"{x:.1%}" if x else "" for x in bins["share"]], fontsize=6)
     shares.set(xlabel="Confidence", ylabel="Share of predictions", xlim=(0, 1))
     shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    plt.show()
+
+
+def plot_comparison(frame: pd.DataFrame) -> None:
+    """Draw the table of `step.compare(..., over="seed")`, with a dot for each seed.
+
+    Each score has a panel, in which a diamond is a setting's mean and its bar one standard
+    deviation either side. The best is coloured, and one that cannot be told from it is hollow.
+    """
+    scores = [name for name, cells in frame.items() if isinstance(cells.iloc[0], Summary)]
+    if not scores:
+        raise InputError('Give the frame of step.compare(SWEEP, SCORES, over="seed").')
+    settings = frame.drop(columns=scores)
+    panels = canvas(len(scores), 0.75 + 0.25 * len(frame), sharey=True, squeeze=False)[0]
+    for axes, score in zip(panels, scores, strict=True):
+        for place, cell in enumerate(frame[score]):
+            colour = "C0" if cell.standing is Standing.WORSE else "C1"
+            fill = "white" if cell.standing is Standing.TIED else colour
+            heights = place + np.linspace(0.16, 0.3, len(cell.scores))
+            axes.plot(cell.scores, heights, "o", color="grey", markersize=2.5, alpha=0.8)
+            look = {"fmt": "D", "color": colour, "markerfacecolor": fill, "linewidth": 1}
+            axes.errorbar(cell.mean, place, xerr=cell.deviation, **look)
+        axes.set_xlabel(score, parse_math=False)
+    names = class_labels(settings.astype(str).agg(", ".join, axis=1), most=45)
+    panels[0].set_yticks(range(len(frame)), names, parse_math=False)
+    panels[0].set_ylabel(", ".join(settings.columns), parse_math=False)
+    panels[0].set_ylim(len(frame) - 0.4, -0.5)
     plt.show()
 
 

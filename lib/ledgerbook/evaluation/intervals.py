@@ -1,18 +1,18 @@
 """95% intervals, and the words that they justify."""
 
-from collections.abc import Iterator
 from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import special
 
-from ledgerbook.arrays import Floats, Integers
+from ledgerbook.arrays import Floats
 from ledgerbook.errors import InputError
+from ledgerbook.evaluation import weighted
 from ledgerbook.evaluation.confusion import Counts
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.evaluation.resamples import Drawn, by_group, marked, row_draws
+from ledgerbook.evaluation.resamples import Drawn, blocks, by_group, marked
 
 __all__ = [
     "Interval",
@@ -23,9 +23,6 @@ __all__ = [
     "wilson_interval",
 ]
 
-# Resamples are drawn in blocks of about this many rows, which stay in cache.
-_BLOCK_ROWS = 2**17
-
 
 class Interval(NamedTuple):
     """The ends of an interval, and the words with which the ledger names its method."""
@@ -35,27 +32,21 @@ class Interval(NamedTuple):
     method: str
 
 
-class _BootstrapInterval(Interval):
-    drawn: Drawn
+class Traced(Interval):
+    """An interval that knows more of how it was made.
+
+    Attributes:
+        drawn: How its resamples were drawn.
+        overlap: The ratio of scored rows to training rows by which its variance was corrected.
+        direction: The sign of its difference after a correction for other comparisons, or 0.
+    """
+
+    drawn: Drawn | None = None
+    overlap: float | None = None
+    direction: int | None = None
 
     def __repr__(self) -> str:
         return repr(Interval(*self))
-
-
-def _draws(labels: Integers, n_resamples: int, seed: int, stratified: bool) -> Iterator[Integers]:
-    random = np.random.default_rng(seed)
-    n = len(labels)
-    by_class = np.argsort(labels, kind="stable")
-    support = np.bincount(labels)
-    first = (np.cumsum(support) - support)[labels]
-    size = support[labels]
-    block = max(1, _BLOCK_ROWS // n)
-    for done in range(0, n_resamples, block):
-        shape = (min(block, n_resamples - done), n)
-        if stratified:
-            yield by_class[first + (random.random(shape) * size).astype(np.intp)]
-        else:
-            yield random.integers(n, size=shape)
 
 
 def bootstrap(
@@ -71,23 +62,9 @@ def bootstrap(
     the group of each row, whole groups are drawn, which cannot be stratified.
     """
     drawn = by_group(groups, n_resamples, seed)._replace(stratified=stratified and groups is None)
-    if groups is None:
-        blocks = _draws(predictions.labels, n_resamples, seed, stratified)
-        resamples: Iterator[Integers] = (rows for block in blocks for rows in block)
-    else:
-        resamples = row_draws(len(predictions), drawn)
-    k = predictions.n_classes
-    cells, cell_of = np.unique(predictions.labels * k + predictions.predicted, return_inverse=True)
-    true, predicted = np.divmod(cells, k)
-    tallies = np.array([np.bincount(cell_of[rows], minlength=len(cells)) for rows in resamples])
-
-    def by_class(classes: Integers, counted: ArrayLike) -> Integers:
-        weights = np.broadcast_to(counted, len(cells)).astype(np.int64)
-        spread = sparse.csr_array((weights, (np.arange(len(cells)), classes)), (len(cells), k))
-        counts: Integers = marked(tallies @ spread, drawn)
-        return counts
-
-    return Counts(by_class(true, true == predicted), by_class(true, 1), by_class(predicted, 1))
+    counted = weighted.counts(predictions)
+    parts = [vars(counted(x)).values() for x in blocks(len(predictions), drawn, predictions.labels)]
+    return Counts(*(marked(np.vstack(part), drawn) for part in zip(*parts, strict=True)))
 
 
 def percentile_interval(resampled: ArrayLike, method: str = "bootstrap") -> Interval:
@@ -104,13 +81,15 @@ def percentile_interval(resampled: ArrayLike, method: str = "bootstrap") -> Inte
         method = method.replace("stratified ", "").replace("bootstrap", "bootstrap by group")
     interval = Interval(float(low), float(high), f"95% {method}")
     if drawn and isinstance(drawn.seed, Integral) and np.shape(resampled) == (drawn.n_resamples,):
-        interval = _BootstrapInterval(*interval)
+        interval = Traced(*interval)
         interval.drawn = drawn
     return interval
 
 
-def drawn_interval(values: Floats, drawn: Drawn, method: str) -> Interval:
-    """From a score's value in each resample, which is NaN where it is undefined."""
+def drawn_interval(
+    values: Floats, drawn: Drawn, method: str, ends: tuple[float, float] | None = None
+) -> Traced:
+    """From a score's value in each resample, NaN where undefined, unless the `ends` are given."""
     defined = values[~np.isnan(values)]
     if not len(defined):
         raise InputError("The metric is undefined in every resample. Score more rows or groups.")
@@ -118,18 +97,34 @@ def drawn_interval(values: Floats, drawn: Drawn, method: str) -> Interval:
         method += " by group"
     if len(defined) < len(values):
         method += f" (undefined in {len(values) - len(defined):,} of {len(values):,} resamples)"
-    interval = _BootstrapInterval(*percentile_interval(defined, method))
+    interval = Traced(*(ends or percentile_interval(defined)[:2]), f"95% {method}")
     interval.drawn = drawn
     return interval
 
 
-def t_interval(values: ArrayLike) -> Interval:
-    """Student's interval for the mean. For a paired comparison, pass the differences."""
+def standard_error(sample: Floats, overlap: float) -> float:
+    """Return that of the mean, with Nadeau and Bengio's correction for splits that overlap."""
+    if overlap < 0:
+        raise InputError("Give the overlap as the scored rows of a split over its training rows.")
+    return float(sample.std(ddof=1) / len(sample) ** 0.5 * (1 + len(sample) * overlap) ** 0.5)
+
+
+def t_interval(values: ArrayLike, *, overlap: float = 0) -> Interval:
+    """Student's interval for the mean. For a paired comparison, pass the differences.
+
+    Scores on repeated splits of one data set are not independent. For those, give as `overlap`
+    the number of scored rows in a split over that of its training rows.
+    """
     sample = np.asarray(values, float)
     if len(sample) < 2:
         raise ValueError("A t interval needs at least two values.")
-    half = special.stdtrit(len(sample) - 1, 0.975) * sample.std(ddof=1) / len(sample) ** 0.5
-    return Interval(float(sample.mean() - half), float(sample.mean() + half), "95% t")
+    half = special.stdtrit(len(sample) - 1, 0.975) * standard_error(sample, overlap)
+    ends = float(sample.mean() - half), float(sample.mean() + half)
+    if not overlap:
+        return Interval(*ends, "95% t")
+    interval = Traced(*ends, "95% corrected t")
+    interval.overlap = float(overlap)
+    return interval
 
 
 def wilson_interval(successes: int, trials: int) -> Interval:
@@ -149,5 +144,10 @@ def verdict(
     below: str = "scores below",
     neither: str = "cannot be told apart from",
 ) -> str:
-    """The words for a difference, by where its interval lies against zero."""
+    """The words for a difference, by where its interval lies against zero.
+
+    One of a sweep's differences has no direction unless it survives Holm's correction.
+    """
+    if getattr(difference, "direction", None) == 0:
+        return neither
     return above if difference.low > 0 else below if difference.high < 0 else neither

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ledgerbook.evaluation.intervals import Interval
+from ledgerbook.evaluation.intervals import Interval, standard_error
 
 __all__ = ["bonferroni_interval", "holm_signs"]
 
@@ -25,23 +25,24 @@ def bonferroni_interval(resampled: ArrayLike, n_comparisons: int) -> Interval:
     return Interval(float(low), float(high), f"95% Bonferroni bootstrap of {n_comparisons}")
 
 
-def _p_value(sample: ArrayLike) -> float:
+def _p_value(sample: ArrayLike, overlap: float) -> float:
     values = np.asarray(sample, float)
     if len(values) < 2 or not values.any():
         return 1.0
     with np.errstate(divide="ignore"):
-        t = values.mean() / values.std(ddof=1) * np.sqrt(len(values))
+        t = values.mean() / np.float64(standard_error(values, overlap))
     return float(2 * special.stdtr(len(values) - 1, -abs(t)))
 
 
-def holm_signs(samples: Mapping[_Name, ArrayLike]) -> dict[_Name, int]:
+def holm_signs(samples: Mapping[_Name, ArrayLike], *, overlap: float = 0) -> dict[_Name, int]:
     """Return 1 or -1 for each sample whose mean is above or below zero, and 0 if that is unclear.
 
     Each gets a t test, with Holm's correction, so that the chance of any false sign is at most 5%.
+    For scores on repeated splits, give the `overlap` that `t_interval` takes.
 
     >>> holm_signs({"dropout": with_dropout - without, "adam": with_adam - without})
     """
-    p_values = {name: _p_value(sample) for name, sample in samples.items()}
+    p_values = {name: _p_value(sample, overlap) for name, sample in samples.items()}
     signs = dict.fromkeys(samples, 0)
     for rank, name in enumerate(sorted(samples, key=p_values.__getitem__)):
         if p_values[name] * (len(samples) - rank) > 0.05:

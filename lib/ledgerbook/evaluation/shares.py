@@ -1,16 +1,14 @@
 """Scores against shares of votes, and resampling by group."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse, special
+from scipy import special
 
 from ledgerbook.arrays import Floats
 from ledgerbook.errors import InputError
-from ledgerbook.evaluation.confusion import Counts
+from ledgerbook.evaluation import weighted
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.evaluation.resamples import Drawn, marked
+from ledgerbook.evaluation.resamples import blocks, by_group, marked
 
 __all__ = ["bootstrap_clusters"]
 
@@ -40,24 +38,14 @@ def bootstrap_clusters(
 
     The draws depend on the clusters and the seed alone, so two models' resamples are paired.
     """
-    _, cluster_of = np.unique(np.asarray(clusters), return_inverse=True)
-    n = cluster_of.max() + 1
-    rows = np.arange(len(predictions))
-    times = np.random.default_rng(seed).multinomial(n, np.full(n, 1 / n), n_resamples)
-    members = sparse.csr_array((np.ones(len(rows)), (cluster_of, rows)))
-
-    def total(by_row: Any) -> Any:
-        return marked(times @ (members @ by_row), Drawn(n_resamples, seed, clusters=cluster_of))
-
+    drawn = by_group(clusters, n_resamples, seed)._replace(is_by_group=False)
     kl = divergence(predictions)
-    weights = group_weights(predictions)
-    one_hot = np.eye(predictions.n_classes)
-    true = one_hot[predictions.labels]
-    predicted = one_hot[predictions.predicted]
-    counts = Counts(total(true * predicted), total(true), total(predicted))
-    return {
-        "kl": total(kl) / total(np.ones(len(rows))),
-        "kl_by_group": total(kl * weights) / total(weights),
-        "accuracy": counts.accuracy(),
-        "macro_f1": counts.macro_f1(),
+    counted = weighted.counts(predictions)
+    rescorers: dict[str, weighted.Rescorer] = {
+        "kl": weighted.mean(kl),
+        "kl_by_group": weighted.mean(kl, group_weights(predictions)),
+        "accuracy": weighted.mean(predictions.right),
+        "macro_f1": lambda block: counted(block).macro_f1(),
     }
+    scores = [[f(block) for f in rescorers.values()] for block in blocks(len(predictions), drawn)]
+    return {name: marked(x, drawn) for name, x in zip(rescorers, np.hstack(scores), strict=True)}

@@ -1,7 +1,9 @@
-"""What `Step.arms` and `Step.compare` do with the results of earlier steps."""
+"""Reads the values and the predictions of a sweep's arms, and gathers them into settings."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,19 +12,16 @@ import pandas as pd
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.evaluation import comparison, metrics
 from ledgerbook.evaluation.estimates import load_scored
-from ledgerbook.evaluation.intervals import verdict
-from ledgerbook.project.ledger import Entry, format_value
+from ledgerbook.project.arms import word
+from ledgerbook.project.ledger import Entry
 from ledgerbook.project.records import VALUES, Values
 from ledgerbook.project.suite import StepSpec
 
 if TYPE_CHECKING:
     from ledgerbook.step import Step
 
-# With the four columns of scores, more would not fit a page.
-_MOST_PARAMETERS = 4
 
-
-def _specs(step: "Step", names: str | Sequence[str]) -> list[StepSpec]:
+def specs_of(step: "Step", names: str | Sequence[str]) -> list[StepSpec]:
     steps = step._run.project.steps
     _ = step.needs  # So that an arm more or less makes the step stale.
     specs = []
@@ -41,7 +40,7 @@ def _entries(step: "Step", arm: StepSpec) -> dict[str, Entry]:
 
 
 def arms_frame(step: "Step", names: str | Sequence[str]) -> pd.DataFrame:
-    specs = _specs(step, names)
+    specs = specs_of(step, names)
     parameters = {name for arm in specs for name in arm.arm}
     rows = {arm.name: arm.arm_values() for arm in specs}
     for arm in specs:
@@ -50,15 +49,16 @@ def arms_frame(step: "Step", names: str | Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(rows.values(), pd.Index(rows, name="arm"))
 
 
-def _arm(step: "Step", spec: StepSpec, score: str) -> comparison.Arm:
+def arm_of(step: "Step", spec: StepSpec, score: str) -> comparison.Arm:
     entries = _entries(step, spec)
-    scores = {key: x.score for key, x in entries.items() if x.score and not x.minus}
+    scores = {
+        key: x.score for key, x in entries.items() if x.score and not (x.minus or x.is_deviation)
+    }
     if not (found := scores.get(score)):
         raise InputError(f"{spec.name} has no score {spec.name}.{score}. {suggest(score, scores)}")
     predictions = [load_scored(step.input(spec.name, each.file)) for each in found.ours]
-    again = np.mean(
-        list(map(metrics.scorer(found.metric.name, found.metric.arguments), predictions))
-    )
+    arguments = comparison.arguments_of(found.metric)
+    again = np.mean(list(map(metrics.scorer(found.metric.name, arguments), predictions)))
     if not math.isclose(again, float(entries[score].value), abs_tol=1e-12):
         raise InputError(
             f"{spec.name}.{score} cannot be compared, since its metric depends on the arm's "
@@ -74,20 +74,25 @@ def _arm(step: "Step", spec: StepSpec, score: str) -> comparison.Arm:
     )
 
 
-def _shown(value: Any) -> str:
-    return format_value(value, "g" if isinstance(value, float) else None)
+@dataclass(frozen=True)
+class Setting:
+    """One arm, or the arms that repeat one another. Keys use its `short` name."""
 
+    name: str
+    short: str
+    parameters: dict[str, Any]
+    arms: list[StepSpec]
 
-def _labels(arms: Sequence[comparison.Arm], short: dict[str, str]) -> list[dict[str, str]]:
-    """For each arm, the first cells of its row: the parameters in which the arms differ."""
-    names = dict.fromkeys(name for arm in arms for name in arm.parameters)
-    columns = {name: [_shown(arm.parameters.get(name, "–")) for arm in arms] for name in names}
-    columns = {name: cells for name, cells in columns.items() if len(set(cells)) > 1}
-    rows = list(zip(*columns.values(), strict=True))
-    if len(set(rows)) < len(arms) or len(columns) > _MOST_PARAMETERS:
-        return [{"Arm": short[arm.name]} for arm in arms]
-    headings = [name.replace("_", " ").capitalize() for name in columns]
-    return [dict(zip(headings, row, strict=True)) for row in rows]
+    def scored(self, step: "Step", score: str) -> comparison.Arm:
+        arms = [arm_of(step, spec, score) for spec in self.arms]
+        if others := [arm.name for arm in arms if arm.metric != arms[0].metric]:
+            raise InputError(f"{arms[0].name} and {others[0]} scored {score} by different metrics.")
+        return replace(
+            arms[0],
+            name=self.name,
+            predictions=[each for arm in arms for each in arm.predictions],
+            is_partial=any(arm.is_partial for arm in arms),
+        )
 
 
 def _short_names(specs: Sequence[StepSpec]) -> dict[str, str]:
@@ -97,41 +102,34 @@ def _short_names(specs: Sequence[StepSpec]) -> dict[str, str]:
     return {x.name: x.name.removeprefix(shared).replace(".", "_") for x in specs}
 
 
-def comparison_frame(
-    step: "Step",
-    names: str | Sequence[str],
-    score: str,
-    baseline: str | None,
-    n_resamples: int,
-    seed: int,
-    style: str | None,
-) -> pd.DataFrame:
-    specs = _specs(step, names)
-    short = _short_names(specs)
-    known = {name: name for name in short} | {word: name for name, word in short.items()}
-    if baseline is not None and baseline not in known:
-        raise InputError(
-            f"The baseline '{baseline}' is no arm. {suggest(baseline, short.values())}"
-        )
-    baseline = known[baseline or specs[0].name]
-    arms = [_arm(step, spec, score) for spec in specs]
-    compared = comparison.compare(arms, baseline, n_resamples, seed)
-    metric = arms[0].metric
-    heading = metrics.title(metric.name, **metric.arguments)
+def _family(spec: StepSpec, over: Sequence[str]) -> str:
+    """Return the name that an arm shares with those which may repeat it."""
+    if spec.sweep or not spec.arm.keys() & over:
+        return spec.sweep or spec.name
+    return f"{spec.study}.{word(PurePosixPath(spec.file).stem)}"
 
-    rows: list[dict[str, Any]] = []
-    for label, (name, each) in zip(_labels(arms, short), compared.items(), strict=True):
-        key = f"{step.name}.{short[name]}.{score}"
-        ours = each.predictions if len(each.predictions) > 1 else each.predictions[0]
-        how = {"style": style, "interval": each.interval, **metric.arguments}
-        value = step.score(key, ours, metric.name, name, **how)
-        rows.append({**label, heading: value, "Interval": each.interval})
-        if each.paired:
-            how |= {"style": f"+{style or '.3f'}", "interval": each.paired}
-            minus = compared[baseline].predictions
-            of = f"{name} minus {baseline}"
-            gain = step.score(f"{key}.difference", ours, metric.name, of, minus=minus, **how)
-            words = verdict(each.paired, "is higher than", "is lower than")
-            step.record(f"{key}.verdict", words, f"{heading} of {name} against {baseline}")
-            rows[-1] |= {"Difference": gain, "Paired interval": each.paired}
-    return pd.DataFrame(rows)
+
+def settings_of(specs: Sequence[StepSpec], over: Sequence[str]) -> list[Setting]:
+    """Return a setting for each set of arms that differ only in the parameters `over`."""
+    if not over:
+        short = _short_names(specs)
+        return [Setting(x.name, short[x.name], x.arm_values(), [x]) for x in specs]
+    known = {name for spec in specs for name in spec.arm}
+    for name in (name for name in over if name not in known):
+        raise InputError(f"No arm has a value of its own for '{name}'. {suggest(name, known)}")
+    families: dict[str, dict[str, list[StepSpec]]] = {}
+    for spec in specs:
+        rest = sorted((name, repr(x)) for name, x in spec.arm_values().items() if name not in over)
+        families.setdefault(_family(spec, over), {}).setdefault(repr(rest), []).append(spec)
+    settings = []
+    for family, groups in families.items():
+        given = [arms[0].arm_values() for arms in groups.values()]
+        for arms, values in zip(groups.values(), given, strict=True):
+            own = {name: x for name, x in values.items() if name not in over}
+            words = [word(arms[0].arm[k]) for k in own if any(x.get(k) != own[k] for x in given)]
+            stem = family.removeprefix(f"{specs[0].study}.").replace(".", "_")
+            short_name = "_".join(words if words and len(families) == 1 else [stem, *words])
+            settings.append(Setting("_".join([family, *words]), short_name, own, arms))
+    if len({setting.short for setting in settings}) < len(settings):
+        raise InputError("Two settings would have one name. Give values that differ in letters.")
+    return settings

@@ -42,4 +42,11 @@ class Fit:
         """Return the validation predictions, with the logits divided by the temperature."""
         rows = self.validation
         probabilities = softmax(self.logits.astype(np.float64) / temperature, axis=1)
-        return Predictions("validation", rows.row_ids, rows.labels, probabilities, rows.label_names)
+        return Predictions(
+            "validation",
+            rows.row_ids,
+            rows.labels,
+            probabilities,
+            rows.label_names,
+            by_position=True,
+        )

@@ -72,7 +72,9 @@ def seal_recommended(
     bundle = seal(step, NAME, fit, min_coverage, _with_its_validation(identity, fit.validation))
     answers = answer_all(step, {NAME: bundle}, calibration.texts, "calibration rows")[NAME]
     rows = calibration.row_ids, calibration.labels
-    predictions = Predictions("calibration", *rows, answers.calibrated, calibration.label_names)
+    predictions = Predictions(
+        "calibration", *rows, answers.calibrated, calibration.label_names, by_position=True
+    )
     predictions.save(step.output(CALIBRATION))
     return Recommended(bundle, predictions)
 

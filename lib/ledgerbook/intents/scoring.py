@@ -78,7 +78,9 @@ def score_bundles(step: "Step", kind: str, bundles: Mapping[str, Bundle], test: 
     ever = {key.split("-")[1] for key in step.stored(kind) if key.startswith(rows)}
 
     def predictions(probabilities: Floats) -> Predictions:
-        return Predictions("test", test.row_ids, test.labels, probabilities, test.label_names)
+        return Predictions(
+            "test", test.row_ids, test.labels, probabilities, test.label_names, by_position=True
+        )
 
     return Scored(
         {name: predictions(each.raw) for name, each in answers.items()},

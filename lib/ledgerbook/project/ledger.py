@@ -26,23 +26,32 @@ class Evidence(BaseModel):
 
 
 class Draws(BaseModel):
-    """How a bootstrap drew its resamples. The file of `clusters` has the cluster of each row."""
+    """How a bootstrap drew its resamples. The file of `clusters` has the cluster of each row.
+
+    Clusters that `are_alike` hold interchangeable rows, which were drawn singly. An interval
+    `with_seeds` covers the variation between its sets of predictions too.
+    """
 
     n_resamples: int
     seed: int
     stratified: bool = False
     clusters: Evidence | None = None
+    are_alike: bool = False
+    with_seeds: bool = False
 
 
 class Bounds(BaseModel):
+    """A t interval over splits was corrected for their `overlap`."""
+
     low: float
     high: float
     text: str
     method: str
     draws: Draws | None = None
+    overlap: float | None = None
 
     @model_serializer(mode="wrap")
-    def _without_absent_draws(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+    def _without_what_is_absent(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
         return {name: value for name, value in serialise(self).items() if value is not None}
 
 
@@ -73,7 +82,8 @@ class Companion(BaseModel):
 class Entry(BaseModel):
     """A score is the `metric` of its `predictions`, or its mean over the `averaged` ones.
 
-    Its mean over those in `minus` is taken off. A published figure has a `source` to cite.
+    Its mean over those in `minus` is taken off. One that `is_deviation` is the standard deviation
+    instead of the mean. A published figure has a `source` to cite.
     """
 
     value: Value
@@ -87,6 +97,7 @@ class Entry(BaseModel):
     predictions: Evidence | None = None
     averaged: list[Evidence] | None = None
     minus: list[Evidence] | None = None
+    is_deviation: bool = False
     source: str | None = None
     companion: Companion | None = None
     status: list[Status] = Field(default_factory=list)
@@ -96,7 +107,14 @@ class Entry(BaseModel):
         ours = self.averaged or ([self.predictions] if self.predictions else [])
         if not (self.metric and ours):
             return None
-        return Score(metric=self.metric, ours=ours, minus=self.minus or [])
+        return Score(
+            metric=self.metric, ours=ours, minus=self.minus or [], is_deviation=self.is_deviation
+        )
+
+    @property
+    def basis(self) -> str:
+        """Whether `check` computes the value again, or only traces it to its cell."""
+        return "recomputed" if self.metric else "quoted" if self.source else "recorded only"
 
     @property
     def evidence(self) -> list[Evidence]:

@@ -34,6 +34,8 @@ def _texts(entry: Entry) -> list[str]:
     facts = [entry.split, f"n = {format_value(entry.n)}" if entry.n is not None else None]
     if entry.interval:
         facts.append(f"{entry.interval.method} interval {entry.interval.text}")
+    if not entry.source:
+        facts.append(entry.basis)
     details = f" ({'; '.join(filter(None, facts))})" if any(facts) else ""
     if entry.companion:
         details += f". {entry.companion.description}: {entry.companion.text}"

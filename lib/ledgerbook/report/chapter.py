@@ -59,7 +59,10 @@ class _Chapter:
             document.cells |= dict.fromkeys(code.keys, Link(name, f"{first}-{last}"))
             first = last + 2
         text = "\n\n".join(code.text for code in self._code)
-        document.parts += code_parts(document, text, options or {}, self._code[0].where, name)
+        step, options = self._result.plan.step, options or {}
+        if step.arm and not self._has_prose:  # Nothing else tells such arms apart.
+            options = {"code-summary": f"Code of {step.name}"} | options
+        document.parts += code_parts(document, text, options, self._code[0].where, name)
         self._code.clear()
 
     def add_text(self, cell: Cell, where: str) -> None:

@@ -57,6 +57,14 @@ class Claim(NamedTuple):
     is_true: bool
 
 
+class ShownTable(NamedTuple):
+    """`scores` are the numbers and intervals for which its `step` stored predictions with it."""
+
+    rows: Sequence[Sequence[object]]
+    scores: Sequence[Any] = ()
+    step: str = ""
+
+
 @dataclass
 class Document:
     """`quotes` lists what each value shortcode must print, as pairs of key and text.
@@ -64,7 +72,7 @@ class Document:
     With a problem there is no report. With `faults` there is a draft, which `check` refuses.
     `notes` only tell the author what was left out. `scope` is the notebook or the file being
     added. For each key, `sections` has the heading under which it arose, and `cells` the code.
-    `scripts` must each stand once in the HTML. `shown_tables` has the rows of every table, with or
+    `scripts` must each stand once in the HTML. `shown_tables` has every table, with or
     without a label. `outputs` has what is shown of each cell, by step and cell id. `noticed` is
     what the chapters' notices have said so far. The sections of the `omitted` labels are left out.
     `marks` says, by the label of a cell's figure or table, how its step falls short of complete.
@@ -83,7 +91,7 @@ class Document:
     html_ids: dict[str, str] = field(default_factory=dict)
     tables: dict[str, list[list[object]]] = field(default_factory=dict)
     marks: dict[str, str] = field(default_factory=dict)
-    shown_tables: list[Sequence[Sequence[object]]] = field(default_factory=list)
+    shown_tables: list[ShownTable] = field(default_factory=list)
     quotes: list[tuple[str, str]] = field(default_factory=list)
     sentences: list[Sentence] = field(default_factory=list)
     claims: list[Claim] = field(default_factory=list)
@@ -119,15 +127,15 @@ class Document:
         for name in _LABEL.findall(text):
             self.label(name, where)
 
-    def tabulate(self, rows: list[list[object]], label: object) -> None:
+    def tabulate(self, table: ShownTable, label: object) -> None:
         """For the rows that `table` stored."""
-        self.shown_tables.append(rows)
+        self.shown_tables.append(table)
         if str(label).startswith("tbl-"):
-            self.tables.setdefault(str(label), []).extend(rows)
+            self.tables.setdefault(str(label), []).extend(map(list, table.rows))
 
     def tabulate_text(self, table: str) -> None:
         """For a table of which there is only the Markdown or the HTML."""
-        self.shown_tables.append([[], re.split(r"\||<[^>]*>", table)])
+        self.shown_tables.append(ShownTable([[], re.split(r"\||<[^>]*>", table)]))
 
     def look_for_paths(self, text: str, where: str) -> None:
         if folder := local_path_in(text, self.results.run.project.root):

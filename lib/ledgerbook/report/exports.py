@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from ledgerbook.project.ledger import Entry, marks_of
 from ledgerbook.spreadsheets import csv_text
 
-_COLUMNS = "key value text low high interval_method description split n status step source"
+_COLUMNS = "key value text low high interval_method description split n status step source basis"
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "#$%&_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -26,7 +26,7 @@ def _row(key: str, entry: Entry) -> list[object]:
     bounds = entry.interval
     interval = [bounds.low, bounds.high, bounds.method] if bounds else [None] * 3
     about = [entry.description, entry.split, entry.n, " ".join(entry.status), entry.step]
-    return [key, entry.value, entry.text, *interval, *about, entry.source]
+    return [key, entry.value, entry.text, *interval, *about, entry.source, entry.basis]
 
 
 def _macros(ledger: Mapping[str, Entry]) -> str:

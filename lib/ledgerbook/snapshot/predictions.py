@@ -41,7 +41,7 @@ def _needed_columns(table: pa.Table, n_classes: int, metrics: Set[str]) -> dict[
     columns = {name: table[name].to_numpy() for name in table.column_names}
     if "group" in columns:
         columns["group"] = np.unique(columns["group"], return_inverse=True)[1]
-    if not (n_classes and metrics <= _OF_THREE_NUMBERS):
+    if not ("label" in columns and metrics <= _OF_THREE_NUMBERS):
         return columns
     if "answer" not in columns:
         probabilities = np.column_stack([columns[f"p{label}"] for label in range(n_classes)])
@@ -86,6 +86,7 @@ def write_reduced(source: Path, metrics: Mapping[str, Set[str]], target: Path) -
         if "row_id" in columns:
             columns["row_id"] = [numbers.setdefault(x, len(numbers)) for x in columns["row_id"]]
         kept = {"split": about.get("split"), "label_names": list(map(str, range(n_classes)))}
+        kept |= {"is_hard": True} if about.get("is_hard") else {}
         _write_compactly(described_table(columns, kept), target / file)
 
 

@@ -31,7 +31,9 @@ class Classifier:
     def predict(self, rows: Corpus, split: str) -> Predictions:
         """For training and validation rows. Test rows go through `predict_test`, which counts."""
         logs = network.log_probabilities(self.weights, self.vectoriser.transform(rows.documents))
-        return Predictions(split, rows.row_ids, rows.labels, np.exp(logs), self.label_names)
+        return Predictions(
+            split, rows.row_ids, rows.labels, np.exp(logs), self.label_names, by_position=True
+        )
 
 
 def average(members: Sequence[Classifier], temperature: float = 1.0) -> Classifier:

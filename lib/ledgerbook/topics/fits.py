@@ -76,7 +76,9 @@ def _load(folder: Path, trial: Trial, vectoriser: Vectoriser, training: Examples
     predictions = None
     if rows := trial.validation:
         probabilities = load_file(folder / "validation.safetensors")["probabilities"]
-        predictions = Predictions("validation", rows.row_ids, rows.labels, probabilities, names)
+        predictions = Predictions(
+            "validation", rows.row_ids, rows.labels, probabilities, names, by_position=True
+        )
     return Fit(
         vectoriser,
         names,
@@ -162,7 +164,9 @@ def _gap(fit: Fit, validation: Predictions) -> float:
     predicted = network.log_probabilities(fit.weights, examples.inputs).argmax(axis=1)
     # Accuracy needs only the predicted classes, which take far less room to store.
     chosen = np.eye(rows.n_classes)[predicted]
-    seen = Predictions("training", rows.row_ids, rows.labels, chosen, fit.label_names)
+    seen = Predictions(
+        "training", rows.row_ids, rows.labels, chosen, fit.label_names, by_position=True
+    )
     return compute("accuracy", seen, minus=validation)
 
 

@@ -125,4 +125,5 @@ def predict_test(step: "Step", folder: Path, test: Corpus) -> tuple[Predictions,
     )
     probabilities = load_file(stored / "test.safetensors")["probabilities"]
     n_models = len({key.split("-")[1] for key in step.stored("scorings") if key.startswith(rows)})
-    return Predictions("test", test.row_ids, test.labels, probabilities, label_names), n_models
+    scored = test.row_ids, test.labels, probabilities, label_names
+    return Predictions("test", *scored, by_position=True), n_models

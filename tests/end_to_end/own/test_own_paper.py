@@ -47,8 +47,7 @@ def near(true, predicted):
 rows = Estimates("test", "abcd", [0, 1, 2, 3], [0, 0, 0, 0])
 interval = bootstrap_interval(near, rows, n_resamples=50)
 step.score("sweep.near", rows, near, "zero", interval=interval)
-step.score("sweep.median", rows, median_absolute_error, "zero")
-step.record("sweep.r2", 0.99, "Typed in")""",
+step.score("sweep.median", rows, median_absolute_error, "zero")""",
 }
 SWEEP = """  sweep:
     title: A sweep
@@ -139,11 +138,10 @@ def test_a_sweeps_arms_are_one_frame_and_one_table(paper):
     assert heads == ["Slope", "RMSE", "Interval", "Difference", "Paired interval"]
 
 
-def test_check_recomputes_every_kind_of_metric_and_names_what_it_cannot(paper):
+def test_check_recomputes_every_kind_of_metric(paper):
     assert "13 scores equal their recomputation" in paper.said
     assert "8 intervals were recomputed too, and 0 could not be" in paper.said
     assert "12 table cells are scores that were recomputed, and 0 could not be" in paper.said
-    assert "so not recomputed: sweep.r2" in paper.said
     assert "The outputs of weather.old are as stored" in paper.said
     assert [values(paper.root)[f"sweep.{x}"]["value"] for x in ("near", "median")] == [0.5, 1.5]
 

@@ -78,6 +78,5 @@ def test_with_a_column_of_groups_every_interval_over_rows_resamples_them(tmp_pat
     ledger = values(root, "--run", "smoke")
     methods = {key: x["interval"]["method"] for key, x in ledger.items() if x["interval"]}
     assert {"topics.errors.overconfidence", "intents.chosen.test.risk"} < methods.keys()
-    over_seeds = {key for key in methods if ledger[key]["averaged"]}
-    assert {key for key, method in methods.items() if "by group" not in method} == over_seeds
+    assert {x for x in methods.values() if "by group" not in x} == {"95% corrected t"}
     assert Report(root, run="smoke").shows("stratified bootstrap") == (False, False)

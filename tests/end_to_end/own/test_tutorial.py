@@ -29,6 +29,13 @@ def save_files(root):
         nbformat.write(nbformat.v4.new_notebook(cells=cells), root / name)
 
 
+def test_the_table_and_figure_over_seeds_take_at_most_ten_lines_that_name_the_library():
+    section = PAGE.partition("## Compare methods over seeds")[2].partition("\n## List")[0]
+    code = "".join(re.findall(r"(?ms)^```python\n(.*?)^```", section))
+    assert "plot_comparison(" in code
+    assert sum("ledgerbook" in line for line in code.splitlines()) <= 10
+
+
 @pytest.mark.slow
 def test_the_tutorial_gives_a_checked_paper_here_and_from_two_kaggle_runs(tmp_path):
     site = tmp_path / "site-packages"
@@ -48,9 +55,10 @@ def test_the_tutorial_gives_a_checked_paper_here_and_from_two_kaggle_runs(tmp_pa
     save_files(root := tmp_path / "paper")
     said = shell(report, root)
     assert "Warning" not in said
-    assert "9 intervals were recomputed too, and 0 could not be" in said
-    assert "14 table cells are scores that were recomputed, and 0 could not be" in said
+    assert "19 intervals were recomputed too, and 0 could not be" in said
+    assert "26 table cells are scores that were recomputed, and 0 could not be" in said
     assert Report(root).shows("test_efficientnet at a rate of 0.01") == (True, True)
+    assert Report(root).shows("the single tree is worse than the best") == (True, True)
     whole = values(root)
     assert whole["digits.network_test_resnet_0_01.accuracy"]["value"] > 0.5
 

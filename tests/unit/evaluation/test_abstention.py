@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 from ledgerbook.errors import InputError
-from ledgerbook.evaluation import metrics
 from ledgerbook.evaluation.abstention import choose_threshold, detection, risk_coverage
 from ledgerbook.evaluation.calibration import fit_temperature
+from ledgerbook.evaluation.catalogue import OF_PREDICTIONS
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.intents import evidence
@@ -43,9 +43,9 @@ def test_scores_on_an_imbalanced_fixture():
 
 
 def test_swapping_macro_and_weighted_f1_fails(monkeypatch):
-    macro, weighted = metrics._METRICS["macro_f1"], metrics._METRICS["weighted_f1"]
-    monkeypatch.setitem(metrics._METRICS, "macro_f1", weighted)
-    monkeypatch.setitem(metrics._METRICS, "weighted_f1", macro)
+    macro, weighted = OF_PREDICTIONS["macro_f1"], OF_PREDICTIONS["weighted_f1"]
+    monkeypatch.setitem(OF_PREDICTIONS, "macro_f1", weighted)
+    monkeypatch.setitem(OF_PREDICTIONS, "weighted_f1", macro)
     with pytest.raises(AssertionError):
         assert_the_scores_are_those_on_paper()
 

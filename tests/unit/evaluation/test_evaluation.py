@@ -89,7 +89,7 @@ def test_bootstrap_agrees_with_a_loop_of_scikit_learn_calls(p, stratified, seed)
 def test_bootstrap_draws_do_not_depend_on_the_block_size(stratified, monkeypatch):
     p = predictions_of(np.arange(7) % 3, np.eye(3)[np.arange(7) % 2])
     whole = bootstrap(p, 11, 0, stratified)
-    monkeypatch.setattr("ledgerbook.evaluation.intervals._BLOCK_ROWS", 21)
+    monkeypatch.setattr("ledgerbook.evaluation.resamples._BLOCK_ROWS", 21)
     np.testing.assert_array_equal(bootstrap(p, 11, 0, stratified).right, whole.right)
 
 
@@ -156,5 +156,5 @@ def test_predictions_survive_a_file_exactly(tmp_path):
     [([0], [[2.0, 1.0]]), ([0], [[np.nan, 1.0]]), ([2], [[0.5, 0.5]]), ([0, 1], [[0.5, 0.5]])],
 )
 def test_bad_predictions_are_refused(labels, probabilities):
-    with pytest.raises(ValueError, match=r"sum to 1|index the label names|do not fit"):
+    with pytest.raises(ValueError, match=r"sum to 1|no finite|is no class|do not fit"):
         predictions_of(labels, probabilities)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ledgerbook.errors import suggest
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.report.cells.printed import printed
-from ledgerbook.report.checking.naming import naming_faults
+from ledgerbook.report.checking.naming import naming_faults, passes_for_a_score
 from ledgerbook.report.plain_tables import PlainTable
 from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.prose.typed import typed_numbers, without_computed_rows
@@ -157,6 +157,31 @@ def test_printed_text_ends_as_a_terminal_leaves_it():
 )
 def test_a_keys_words_must_fit_what_was_scored(key, metric, split, fits):
     assert (list(naming_faults(key, metric, [split], k=5)) == []) == fits
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "acc accuracy accuracy_test test_acc val_accuracy bert_acc top1_acc accuracy.test",
+        "f1 f1_score f1_macro macro_f1 f_score f1_weighted best_val_f1 precision recall_score",
+        "auc roc_auc auc_roc auroc test_auc pr_auc mcc cohen_kappa log_loss logloss brier_score",
+        "rmse rmse_test cv_rmse mae mse r2 r2_score r_squared mean_absolute_error accuracy_pct",
+    ],
+)
+def test_a_key_that_spells_a_metric_passes_for_a_score_with_a_number_or_its_text(words):
+    for value in (0.99, "99.0%", "0.99 ± 0.01"):
+        assert [x for x in words.split() if not passes_for_a_score(f"s.a.{x}", value)] == []
+
+
+@pytest.mark.parametrize(
+    ("last", "value"),
+    [
+        *[(x, 0.5) for x in ("val_loss", "accuracy_threshold", "min_recall", "accounts", "rate")],
+        *[("precision", 16), ("precision", "bf16"), ("accuracy", "high"), ("acc", True)],
+    ],
+)
+def test_other_values_do_not(last, value):
+    assert not passes_for_a_score(f"s.a.{last}", value)
 
 
 def test_a_mean_is_of_the_named_split_alone_and_a_gap_may_name_either():

@@ -186,6 +186,10 @@ class Floats:
                 parts += self._floats(name, panels[name])
         return parts
 
+    def _notes(self, shown: list[Shown]) -> list[Part]:
+        notes = dict.fromkeys(each.note for each in shown if each.note)
+        return [self._markdown(f"::: {{.table-note}}\n{note}\n:::") for note in notes]
+
     def _supplement(self, shown: list[Shown]) -> list[Part]:
         """Folded under its caption, and without a number, since the PDF does not have it."""
         kind = float_kind(self.options) or "fig"
@@ -194,13 +198,14 @@ class Floats:
         words = f"{'Table' if kind == 'tbl' else 'Figure'}: {html.escape(caption)}"
         opening = f'<details{name} class="supplement"><summary>{words}</summary>'
         content = [part for each in shown for part in self._parts(each, True) if part.only != "pdf"]
+        content += self._notes(shown)
         first, last = (self._markdown(raw(x, "html")) for x in (opening, "</details>"))
         return [replace(part, only="html") for part in (first, *content, last)]
 
     def parts(self, shown: list[Shown]) -> list[Part]:
         if self.options.get("supplement"):
             return self._supplement(shown) if shown else []
-        parts = self._arranged(shown)
+        parts = self._arranged(shown) + self._notes(shown)
         columns = (self.options.get(x) for x in ("column", "fig-column", "tbl-column"))
         classes = [f"column-{x}" for x in columns if x]
         classes += " ".join(_texts(self.options.get("classes"))).split()

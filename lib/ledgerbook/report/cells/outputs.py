@@ -9,7 +9,7 @@ from typing import Any
 
 from ledgerbook.gate.folders import without_home, without_paths
 from ledgerbook.gate.outputs import joined_streams
-from ledgerbook.project.notebooks import ROWS, Cell
+from ledgerbook.project.notebooks import ROWS, SCORES, Cell
 from ledgerbook.report.cells import charts
 from ledgerbook.report.cells.echoes import is_echo
 from ledgerbook.report.cells.fragments import Fragment, fragment
@@ -23,7 +23,7 @@ from ledgerbook.report.cells.shown import (
     short_table,
     withheld,
 )
-from ledgerbook.report.document import Document
+from ledgerbook.report.document import Document, ShownTable
 from ledgerbook.report.parts import Output, raw, shielded
 from ledgerbook.report.plain_tables import PlainTable
 from ledgerbook.report.prose.pictures import Pictures, picture_in
@@ -96,10 +96,12 @@ class Outputs:
 
     def _own_table(self, text: str) -> Shown:
         self.document.look_for_paths(text := short_table(text), self.where)
+        text, _, note = text.partition("\n\n")
         if "tbl-colwidths" in self.options:
-            return Shown("tbl", text, text, text)
+            return Shown("tbl", text, text, text, note=note)
         table = PlainTable.of_markdown(text)
-        return Shown("tbl", self.document.assets.insert(table.html()), table.typst(), text, text)
+        page = self.document.assets.insert(table.html())
+        return Shown("tbl", page, table.typst(), text, text, note)
 
     def _picture(self, output: Output) -> str | Output | None:
         data = output["data"]
@@ -176,7 +178,9 @@ class Outputs:
         picture = self._picture(output)
         others = data.keys() - {"text/plain"}
         if rows := output.get("metadata", {}).get(ROWS):
-            self.document.tabulate(rows, self.options.get("label"))
+            scores = [cell["shown"] for cell in output["metadata"].get(SCORES, ())]
+            shown = ShownTable(rows, scores, self.result.plan.step.name)
+            self.document.tabulate(shown, self.options.get("label"))
             yield self._own_table("".join(data["text/markdown"]))
         elif chart := charts.chart_in(data):
             yield self._chart(chart, picture)

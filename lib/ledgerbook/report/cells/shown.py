@@ -15,21 +15,26 @@ _SHOWABLE = re.compile(r"text/(html|markdown|latex)|image/.*|application/vnd\.(p
 
 
 class Shown(NamedTuple):
-    """`kind` is "fig", "tbl", "text" or "other". A version is Markdown, or a notebook's output."""
+    """`kind` is "fig", "tbl", "text" or "other". A version is Markdown, or a notebook's output.
+
+    A table's `note` stands after the table and its caption.
+    """
 
     kind: str
     html: str | Output
     pdf: str | Output
     table_text: str = ""
     manuscript: str | None = None
+    note: str = ""
 
 
 def short_table(text: str) -> str:
-    lines = text.split("\n")
+    table, gap, note = text.partition("\n\n")
+    lines = table.split("\n")
     if len(lines) <= _MOST_TABLE_LINES:
         return text
     mark = f"| … {len(lines) - 102:,} of {len(lines) - 2:,} rows left out … |"
-    return "\n".join([*lines[:52], mark, *lines[-50:]])
+    return "\n".join([*lines[:52], mark, *lines[-50:]]) + gap + note
 
 
 def withheld(option: str) -> Output:

@@ -9,7 +9,6 @@ from ledgerbook.errors import LedgerbookError, first_few, listing
 from ledgerbook.project.runs import Run
 from ledgerbook.report.audit import audit
 from ledgerbook.report.checking.entries import ledger_faults
-from ledgerbook.report.checking.naming import could_be_scored
 from ledgerbook.report.checking.table_cells import count_table_cells
 from ledgerbook.report.checking.verdicts import Verdict, verdicts
 from ledgerbook.report.quarto_project import PLACEHOLDERS, read_settings
@@ -121,7 +120,7 @@ def _summary(stitched: Stitched, found: list[Verdict], suffixes: list[str]) -> I
         redone = sum(bool(x.metric) and (its.low, its.high) in ends for x, its in intervals)
         yield f"{redone} intervals were recomputed too, and {len(intervals) - redone} could not be."
     if stitched.document.shown_tables:
-        redone, rest = count_table_cells(stitched.document, found)
+        redone, rest = count_table_cells(stitched.document)
         yield f"{redone} table cells are scores that were recomputed, and {rest} could not be."
     yield f"{len(entries) - scores - quoted} other values are traced to their step" + (
         f", and {quoted} to a publication." if quoted else "."
@@ -180,17 +179,5 @@ def check_run(run: Run, release: bool = False) -> Results:
     ]
     if problems := list(dict.fromkeys(problems or _export_problems(stitched))):
         raise LedgerbookError(listing(f"The check of '{run.name}' failed:", problems, 40))
-    unscored = [
-        key
-        for key, entry in results.ledger.items()
-        if isinstance(entry.value, float)
-        and could_be_scored(key)
-        and not (entry.metric or entry.source)
-    ]
-    if unscored:
-        terminal.warn(
-            f"Named as a score, but recorded with no predictions and so not recomputed: "
-            f"{first_few(unscored)}. Use step.score."
-        )
     terminal.say(listing("Check passed:", list(_summary(stitched, found, suffixes))))
     return results

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ledgerbook.project.ledger import Entry, format_value, visibly
-from ledgerbook.report.checking.naming import is_named_as_score
+from ledgerbook.report.checking.naming import passes_for_a_score
 from ledgerbook.runner.results import Results
 
 # A bootstrap's interval may miss the value. One of these cannot.
@@ -44,7 +44,7 @@ def _damage(key: str, entry: Entry, results: Results) -> Iterator[str]:
 
 
 def _mistakes(key: str, entry: Entry) -> Iterator[str]:
-    if isinstance(entry.value, float) and is_named_as_score(key) and not entry.metric:
+    if not entry.metric and passes_for_a_score(key, entry.value):
         yield (
             f"{key} is named as a model's score, and has no predictions to be recomputed from. "
             "Record it with step.score, or rename it."

@@ -5,21 +5,28 @@ from collections.abc import Iterator, Sequence
 
 from ledgerbook.project.own_metrics import is_own
 
-# The metrics with which a key may end only if it is a score. No name is ever added: a key that
-# a release has accepted must stay valid.
+# The metrics with which a key may end only if it is a score.
 _RESERVED = """cross_entropy accuracy error_rate kappa matthews macro_auc ece mean_confidence
 macro_precision macro_recall weighted_precision weighted_recall coverage abstention declined
 selective_risk risk_at_coverage aurc auroc kl kl_by_group loss f1 auc risk""".split()  # noqa: SIM905
 _SCORE = re.compile(rf"{'|'.join(_RESERVED)}|\w+_(accuracy|f1)")
-# These only draw a warning.
-_LATER = ["mse", "rmse", "mae", "r2", "brier", "average_precision", "macro_average_precision"]
+_OTHERS = ["mse", "rmse", "mae", "r2", "brier", "average_precision", "macro_average_precision"]
 _SPELLINGS = {
     "root_mean_squared?_error": "rmse",
     "mean_squared?_error": "mse",
     "mean_absolute_error": "mae",
     "r_squared": "r2",
     "acc": "accuracy",
-    "(f1|precision|recall|auc)_?score": r"\1",
+    "bal_accuracy": "balanced_accuracy",
+    "(f1|precision|recall|auc|accuracy|r2|brier|kappa)_?score(_loss)?": r"\1",
+    "f_?measure|f_?score|f_1": "f1",
+    "(macro|micro|weighted)f1": r"\1_f1",
+    "auc_?roc|rocauc": "roc_auc",
+    "auprc|pr_auc|auc_pr|avg_precision": "average_precision",
+    "logloss|crossentropy|xent": "log_loss",
+    "matthews_corrcoef": "matthews",
+    "cohens?_kappa": "kappa",
+    "kl_div(ergence)?|kld": "kl",
     "(f1|precision|recall|auc)_(macro|weighted|micro)": r"\2_\1",
     "micro_(f1|precision|recall)": "accuracy",
     r"top_?(\d+)(_accuracy)": r"top_\1\2",
@@ -30,19 +37,23 @@ _MEAN_RECALLS = {"macro_recall", "balanced_accuracy"}
 # The metrics that each name may stand for, beside the one that has that very name.
 _MEANINGS: dict[str, set[str]] = {name: set() for name in _RESERVED} | {
     **{name: set() for name in ("macro_f1", "weighted_f1", "top_k_accuracy")},
-    **{name: {f"macro_{name}", f"weighted_{name}"} for name in ("precision", "f1")},
+    **{
+        name: {f"{x}_{name}" for x in ("macro", "weighted", "micro")}
+        for name in ("precision", "f1")
+    },
     **dict.fromkeys(_MEAN_RECALLS, _MEAN_RECALLS),
     **{name: {"cross_entropy"} for name in ("log_loss", "nll")},
     **{name: {"macro_auc", "auroc"} for name in ("auc", "auroc", "roc_auc")},
     **{name: {"abstention", "declined"} for name in ("abstention", "declined")},
-    **{name: set() for name in _LATER},
+    **{name: set() for name in (*_OTHERS, "hamming_loss")},
     "average_precision": {"macro_average_precision", "macro_precision", "weighted_precision"},
     "calibration_error": {"ece"},
     "error": _RISKS,
     "error_rate": _RISKS,
-    "loss": {"cross_entropy", "kl", "kl_by_group"},
+    "accuracy": {"micro_f1", "micro_precision", "micro_recall"},
+    "loss": {"cross_entropy", "kl", "kl_by_group", "hamming_loss"},
     "mcc": {"matthews"},
-    "recall": {*_MEAN_RECALLS, "weighted_recall"},
+    "recall": {*_MEAN_RECALLS, "weighted_recall", "micro_recall"},
     "risk": {*_RISKS, "aurc"},
 }
 # These may be part of a method's name, as in "focal_loss" or "mixed_precision".
@@ -56,17 +67,38 @@ _SPLITS = [
 _SPLIT_WORDS = set().union(*_SPLITS) - {"fold"}
 # Words that leave the meaning of their neighbours as it is.
 _NEUTRAL = _SPLIT_WORDS | {"best", "final", "last", "mean", "min", "max", "set", "split", "score"}
+_OF_A_SCORE = _NEUTRAL - {"min", "max"}
+_OF_A_SCORE |= {"avg", "cv", "oof", "eval", "pct", "percent", "overall"}
+# With these beside it, a metric's name is that of a setting, or of something about the metric.
+_OF_SOMETHING_ELSE = {"min", "max", "n", "target", "required", "threshold", "by", "on", "of", "per"}
+_OF_SOMETHING_ELSE |= {"sd", "std", "delta", "diff", "chance", "published", "reported", "weight"}
+# Among other words, these are too often no score of ours, as a network's `val_loss` is not.
+_EVERYDAY = {"loss", "error", "risk", "coverage", "abstention", "declined"}
+_NUMBER = re.compile(r"\s*[-−+~≈]?\d*[.,]?\d+(e-?\d+)?\s*($|%|±|\+/?-|\(|\[)")
 # A split's word that does not say which rows were scored.
 _OTHER_SENSE = r"((on|by|full|all|vs|t|ab|self|pre)_)+[a-z]+|training|[a-z]+_(size|share|time)"
 
 
-def is_named_as_score(key: str) -> bool:
-    return bool(_SCORE.fullmatch(key.rpartition(".")[2]))
+def _spells_a_metric(key: str) -> bool:
+    """Whether the key's last words name a metric, and at most a split or a model beside it."""
+    parts = [_spelled_out(part) for part in key.split(".")[1:]]
+    part = next((x for x in reversed(parts) if _other_words(x, "") - _OF_A_SCORE), "")
+    for name in set(_named_metrics(part)) - _EVERYDAY:
+        others = _other_words(part, name) - _OF_A_SCORE
+        is_last = part.endswith(name) and name not in _AMBIGUOUS
+        if not others or (is_last and not others & _OF_SOMETHING_ELSE):
+            return True
+    return False
 
 
-def could_be_scored(key: str) -> bool:
-    """Whether the key ends in one of the metrics that came after the reserved ones."""
-    return bool({*_named_metrics(_spelled_out(key.rpartition(".")[2]))} & {*_LATER})
+def passes_for_a_score(key: str, value: object) -> bool:
+    """Whether a reader would take the value, a number or its text, for a model's score."""
+    last = key.rpartition(".")[2]
+    if isinstance(value, bool) or (isinstance(value, str) and not _NUMBER.match(value)):
+        return False
+    if isinstance(value, int) and (last in _AMBIGUOUS | _EVERYDAY or not 0 <= value <= 100):
+        return False  # It may be a count, or the bits of a `precision`.
+    return bool(_SCORE.fullmatch(last)) or _spells_a_metric(key)
 
 
 def _replaced(words: str, new: str, part: str) -> str:

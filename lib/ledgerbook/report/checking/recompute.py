@@ -12,10 +12,19 @@ from scipy import special, stats
 from sklearn import metrics
 
 
+def _values(table: Any, name: str) -> Any:
+    """Return the column of that name, or the matrix of those that number it."""
+    if name in table.column_names:
+        return table[name].to_numpy()
+    numbered = (x for x in table.column_names if x.removeprefix(name).isdigit())
+    return np.column_stack([table[column] for column in numbered])
+
+
 class Rows:
     """A file of predictions. For a regression, `p` has its numbers, and there are no `classes`.
 
     A file with only the answers may have each row's `likelihood`: the probability of its label.
+    With several labels or outputs a row, `true` is a matrix.
     """
 
     def __init__(self, path: Path) -> None:
@@ -28,17 +37,17 @@ class Rows:
         self.targets: Any = None
         self.groups: Any = None
         self.likelihood: Any = None
+        self.is_hard = about.get("is_hard", False)
         if "answer" in table.column_names:  # Enough for the metrics of the likeliest class.
             self.true = table["label"].to_numpy()
             self.p = np.zeros((len(self.true), len(self.classes)))
             confidence = table["confidence"] if "confidence" in table.column_names else 1
             self.p[np.arange(len(self.true)), table["answer"]] = confidence
         elif len(self.classes):
-            self.true = table["label"].to_numpy()
+            self.true = _values(table, "label" if "label" in table.column_names else "y")
             self.p = np.column_stack([table[f"p{label}"] for label in self.classes])
         else:
-            self.true = table["true"].to_numpy()
-            self.p = table["predicted"].to_numpy()
+            self.true, self.p = _values(table, "true"), _values(table, "predicted")
         if "likelihood" in table.column_names:
             self.likelihood = table["likelihood"].to_numpy()
         if "t0" in table.column_names:
@@ -49,7 +58,7 @@ class Rows:
     def resample(self, rows: Any) -> "Rows":
         """Without the row ids and the groups."""
         drawn = object.__new__(Rows)
-        drawn.classes = self.classes
+        drawn.classes, drawn.is_hard = self.classes, self.is_hard
         drawn.true = self.true[rows]
         drawn.p = self.p[rows]
         drawn.targets = None if self.targets is None else self.targets[rows]
@@ -58,7 +67,15 @@ class Rows:
 
     @cached_property
     def predicted(self) -> Any:
-        return self.p.argmax(axis=1)
+        return (self.p > 0.5).astype(int) if self.true.ndim == 2 else self.p.argmax(axis=1)
+
+    @property
+    def output(self) -> Any:
+        """What a metric of the user's own is given."""
+        return self.predicted if self.is_hard else self.p
+
+    def has(self, label: Any) -> Any:
+        return self.true[:, label] == 1 if self.true.ndim == 2 else self.true == self.classes[label]
 
     @cached_property
     def confidence(self) -> Any:
@@ -96,9 +113,8 @@ def _top_k(x: Rows, k: int) -> Any:
 
 
 def _macro_auc(x: Rows) -> Any:
-    if len(present := np.unique(x.true)) < 2:
-        return np.nan
-    return np.mean([metrics.roc_auc_score(x.true == label, x.p[:, label]) for label in present])
+    defined = [label for label in x.classes if 0 < x.has(label).sum() < len(x.true)]
+    return np.mean([metrics.roc_auc_score(x.has(label), x.p[:, label]) for label in defined])
 
 
 def _ece(x: Rows, bins: int, closed: str) -> Any:
@@ -133,7 +149,7 @@ def _brier(x: Rows) -> Any:
 
 def _average_precision(x: Rows, label: int | None = None) -> Any:
     label = 1 if label is None else label
-    is_positive = x.true == x.classes[label]
+    is_positive = x.has(label)
     return (
         metrics.average_precision_score(is_positive, x.p[:, label]) if is_positive.any() else np.nan
     )
@@ -153,6 +169,7 @@ RECOMPUTED: dict[str, Callable[..., Any]] = {
     "cross_entropy": _cross_entropy,
     "accuracy": lambda x: metrics.accuracy_score(x.true, x.predicted),
     "error_rate": lambda x: metrics.zero_one_loss(x.true, x.predicted),
+    "hamming_loss": lambda x: metrics.hamming_loss(x.true, x.predicted),
     "expected_accuracy": _expected(metrics.accuracy_score),
     "expected_macro_f1": _expected(metrics.f1_score, average="macro", zero_division=0),
     "expected_weighted_f1": _expected(metrics.f1_score, average="weighted", zero_division=0),
@@ -160,7 +177,7 @@ RECOMPUTED: dict[str, Callable[..., Any]] = {
     "top_k_accuracy": _top_k,
     **{
         f"{average}_{name}": _averaged(getattr(metrics, f"{name}_score"), average)
-        for average in ("macro", "weighted")
+        for average in ("macro", "weighted", "micro")
         for name in ("precision", "recall", "f1")
     },
     "precision": lambda x, label: x.by_class[0][label],
@@ -185,12 +202,12 @@ RECOMPUTED: dict[str, Callable[..., Any]] = {
     "brier": _brier,
     "average_precision": _average_precision,
     "macro_average_precision": lambda x: np.mean(
-        [_average_precision(x, label) for label in np.unique(x.true)]
+        [_average_precision(x, label) for label in x.classes if x.has(label).any()]
     ),
     "mse": lambda x: metrics.mean_squared_error(x.true, x.p),
     "rmse": lambda x: metrics.root_mean_squared_error(x.true, x.p),
     "mae": lambda x: metrics.mean_absolute_error(x.true, x.p),
-    "r2": lambda x: metrics.r2_score(x.true, x.p) if np.ptp(x.true) else np.nan,
+    "r2": lambda x: metrics.r2_score(x.true, x.p) if np.ptp(x.true, axis=0).all() else np.nan,
     "kl": lambda x: row_divergences(x).mean(),
     "kl_by_group": _kl_by_group,
 }

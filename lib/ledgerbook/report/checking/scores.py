@@ -16,9 +16,13 @@ from ledgerbook.project.runs import Run
 from ledgerbook.report.checking.naming import naming_faults
 from ledgerbook.report.checking.recompute import RECOMPUTED, Rows
 from ledgerbook.report.checking.redraw import (
+    COUNTED,
     Ends,
+    clusters_of,
+    resampled_auc,
     resampled_scores,
     rescored,
+    seed_ends,
     student_ends,
     wilson_ends,
 )
@@ -47,12 +51,14 @@ class _Examiner:
         if not own_metrics.is_own(name):
             return partial(RECOMPUTED[name], **given)
         function = own_metrics.load(name, self._run, self._step)
-        return lambda x: function(x.true.copy(), x.p.copy(), **given)
+        return lambda x: function(x.true.copy(), x.output.copy(), **given)
 
     def _value_of_file(self, file: str, metric: str, arguments: str) -> float:
         return float(self._metric(metric, arguments)(self._rows(file)))
 
     def _rescored_of_file(self, file: str, draws: str, metric: str, arguments: str) -> Any:
+        if metric == "auroc":
+            return resampled_auc(self._rows(file), Draws.model_validate_json(draws))
         score = self._metric(metric, arguments)
         return rescored(self._rows(file), Draws.model_validate_json(draws), score)
 
@@ -69,17 +75,22 @@ class _Examiner:
             return float(ours.std(ddof=1))
         return float(ours.mean() - (self._values(score, score.minus).mean() if score.minus else 0))
 
+    def _in_resamples(self, score: Score, evidence: Evidence, draws: Draws) -> Any:
+        name, drawn = score.metric.name, (evidence.file, draws.model_dump_json())
+        if name not in COUNTED or (values := self._resampled(*drawn).get(name)) is None:
+            return self._rescored(*drawn, name, json.dumps(score.metric.arguments))
+        return values[:, score.metric.arguments["label"]] if values.ndim == 2 else values
+
     def _bootstrap_ends(self, score: Score, draws: Draws) -> Ends:
-        total = np.zeros(draws.n_resamples)
-        for sets, sign in ((score.ours, 1), (score.minus, -1)):
-            for each in sets:
-                drawn = each.file, draws.model_dump_json()
-                if (values := self._resampled(*drawn).get(score.metric.name)) is None:
-                    arguments = json.dumps(score.metric.arguments)
-                    values = self._rescored(*drawn, score.metric.name, arguments)
-                if values.ndim == 2:
-                    values = values[:, score.metric.arguments["label"]]
-                total += sign * values / len(sets)
+        sides = [sets for sets in (score.ours, score.minus) if sets]
+        drawn = [np.array([self._in_resamples(score, x, draws) for x in sets]) for sets in sides]
+        if draws.with_seeds:
+            first = self._rows(score.ours[0].file)
+            clusters = None if draws.are_alike else clusters_of(first, draws)
+            n_units = len(first.true) if clusters is None else clusters.max() + 1
+            scores = [self._values(score, sets) for sets in sides]
+            return seed_ends(list(zip(scores, drawn, strict=True)), n_units)
+        total = drawn[0].mean(axis=0) - (drawn[1].mean(axis=0) if score.minus else 0)
         low, high = np.nanquantile(total, [0.025, 0.975])
         return low, high
 
@@ -87,9 +98,10 @@ class _Examiner:
         n = len(score.ours)
         if bounds.draws:
             return self._bootstrap_ends(score, bounds.draws)
-        if bounds.method == "95% t" and n > 1 and len(score.minus) in (0, 1, n):
+        is_student = bounds.method == "95% t" or bounds.overlap
+        if is_student and n > 1 and len(score.minus) in (0, 1, n):
             theirs = self._values(score, score.minus) if score.minus else 0
-            return student_ends(self._values(score, score.ours) - theirs)
+            return student_ends(self._values(score, score.ours) - theirs, bounds.overlap or 0)
         if bounds.method == "95% Wilson" and n == 1 and not score.minus:
             return wilson_ends(self._rows(score.ours[0].file), score.metric, self._again(score))
         return None
@@ -103,7 +115,7 @@ class _Examiner:
             pairs = [(ours, theirs) for ours in score.ours for theirs in score.minus]
         for files in pairs:
             rows = [self._rows(each.file) for each in files]
-            ours, theirs = (list(zip(x.row_ids, x.true, strict=True)) for x in rows)
+            ours, theirs = (list(zip(x.row_ids, x.true.tolist(), strict=True)) for x in rows)
             if is_paired or (bounds and bounds.draws and rows[0].split == rows[1].split):
                 if ours != theirs:
                     return True
@@ -149,8 +161,6 @@ class _Examiner:
         faults = list(self._interval_faults(name, score, bounds)) if bounds else []
         if value is not None and not _agree(value, again := self._again(score)):
             faults.append(f"{name} is {value}, and its stored predictions give {again:.9g}")
-        elif isinstance(value, float):
-            self.verdict.values.append(value)
         return faults
 
     def entry_faults(self, key: str, entry: Entry) -> Iterator[str]:

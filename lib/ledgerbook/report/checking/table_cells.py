@@ -1,10 +1,13 @@
 """Counts the numbers in the report's tables that are recomputed scores, and those that are not."""
 
+import ast
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ledgerbook.report.checking.verdicts import Verdict
+from ledgerbook.project.fingerprints import parse
 from ledgerbook.report.document import Document
+from ledgerbook.runner.results import Result
 
 
 def _is_decimal(cell: object) -> bool:
@@ -25,9 +28,37 @@ def _numbers(rows: Sequence[Sequence[object]]) -> Iterator[object]:
                 yield cell
 
 
-def count_table_cells(document: Document, verdicts: Sequence[Verdict]) -> tuple[int, int]:
-    """A table may repeat a score of an earlier step, which is known by its exact value."""
-    recomputed = {x for verdict in verdicts for x in (*verdict.values, *verdict.intervals)}
-    numbers = [number for rows in document.shown_tables for number in _numbers(rows)]
-    known = sum(number in recomputed for number in numbers)
-    return known, len(numbers) - known
+def _constant(node: ast.AST) -> float | None:
+    """Return the number that is written out there, as 0.75, -1.5 and 3 / 4 are."""
+    match node:
+        case ast.Constant(value=int() | float() as value):
+            return value
+        case ast.UnaryOp(op=ast.USub(), operand=operand) if (x := _constant(operand)) is not None:
+            return -x
+        case ast.BinOp(left=left, op=ast.Div(), right=right):
+            above, below = _constant(left), _constant(right)
+            return above / below if above is not None and below else None
+    return None
+
+
+def _typed_numbers(result: Result) -> Counter[object]:
+    trees = filter(None, (parse(cell.source) for cell in result.notebook.cells))
+    numbers = (_constant(node) for tree in trees for node in ast.walk(tree))
+    return Counter(number for number in numbers if isinstance(number, float))
+
+
+def count_table_cells(document: Document) -> tuple[int, int]:
+    """A cell is recomputed if its step stored predictions for it, and cannot have typed it.
+
+    A frame keeps no trace of where a number came from. So for each time that a score's value is
+    also written out in the step's code, one cell with that value does not count.
+    """
+    typed = {name: _typed_numbers(result) for name, result in document.results.steps.items()}
+    n_known = n_all = 0
+    for table in document.shown_tables:
+        scores = {(x["low"], x["high"]) if isinstance(x, dict) else x for x in table.scores}
+        numbers = list(_numbers(table.rows))
+        known = Counter(number for number in numbers if number in scores)
+        n_known += (known - typed.get(table.step, Counter())).total()
+        n_all += len(numbers)
+    return n_known, n_all - n_known

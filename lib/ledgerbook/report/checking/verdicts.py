@@ -10,10 +10,9 @@ from ledgerbook.runner.results import Results
 
 
 class Verdict(BaseModel):
-    """`values` and `intervals` are those that were recomputed, and agreed."""
+    """`intervals` are those that were recomputed, and agreed."""
 
     faults: list[str] = Field(default_factory=list)
-    values: list[float] = Field(default_factory=list)
     intervals: list[tuple[float, float]] = Field(default_factory=list)
 
 

@@ -3,8 +3,11 @@
 local typst = quarto.doc.is_format("typst")
 -- `ledgerbook check` finds the values in the PDF by this colour. Use it for nothing else there.
 local value_colour = "#0b5394"
--- Each of these classes calls the function of its name in theme.typ.
-local styled = { notice = true, ledger = true, ["table-heading"] = true, status = true, ["false-claim"] = true }
+-- Each of these classes calls the function of its name in theme.typ or fit.typ.
+local styled = {
+  notice = true, ledger = true, status = true,
+  ["table-heading"] = true, ["table-note"] = true, ["false-claim"] = true,
+}
 
 local function typst_string(text)
   return '"' .. text:gsub('[\\"]', "\\%0") .. '"'

@@ -21,3 +21,6 @@
   show regex("\S{90,}"): word => word.text.clusters().chunks(20).map(array.join).join("\u{200b}")
   code
 }
+
+// A theme may define this anew, and need not.
+#let table-note(body) = block(above: 0.6em, inset: (x: 2em), text(size: 8.5pt, body))
