@@ -53,6 +53,23 @@ _BEARER = re.compile(r"Bearer (?P<value>(?=\S*[\d_])[\w\\.~+/-]{12,}=*)")
 _URL_PASSWORD = re.compile(
     r""":\\?/\\?/[^\s/:"'<>]*:(?!\d+[,;?#|])(?P<value>[^\s/"'<>]*[^\s/"'<>\\])\\?@"""
 )
+_URL_USER = re.compile(r":\\?/\\?/(?P<value>[\w\\-]+)(?::x-oauth-basic|:)?\\?@")
+# Sixteen letters and digits in a row, of both kinds, are no word.
+_RANDOM = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{16,}")
+# Where a library takes a secret without naming it as one.
+_LOGINS = [
+    (name, re.compile(pattern))
+    for name, pattern in [
+        ("LOGIN_KEY", r"""login\((?:[^()\n]*, *key=|key=)?["'](?P<value>[\w-]{16,})["'] *[,)]"""),
+        ("LOGIN_KEY", r"login (?:--\S+ )*(?P<value>(?=[A-Za-z]*\d)[A-Za-z0-9][\w-]{15,})"),
+        ("PASSWORD", r"""(?:auth ?= ?|Auth|login)\([^(),\n]+, *["'](?P<value>[^"'\s]+)["']\)"""),
+        ("PASSWORD", r"""(?i); ?pwd=(?P<value>[^\s"';]+)"""),
+        (
+            "AUTHORIZATION",
+            r"""uthorization\W{1,5}(?i:token|basic|apikey) (?P<value>[\w+/=.-]+)""",
+        ),
+    ]
+]
 _NAME = r"(?<![\w-])(?P<name>[\w-]*?(?i:key|token|secret|pass|pwd|credential|authoriz)[\w-]*)"
 # As in `name: str = "value"`, `{"name": "value"}` and `environ["NAME"] = "value"`.
 _QUOTED = re.compile(
@@ -67,6 +84,13 @@ _UNQUOTED = re.compile(_NAME + r"""(?:=|(?<=--password) |(?<=--token) )(?P<value
 _SETTING = re.compile(
     _NAME + r"""(?:[ \t]*[=:]|(?<=\bpassword) )[ \t]*(?P<value>[^\s"'\[{]\S*)(?<!,)"""
 )
+# As `print`, a query, and a Series in text or in HTML show a name and its value.
+_PRINTED = re.compile(
+    _NAME + r"(?:[=:][ \t]*| {2,}|</t[hd]>\s*<td>)(?P<value>\w[\w+/.~%-]{6,}[\w=]=?)(?![\w(])"
+)
+_BARE_KEY = re.compile(r"""(?m)(?:^[ \t-]*|[{,] *)key ?[:=] *["']?(?P<value>[\w-]+)""")
+_VARIABLE = re.compile(r"""(?m)^(?:export )?(?P<name>[A-Z]\w*) ?= ?["']?(?P<value>[^\s"']+)""")
+_PROGRAM = re.compile(r"<script|\bfunction ?\(")
 _TEXT_IN_CODE = re.compile(r"""(?m)^[ \t]*(?:[%!]|export ).*|"[^"\n]*"|'[^'\n]*'""")
 _NUMBER_OR_FLAG = re.compile(r"(?i)[-+]?\d{1,11}(\.\d*)?|true|false|yes|no|on|off|none|null")
 # What stands where a secret would: a field of a template, a variable, a special token or a file.
@@ -126,6 +150,16 @@ def by_form(text: str) -> Iterator[Found]:
         for found in pattern.finditer(text):
             if could_be_secret(found["value"].replace("\\", "")):
                 yield Found(*found.span("value"), name)
+    for found in _URL_USER.finditer(text):
+        if _RANDOM.search(found["value"]):
+            yield Found(*found.span("value"), "URL_TOKEN")
+
+
+def _in_logins(text: str) -> Iterator[Found]:
+    for name, pattern in _LOGINS:
+        for found in pattern.finditer(text):
+            if could_be_secret(found["value"]):
+                yield Found(*found.span("value"), name)
 
 
 def is_assigned_secret(name: str, value: str) -> bool:
@@ -153,13 +187,33 @@ def _mentions_any(text: str) -> bool:
 def in_value(text: str) -> Iterator[Found]:
     """Find those within a setting's text, such as a connection string or a URL's query."""
     yield from by_form(text)
+    yield from _in_logins(text)
     for pattern in (_QUOTED, _UNQUOTED) if _mentions_any(text) else ():
         yield from _assigned(pattern, text, 0, len(text))
+
+
+def is_program(output: str) -> bool:
+    """Whether it holds JavaScript, as a chart does, in which a change would break the code."""
+    return bool(_PROGRAM.search(output))
+
+
+def in_output(text: str) -> Iterator[Found]:
+    """Find those that a cell showed under their names, wherever it got them from."""
+    yield from by_form(text)
+    if is_program(text) or not _mentions_any(text):
+        return
+    yield from _in_logins(text)
+    yield from _assigned(_QUOTED, text, 0, len(text))
+    for found in _assigned(_PRINTED, text, 0, len(text)):
+        value = text[found.start : found.end]
+        if re.search(r"\d", value) and re.search(r"[A-Za-z].*[A-Za-z]", value):
+            yield found
 
 
 def in_code(source: str) -> Iterator[Found]:
     """Find those that are written out in Python, in a notebook's cell or in prose."""
     yield from by_form(source)
+    yield from _in_logins(source)
     if _mentions_any(source):
         for pattern in (_QUOTED, _AS_DEFAULT):
             yield from _assigned(pattern, source, 0, len(source))
@@ -172,10 +226,26 @@ def in_settings(text: str) -> Iterator[Found]:
     yield from in_value(text)
     if _mentions_any(text):
         yield from _assigned(_SETTING, text, 0, len(text))
+        keys = (x for x in _BARE_KEY.finditer(text) if _RANDOM.search(x["value"]))
+        yield from (Found(*each.span("value"), "KEY") for each in keys)
+
+
+def _in_variables(text: str) -> Iterator[Found]:
+    """Whatever its name, a variable in such a file is private where it looks random."""
+    for line in _VARIABLE.finditer(text):
+        value, start = line["value"], line.start("value")
+        spans = [found[:2] for found in by_form(value)]
+        if not spans and "://" in value:
+            spans = [found.span() for found in _RANDOM.finditer(value)]
+        elif not spans and _RANDOM.search(value) and value[0] not in "/~.":
+            spans = [(0, len(value))]
+        yield from (Found(start + first, start + last, line["name"]) for first, last in spans)
 
 
 def in_credentials_file(text: str, name: str) -> Iterator[Found]:
-    yield from by_form(text)
+    named = list(_in_variables(text))
+    yield from named
+    yield from (found for found in by_form(text) if all(found[:2] != x[:2] for x in named))
     for found in (*_QUOTED.finditer(text), *_SETTING.finditer(text)):
         if is_secret_setting(found["name"], found["value"], among_secrets=True):
             yield Found(*found.span("value"), found["name"])

@@ -14,6 +14,11 @@ from typing import Any
 _ABSOLUTE = re.compile("~?/[^/]")
 _OF_EVERY_MACHINE = ("", "~", "tmp", "dev", "usr", "opt", "mnt")
 _HOMES = ("home", "Users", "root")
+# Not the address of a picture, which is embedded, nor a part of a URL.
+_IN_TEXT = re.compile(
+    r"""(?<![\w.…/:<\\~-])(?<!\]\()(?<!src=["'])"""
+    r"""(?:~?/(?:[^\s/,;:'"<>|()]+/)+|[A-Z]:(?:(?:\\{1,2}|/)[^\n\\/,;:'"<>|]+(?=[\\/]))+[\\/]+)"""
+)
 _DIGEST = re.compile("…[0-9a-f]{8}")
 
 
@@ -57,6 +62,15 @@ def without_paths(text: str, parameters: Mapping[str, Any]) -> str:
 def without_folders(text: str) -> str:
     """Return the text with each absolute path in it cut down to its last name."""
     return re.sub(r"(?<![\w.…/:])/(?:[^\s/,;']+/)+", "…/", text)
+
+
+def without_local_folders(text: str) -> str:
+    """Return the text with the paths of this machine, and of anyone's home or drive, cut down."""
+
+    def cut(found: re.Match[str]) -> str:
+        return "…/" if found[0][0].isalpha() or is_of_this_machine(found[0]) else found[0]
+
+    return _IN_TEXT.sub(cut, text)
 
 
 def without_home(text: str) -> str:

@@ -29,7 +29,10 @@ def as_hidden(_name: str, _value: str) -> str:
 
 @functools.cache
 def escaped_pattern(secret: str) -> re.Pattern[str]:
-    """Return a pattern for the secret, also as Markdown, HTML, JSON or a URL would write it."""
+    """Return a pattern for the secret, also as Markdown, HTML, JSON or a URL would write it.
+
+    It finds a beginning that ends in dots too, as pandas shows a long text.
+    """
 
     def written(sign: str) -> str:
         if sign.isascii() and sign.isalnum():
@@ -37,7 +40,9 @@ def escaped_pattern(secret: str) -> re.Pattern[str]:
         named = {"\n": r"|\\n", "\t": r"|\\t", " ": r"|\+"}.get(sign, "")
         return rf"(?:\\*{re.escape(sign)}|&#?\w+;|(?:%\w\w)+|\\u\w{{4}}{named})"
 
-    return re.compile("".join(map(written, secret)))
+    signs = list(map(written, secret))
+    head, rest = "".join(signs[:SHORTEST_SOUGHT]), "".join(signs[SHORTEST_SOUGHT:])
+    return re.compile(rf"{head}(?:{rest}|\S{{0,{2 * len(secret)}}}?(?=\\?\.\\?\.\\?\.|…))")
 
 
 def finder_for(path: Path) -> Finder | None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from ledgerbook.errors import InputError, listing
 from ledgerbook.gate import folders
-from ledgerbook.gate.credentials import HIDDEN, is_credentials_file
+from ledgerbook.gate.credentials import HIDDEN, in_output, is_credentials_file, is_program
 from ledgerbook.gate.hiding import Secrets
 from ledgerbook.gate.rows import PrivateRows
 from ledgerbook.gate.scanning import Content, secret_in
@@ -46,7 +46,7 @@ class Gate:
 
     def hide(self, text: str) -> str:
         """Return what a step printed or recorded, without secrets and private rows."""
-        return self.rows.hide(self.secrets.hide(text))
+        return self.rows.hide(self.secrets.hide(text, in_output))
 
     def cut(self, text: str) -> str:
         """Return the text without the folders of the project, the user and the parameters."""
@@ -56,7 +56,9 @@ class Gate:
         return folders.without_home(text)
 
     def clean(self, text: str) -> str:
-        return self.cut(self.hide(text))
+        """Return what a step printed or recorded as a reader may see it."""
+        text = self.cut(self.hide(text))
+        return text if is_program(text) else folders.without_local_folders(text)
 
     def shown(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         """Return the parameters as a reader gets them."""

@@ -12,7 +12,7 @@ from ledgerbook.files import read_json
 from ledgerbook.gate import credentials
 from ledgerbook.gate.folders import map_texts
 from ledgerbook.gate.hiding import Secrets, finder_for
-from ledgerbook.gate.outputs import Output, changed_outputs, hidden_source
+from ledgerbook.gate.outputs import changed_outputs, hidden_source
 from ledgerbook.gate.products import Gate, Product
 from ledgerbook.gate.rows import PrivateRows
 from ledgerbook.project.notebooks import Notebook
@@ -21,7 +21,6 @@ from ledgerbook.project.records import MANIFEST, Manifest, Values
 from ledgerbook.project.runs import Run, read_manifest
 from ledgerbook.project.suite import OWN_DATA
 from ledgerbook.store.aliases import Acceptance
-from ledgerbook.store.progress import RECORDED
 
 _IN_HOME = """
     .env .netrc .pgpass .git-credentials .kaggle/kaggle.json .kaggle/access_token .aws/credentials
@@ -132,20 +131,12 @@ def passed_values_file(path: Path, gate: Gate) -> bytes:
     return content if passed == values else passed.model_dump_json(indent=1).encode()
 
 
-def passed_outputs(outputs: list[Output], gate: Gate) -> list[Output]:
-    """The echo of a recorded value is changed as that value is, so that the two still agree."""
-    return [
-        changed_outputs([x], gate.clean)[0] if RECORDED in x.get("metadata", {}) else x
-        for x in changed_outputs(outputs, gate.hide)
-    ]
-
-
 def passed_notebook(notebook: Notebook, gate: Gate) -> Notebook:
     cells = [
         replace(
             cell,
             source=hidden_source(cell.source, cell.tags, gate.secrets),
-            outputs=passed_outputs(cell.outputs, gate),
+            outputs=changed_outputs(cell.outputs, gate.clean),
         )
         for cell in notebook.cells
     ]

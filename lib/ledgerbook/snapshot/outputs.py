@@ -43,7 +43,7 @@ def _cell(cell: Cell, shown: Sequence[Output] | None, gate: Gate) -> dict[str, o
         "execution_count": None,
         "id": "injected-parameters" if "injected-parameters" in cell.tags else cell.id,
         "metadata": {"tags": cell.tags},
-        "outputs": [_steady(x) for x in (*echoes, *changed_outputs(shown, gate.cut))],
+        "outputs": [_steady(x) for x in (*echoes, *changed_outputs(shown, gate.clean))],
         "source": gate.cut(cell.source).splitlines(keepends=True),
     }
 

@@ -125,5 +125,5 @@ def predict_test(step: "Step", folder: Path, test: Corpus) -> tuple[Predictions,
     )
     probabilities = load_file(stored / "test.safetensors")["probabilities"]
     n_models = len({key.split("-")[1] for key in step.stored("scorings") if key.startswith(rows)})
-    scored = test.row_ids, test.labels, probabilities, label_names
-    return Predictions("test", *scored, by_position=True), n_models
+    fields = test.row_ids, test.labels, probabilities, label_names
+    return Predictions("test", *fields, by_position=True), n_models

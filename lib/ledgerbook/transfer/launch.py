@@ -122,8 +122,8 @@ def _restore_secrets(root: Path, job: dict[str, Any]) -> str | None:
     found = {label: value for label in labels if (value := _kaggles_secret(label))}
     if lacking := [label for label in job["secrets"] if label not in found]:
         return (
-            f"The steps need the secret {', '.join(lacking)}. Open this notebook on Kaggle, add "
-            "and attach it under Add-ons > Secrets, and save a new version."
+            f"The steps need the secret {' and '.join(lacking)}. Open this notebook on Kaggle, add "
+            "and attach each under Add-ons > Secrets, and save a new version."
         )
     os.environ.update(found)
     for label, names in job["secrets"].items():

@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 from ledgerbook.errors import InputError
 from ledgerbook.files import is_clutter, read_record
 from ledgerbook.gate.credentials import is_credentials_file
+from ledgerbook.gate.hiding import is_small_file
 from ledgerbook.git import ignored_by_git
 from ledgerbook.inputs import kaggle, pretrained
 from ledgerbook.project.fingerprints import (
@@ -30,6 +32,11 @@ from ledgerbook.tracking.scope import Names, Scope, is_outside
 from ledgerbook.transfer.sources import carried_folder, folders_of
 
 _NO_HELPERS = {"runs", "report", "tests", "build", "site-packages"}
+_IMPORTS_BY_NAME = re.compile(r"import_module|__import__|run_module|locate\(|-m\b")
+_SETTINGS_AND_SCRIPTS = (".yml", ".yaml", ".json", ".toml", ".ini", ".cfg", ".sh")
+_LISTS = (".csv", ".tsv", ".txt")
+_MOST_SEARCHED = 20
+_FILE_NAME = re.compile(r"[\w./*-]*[./][\w*]+")
 _FINDS_MODULES = re.compile(r"iter_modules|walk_packages")
 
 
@@ -85,18 +92,26 @@ class Modules:
             used |= {file for folder in packages for file in folder.rglob("*.py")} - self._ignored
         if path and (marker := path.with_name("__init__.py")).is_file():
             used.add(marker)
-        return used | self._named(name_patterns(source))
+        return used | self._named(x for x in name_patterns(source) if not x.isidentifier())
+
+    def _by_bare_words(self, code: Sequence[str]) -> set[Path]:
+        """Unless some code imports by name, a word such as "train" is only a word."""
+        if not any(map(_IMPORTS_BY_NAME.search, code)):
+            return set()
+        return self._named(word for source in code for word in name_patterns(source))
 
     def beside(self, notebook: Path) -> set[Path]:
         return set(notebook.parent.glob("*.py")) - self._ignored
 
     def reached(self, sources: Iterable[str], texts: Iterable[str], files: set[Path]) -> set[Path]:
         """Return the `files`, those that the sources or the texts lead to, and theirs in turn."""
-        waiting = self._named(texts).union(files, *(self._used_by(x, None) for x in sources))
+        code = list(sources)
+        waiting = self._named(texts).union(files, *(self._used_by(x, None) for x in code))
         found: set[Path] = set()
-        while waiting:
+        while waiting := waiting or self._by_bare_words(code) - found:
             found.add(path := waiting.pop())
-            waiting |= self._used_by(module_source(path), path) - found
+            code.append(module_source(path))
+            waiting |= self._used_by(code[-1], path) - found
         return found
 
 
@@ -190,15 +205,32 @@ def _named(step: StepSpec, sources: list[str], texts: list[str], places: set[Pat
     return found
 
 
+def _named_in(files: Iterable[Path], suffixes: Sequence[str], step: StepSpec) -> set[Path]:
+    """Return the project's files that those of some kinds name, from any likely folder."""
+    names = Names(Scope(step.root))
+    found: set[Path] = set()
+    readable = (x for x in sorted(files) if x.suffix in suffixes and is_small_file(x))
+    for file in islice(readable, _MOST_SEARCHED):
+        words = set(_FILE_NAME.findall(file.read_text(errors="replace")))
+        for place in {step.path.parent, step.root, file.parent}:
+            paths = (absolute(place / word) for word in words if len(word) < 250)
+            found |= {x for x in paths if x.is_file() and not is_outside(names.of(str(x)) or "/")}
+    return found
+
+
 def _add_step(needs: Needs, run: Run, step: StepSpec, modules: Modules) -> None:
     read, is_all = _read(run, step)
     texts = list(_texts_in(run.parameters(step)))
     sources = step.sources()
     folder = {step.path.parent}
-    scripts = {x for x in read | _named(step, sources, texts, folder).files if x.suffix == ".py"}
+    first = _named(step, sources, texts, folder).files
+    first |= set() if is_all else _named_in(first, _SETTINGS_AND_SCRIPTS, step)
+    scripts = {x for x in read | first if x.suffix == ".py"}
     code = modules.reached(sources, texts, scripts)
     sources += map(module_source, sorted(code))
     named = _named(step, sources, texts, folder | {path.parent for path in code})
+    named.files |= _named_in(named.files, _SETTINGS_AND_SCRIPTS, step)
+    named.passed_over |= _named_in(named.files, _LISTS, step)
     needs.files.update(read, code, _declared(run, step), () if is_all else named.files)
     needs.passed_over |= named.passed_over | named.files
     needs.credentials.update(filter(is_credentials_file, named.files))

@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import re
 import tarfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
@@ -19,6 +20,8 @@ from ledgerbook.project.suite import Project, StepSpec
 MOST_BYTES = 1_000_000
 # Colab notes here who ran a cell, and VS Code with which interpreter.
 _PERSONAL = ("executionInfo", "colab", "outputId", "vscode")
+# No step needs a secret that was commented out.
+_COMMENT = re.compile(r"(?m)^[ \t]*#.*")
 
 
 def library() -> Iterator[tuple[str, bytes]]:
@@ -35,7 +38,8 @@ def _bare_notebook(text: str, secrets: Secrets, mark: Mark) -> bytes:
     notebook = json.loads(without_outputs(text)) | {"metadata": {}}
     for cell in notebook["cells"]:
         own_mark = mark if cell["cell_type"] == "code" else as_hidden
-        cell["source"] = secrets.hide_in_code("".join(cell["source"]), own_mark)
+        source = _COMMENT.sub(lambda line: secrets.hide_in_code(line[0]), "".join(cell["source"]))
+        cell["source"] = secrets.hide_in_code(source, own_mark)
         cell["metadata"] = {k: x for k, x in cell.get("metadata", {}).items() if k not in _PERSONAL}
     return json.dumps(notebook, indent=1).encode()
 

@@ -63,6 +63,8 @@ def say_what_to_add(job: Job, record: Record, files: list[str]) -> None:
         places = [*given, *(name for name in names if not name.endswith(SETTINGS))]
         lines.append(f"{label}: the one in {first_few(places or ['a package address'])}")
     lines += [f"{name}: that variable" for name in job.variables if name not in job.secrets]
+    if job.secrets:
+        lines.append("If one of these is no secret, give it another name in your code.")
     if lines or files:
         title = (
             "No secret travels. Use Kaggle's secrets: after the push, open the notebook there, add "

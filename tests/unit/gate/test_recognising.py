@@ -4,6 +4,7 @@ import gzip
 import html
 import io
 import json
+from argparse import Namespace
 from urllib.parse import quote
 
 import numpy as np
@@ -13,9 +14,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ledgerbook.gate import credentials
+from ledgerbook.gate.credentials import HIDDEN
 from ledgerbook.gate.folders import unveiled, veiled, with_short_paths
 from ledgerbook.gate.hiding import Secrets
-from ledgerbook.gate.products import stands_for
+from ledgerbook.gate.products import Gate, stands_for
 from ledgerbook.gate.rows import PrivateRows
 from ledgerbook.gate.scanning import secret_in
 from ledgerbook.markdown import escape
@@ -30,6 +32,7 @@ max_tokens sort_key key group_key cache_key tokenizer token_pattern pad_token eo
 oov_token tokens first_pass bypass passes password_column secret_name token_file author
 keyword secretary PWD
 """
+RANDOM = "m4deUpValue0123456789"
 SECRET = "made-up_S3cret/&<value>"
 
 
@@ -59,10 +62,16 @@ def test_an_ordinary_parameter_is_left_alone(name):
         "!curl https://me:{}@example.org/a",
         "!tool login --token {}",
         'connect("Server=db;User=me;Password={};")',
+        'connect("Server=db;Uid=me;Pwd={};")',
+        'wandb.login(key="{}")',
+        "!wandb login --relogin {}",
+        'get(url, auth=("me", "{}"))',
+        'headers = {{"Authorization": "Token {}"}}',
+        "!pip install git+https://{}@example.org/me/a.git",
     ],
 )
 def test_a_secret_that_is_written_out_in_code_is_hidden(code):
-    assert Secrets().hide_in_code(code.format("m4de_up_value")) == code.format("[hidden]")
+    assert Secrets().hide_in_code(code.format(RANDOM)) == code.format("[hidden]")
 
 
 @pytest.mark.parametrize(
@@ -74,6 +83,7 @@ def test_a_secret_that_is_written_out_in_code_is_hidden(code):
         'api_key = os.environ["API_KEY"]; secret = "MY_SECRET"',
         'url = f"https://{user}:{password}@host/a"',
         'password = input("Password: ")',
+        'login("somebody"); print("login failed"); sorted(rows, key="validation_loss_2024")',
         'credentials = "keys/service.json"',
         '<div id="sk-container-id-1" class="sk-toggleable__label sk-toggleable__label-arrow">',
         "http://localhost:8080,me@example.org https://example.org/@me git@example.org:me/a.git",
@@ -81,6 +91,52 @@ def test_a_secret_that_is_written_out_in_code_is_hidden(code):
 )
 def test_other_code_is_left_alone(code):
     assert Secrets().hide_in_code(code) == code
+
+
+@pytest.mark.parametrize(
+    "show",
+    [
+        lambda x: repr(Namespace(api_key=x, n=1)),
+        lambda x: repr({"password": x}),
+        lambda x: f"401 for url: https://example.org/v1?q=a&apikey={x}&n=1",
+        lambda x: f"HF token: {x}",
+        lambda x: repr(pd.Series({"rate": 1, "api_key": x})),
+        lambda x: pd.Series({"api_key": x}).to_frame().to_html(),
+    ],
+)
+def test_a_secret_from_anywhere_is_hidden_where_it_is_shown_under_its_name(show, tmp_path):
+    clean = Gate(tmp_path).clean
+    assert clean(show(RANDOM)) == clean(clean(show(RANDOM))) == show(RANDOM).replace(RANDOM, HIDDEN)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "{'token': 'Massachusetts', 'max_tokens': '12345678', 'sort_key': 'validation_loss2'}",
+        "password    0.931234567\nsecret      1.25000e-05\ntoken: internationalisation",
+        "login(token=hf_token, password=args.password)",
+        '<script>fetch(url, {credentials: "include"}); text.split(/tmp/g)</script>',
+        "GET /v1/chat/completions, https://example.org/home/a/b and /kaggle/input/a/b.csv",
+        "![](/tmp/a/b.png) 1/2/3 </b><a href='a/tmp/b'> A: and/or/not",
+    ],
+)
+def test_other_output_is_left_alone(output, tmp_path):
+    assert Gate(tmp_path).clean(output) == output
+
+
+def test_a_secret_that_pandas_has_cut_short_is_hidden(tmp_path):
+    frame = pd.DataFrame({"value": [secret := RANDOM * 3]})
+    for shown in (repr(frame), frame._repr_html_()):
+        assert "..." in shown and RANDOM[:4] not in Secrets({secret: "KEY"}).hide(shown)
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["/tmp/a/b/", "/home/nobody/b/", "/Users/nobody/", "~/b/", "C:\\Users\\No body\\", "D:/b/"],
+)
+def test_a_printed_path_of_any_machine_loses_its_folders(path, tmp_path):
+    for write in (str, repr):
+        assert Gate(tmp_path).clean(f"In {write(path + 'a.py')}") == f"In {write('…/a.py')}"
 
 
 @pytest.mark.parametrize(
@@ -109,14 +165,17 @@ def test_a_known_secret_is_found_however_it_is_escaped(secret):
         (".pgpass", "example.org:5432:db:somebody:{}\n"),
         ("credentials", "[default]\nregion = somewhere-far-away\naws_secret_access_key = {}\n"),
         ("hf_token.txt", "{}\n"),
+        (".env", "DATA=/data/0123456789abcdef0\nHOOK=https://example.org/services/T0/{}\n"),
+        (".env", "MODEL=resnet50\nAZURE={}\n"),
+        ("config.yaml", "llm:\n  key: {}\nsort:\n  key: loss_2024\n"),
         ("config.yaml", "sort_key: validation_loss\napi_key: {}\n"),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_secret_in_a_file_is_learnt_and_nothing_else(tmp_path, name, text, encoding):
-    (tmp_path / name).write_bytes(text.format("m4de_up_value").encode(encoding))
+    (tmp_path / name).write_bytes(text.format(RANDOM).encode(encoding))
     (secrets := Secrets()).learn_file(tmp_path / name)
-    assert list(secrets.names) == ["m4de_up_value"]
+    assert list(secrets.names) == [RANDOM]
 
 
 def test_files_are_known_by_their_names():

@@ -119,6 +119,7 @@ def test_a_folder_travels_if_the_code_computes_a_path_in_it(tmp_path, cli):
 def test_a_large_project_travels_as_a_data_set_that_kaggles_cli_would_take(tmp_path, cli):
     root = project(tmp_path)
     (root / "table.py").write_text(f"TABLE = '{random.Random(0).randbytes(900_000).hex()}'")
+    edit_cell(root / "notebooks/arm.ipynb", "work", "import os", "import table, os")
     about, files = written(cli, root)
     [folder] = root.glob("runs/_kaggle/ledgerbook-*")
     dataset = json.loads((folder / "dataset-metadata.json").read_text())

@@ -60,12 +60,32 @@ def travels(tmp_path, cli):
             "DATA / 'test.csv'; __import__('models.small')",
             "data/test.csv src/models/__init__.py src/models/small.py",
         ),
+        ("DATA / 'test.csv'; settings['unused']", "data/test.csv"),
+        ("DATA / 'test.csv'; import_module(dict(a='unused')['a'])", "data/test.csv src/unused.py"),
         ("DATA / 'test.csv'; print('keys')", "data/test.csv"),
         ("DATA / 'test.csv'; import keys", "data/test.csv private/keys.py"),
     ],
 )
 def test_a_step_that_has_not_run_takes_what_its_code_picks(travels, code, expected):
     assert travels(code) == expected
+
+
+def test_files_that_its_settings_or_its_shell_script_name_travel_too(travels):
+    named = {"notebooks/a.yaml": "rows: ../data/train.csv", "notebooks/go.sh": "python helper.py"}
+    code = "DATA / 'test.csv'; open('a.yaml')\n!bash go.sh"
+    expected = "data/test.csv data/train.csv notebooks/helper.py notebooks/second.py"
+    assert travels(code, lambda root: write_files(root, named)) == expected
+
+
+def test_what_stays_and_what_to_attach_is_said_by_its_own_name(tmp_path, cli):
+    code = "open(DATA / 'index.csv'); import dotenv\n# api_key = 'm4de_up_value'"
+    root = recording_project(tmp_path, {"a": code})
+    write_files(root, {"data/index.csv": "file\na.png", "data/a.png": ""})
+    write_files(root, {".env": "DATABASE_URL=postgresql://me:m4de_up_word@host/db"})
+    said = " ".join(cli(root, "kaggle", "--kernel", "me/first").split())
+    assert "No step is known to read data/a.png" in said
+    assert said.partition("Their labels are: ")[2].startswith("DATABASE_URL: that variable")
+    assert "API_KEY" not in said and "URL_PASSWORD" not in said
 
 
 def test_a_folder_that_is_listed_travels_whole_but_for_its_credentials(travels):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ledgerbook.gate.folders import without_paths
+from ledgerbook.gate.folders import without_local_folders, without_paths
 from ledgerbook.markdown import attribute, fenced
 from ledgerbook.project.fingerprints import code_digest
 from ledgerbook.project.notebooks import Cell
@@ -44,7 +44,7 @@ def code_parts(
     if overflow := options.get("code-overflow"):
         given.append(f".code-overflow-{overflow}")
     given += attributes(options, [name for name in OF_CODE if name != "code-overflow"])
-    block = fenced(shielded(code), " ".join(given))
+    block = fenced(shielded(without_local_folders(code)), " ".join(given))
     yield Part(
         where,
         f":::: {{#{name} .cell}}\n{block}\n::::",

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ledgerbook.gate.folders import without_home, without_paths
 from ledgerbook.gate.outputs import joined_streams
 from ledgerbook.project.notebooks import ROWS, SCORES, Cell
 from ledgerbook.report.cells import charts
@@ -67,8 +66,7 @@ class Outputs:
     where: str
 
     def _text(self, text: str, name: str = "stdout") -> Output:
-        text = without_home(without_paths(printed(text), self.result.manifest.recipe.parameters))
-        return {"output_type": "stream", "name": name, "text": [shielded(text) + "\n"]}
+        return {"output_type": "stream", "name": name, "text": [shielded(printed(text)) + "\n"]}
 
     def _printed(self, text: str, name: str = "stdout") -> Iterator[Shown]:
         if (output := self._text(text, name))["text"][0].strip():
