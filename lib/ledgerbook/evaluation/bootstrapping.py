@@ -20,6 +20,10 @@ __all__ = ["bootstrap_interval"]
 # From this many rows on, it pays to draw only how many of each kind a resample has.
 _MANY_ROWS = 20_000
 _ROWS_A_KIND = 10
+ONE_SPLIT = (
+    "Score every model and seed on one split. To compare over several splits, use t_interval with "
+    "its overlap."
+)
 
 
 def _require_paired(sets: Sequence[Scored]) -> None:
@@ -34,7 +38,7 @@ def _require_paired(sets: Sequence[Scored]) -> None:
             raise InputError(
                 "A paired bootstrap needs predictions for the same rows, in the same order, with "
                 f"the same labels, classes and groups. These have {len(first)} and {len(other)} "
-                "rows. Score each model on one split."
+                f"rows, which differ in one of those. {ONE_SPLIT}"
             )
 
 

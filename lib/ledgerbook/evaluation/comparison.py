@@ -8,7 +8,7 @@ import numpy as np
 
 from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError
-from ledgerbook.evaluation.bootstrapping import draws_for, interval_of, repeats_of
+from ledgerbook.evaluation.bootstrapping import ONE_SPLIT, draws_for, interval_of, repeats_of
 from ledgerbook.evaluation.estimates import Scored, taken
 from ledgerbook.evaluation.intervals import Interval, Traced
 from ledgerbook.evaluation.labelling import Position
@@ -46,7 +46,7 @@ def _common_rows(arms: Sequence[Arm]) -> list[str]:
         if not common or (len(ids) > len(common) and not any(x.is_partial for x in arms)):
             raise InputError(
                 f"{arm.name} was scored on {len(ids):,} rows, and the arms share only "
-                f"{len(common):,}. Score all of them on the same rows."
+                f"{len(common):,}. {ONE_SPLIT}"
             )
     return [row for row in first[1] if row in common]
 

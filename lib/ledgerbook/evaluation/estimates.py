@@ -64,8 +64,9 @@ class Estimates:
             )
 
     def _numbers(self, name: str, given_values: Any) -> Floats:
+        array = given.as_array(given_values)
         try:
-            values = given.as_array(given_values).astype(np.float64)
+            values = array.astype(np.float64)
         except (TypeError, ValueError):
             raise InputError(
                 f"Some {name} values are missing or are no numbers. For classes, use Predictions."
@@ -76,6 +77,12 @@ class Estimates:
                 "at least one row, and one number or one row of numbers for each."
             )
         values = values.reshape(len(self), -1)
+        is_list = isinstance(given_values, list) and hasattr(given_values[0], "shape")
+        if is_list and values.shape[1] > len(self):
+            raise InputError(
+                f"The {name} values are {len(self)} arrays of {values.shape[1]}. "
+                f"{given.JOIN_BATCHES} If each is one row's outputs, stack them."
+            )
         if len(unusable := np.flatnonzero(~np.isfinite(values).all(axis=1))):
             raise InputError(
                 f"{len(unusable)} {name} values are not finite, the first in row "

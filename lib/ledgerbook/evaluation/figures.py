@@ -105,7 +105,7 @@ def plot_comparison(frame: pd.DataFrame) -> None:
     if not scores:
         raise InputError('Give the frame of step.compare(SWEEP, SCORES, over="seed").')
     settings = frame.drop(columns=scores)
-    panels = canvas(len(scores), 0.75 + 0.25 * len(frame), sharey=True, squeeze=False)[0]
+    panels = canvas(len(scores), 1 + 0.25 * len(frame), sharey=True, squeeze=False)[0]
     for axes, score in zip(panels, scores, strict=True):
         for place, cell in enumerate(frame[score]):
             colour = "C0" if cell.standing is Standing.WORSE else "C1"
@@ -119,6 +119,10 @@ def plot_comparison(frame: pd.DataFrame) -> None:
     panels[0].set_yticks(range(len(frame)), names, parse_math=False)
     panels[0].set_ylabel(", ".join(settings.columns), parse_math=False)
     panels[0].set_ylim(len(frame) - 0.4, -0.5)
+    looks = {"Best": ("C1", "C1"), "Not told apart": ("C1", "white"), "Worse": ("C0", "C0")}
+    for label, (colour, fill) in looks.items():
+        panels[0].plot([], "D", color=colour, markerfacecolor=fill, label=label)
+    panels[0].figure.legend(loc="outside upper center", ncols=len(looks), frameon=False)
     plt.show()
 
 

@@ -1,7 +1,9 @@
 """Turns lists, tensors and pandas objects into arrays whose rows and columns belong together."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,9 @@ from ledgerbook.errors import InputError, first_few
 from ledgerbook.files import json_digest
 
 _BY_POSITION = "To pair them by position, give arrays, as .to_numpy() makes."
+JOIN_BATCHES = "If they are batches, join them first, as np.concatenate and torch.cat do."
+# A word, a number or a sign.
+_PIECE = re.compile(r"[^\W\d_]+|\d+(?:\.\d+)?|.")
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -23,13 +28,17 @@ def as_array(values: Any) -> NDArray[Any]:
         return np.asarray(values.toarray())
     if isinstance(values, list | tuple) and values and hasattr(values[0], "detach"):
         values = list(map(as_array, values))
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"The rows differ in length. {JOIN_BATCHES}") from None
     if array.dtype.kind == "V":  # So NumPy knows the half precision of JAX and TensorFlow.
         return array.astype(np.float64)
     if array.dtype.kind == "O" and array.size:
-        first = array.flat[0]
+        if isinstance(first := array.flat[0], Mapping):
+            raise InputError("Each row is a dict. Give pd.DataFrame(rows), with a column a class.")
         if isinstance(first, list | tuple | np.ndarray | int | float | np.number | np.bool_):
-            plain = np.array(array.tolist())
+            plain = as_array(array.tolist()) if np.ndim(first) else np.array(array.tolist())
             return plain if plain.dtype.kind in "biuf" else array
     return array
 
@@ -65,7 +74,8 @@ def _in_order_of(index: Any, leader: str, values: Any, name: str) -> Any:
             f"in another order, so it is not clear which rows belong together. {_BY_POSITION} To "
             f"pair them by index, use .loc[] to put {name} in the order of {leader}."
         )
-    if is_permuted and own.is_unique and index.is_unique:
+    is_of_all_rows = name in ("ids", "groups") and not _only_counts(index) and index.isin(own).all()
+    if own.is_unique and (is_of_all_rows or (is_permuted and index.is_unique)):
         return values.loc[index]
     if not is_permuted and len(own) == len(index) and (_only_counts(own) or _only_counts(index)):
         return values
@@ -110,17 +120,32 @@ def id_texts(ids: Any) -> list[str]:
     return list(map(str, as_array(ids).tolist() if hasattr(ids, "detach") else ids))
 
 
+def _n_shared(lists: Sequence[Sequence[str]]) -> int:
+    """Return the number of items with which all the lists begin."""
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*lists, strict=False))))
+
+
+def bare_names(columns: Sequence[Any]) -> list[str]:
+    """Return the columns' names without what all begin or end with, as "p_" or "_prob"."""
+    pieces = [_PIECE.findall(name_text(name)) for name in columns]
+    first = _n_shared(pieces)
+    last = _n_shared([each[first:][::-1] for each in pieces])
+    names = ("".join(each[first : len(each) - last]) for each in pieces)
+    return [re.sub(r"^(-?\d+)\.0$", r"\1", name_text(name)) for name in names]
+
+
 def columns_in_order(frame: Any, names: Sequence[Any], whose: str) -> Any:
     """Return a data frame's values in the order of the names, if its columns bear any."""
     if (own := column_names(frame)) is None:
         return frame
-    places = {name_text(name): place for place, name in enumerate(own)}
-    if len(own) != len(names) or set(places) != set(map(name_text, names)):
-        raise InputError(
-            f"The columns are named {first_few(own, 6)}, and {whose} are {first_few(names, 6)}. "
-            f"Name the columns after those. {_BY_POSITION}"
-        )
-    return frame.iloc[:, [places[name_text(name)] for name in names]]
+    for spelling in (lambda x: list(map(name_text, x)), bare_names):
+        ours, wanted = spelling(own), spelling(names)
+        if sorted(ours) == sorted(wanted) and len(set(ours)) == len(ours):
+            return frame.iloc[:, [ours.index(name) for name in wanted]]
+    raise InputError(
+        f"The columns are named {first_few(own, 6)}, and {whose} are {first_few(names, 6)}. "
+        "Name the columns after those, or put them in that order and give an array."
+    )
 
 
 def name_text(name: Any) -> str:

@@ -1,5 +1,6 @@
 """Works out which class each label, answer and column of probabilities stands for."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from ledgerbook.arrays import Floats, Integers
 from ledgerbook.errors import InputError, first_few, suggest
-from ledgerbook.evaluation.given import as_array, column_names, name_text
+from ledgerbook.evaluation.given import as_array, bare_names, column_names, name_text
 
 # Rounding to bfloat16 moves each probability by up to 0.4%.
 SUM_TOLERANCE = 0.01
@@ -99,6 +100,25 @@ def are_answers(predicted: NDArray[Any], true: NDArray[Any], names: Sequence[Any
     return said <= known or all(x.is_integer() for x in said)
 
 
+def _classes_of_columns(found: list[Any], columns: list[Any]) -> list[Any]:
+    """Return the classes that the columns are named after, given those `found` among the labels."""
+    own = {name_text(name): name for name in found}
+    for texts in (list(map(name_text, columns)), bare_names(columns)):
+        if own.keys() == set(texts):
+            return found
+        if own.keys() < set(texts):
+            is_text = isinstance(found[0], str) or not all(x.lstrip("-").isdigit() for x in texts)
+            return sorted(texts) if is_text else sorted(map(int, texts))
+    # An encoder numbers the classes in sorted order, so only then do both readings agree.
+    if _are_places(found, len(columns)) and columns == sorted(map(str, columns)):
+        return columns
+    raise InputError(
+        f"The columns are named {first_few(columns, 6)}, and the labels are {first_few(found, 6)}. "
+        "Name the columns after the labels. If the labels are places, list the columns in that "
+        "order with classes=."
+    )
+
+
 def classes_of(true: NDArray[Any], predicted: Any) -> list[Any]:
     """Return the classes where none are given: from the columns' names, or from the values."""
     said, columns = as_array(predicted), column_names(predicted)
@@ -106,13 +126,8 @@ def classes_of(true: NDArray[Any], predicted: Any) -> list[Any]:
         return plain_names(columns or range(true.shape[1]))
     found = distinct(true, "labels")
     if said.ndim == 2 and said.shape[1] > 1:
-        if columns and {*map(name_text, found)} <= {*map(name_text, columns)}:
-            own = {name_text(name): name for name in found}
-            names = [own.get(name_text(name), name) for name in plain_names(columns)]
-            is_uniform = len({isinstance(name, str) for name in names}) == 1
-            return sorted(names if is_uniform else plain_names(columns))
-        if columns and _are_places(found, len(columns)) and isinstance(columns[0], str):
-            return plain_names(columns)
+        if columns:
+            return _classes_of_columns(found, plain_names(columns))
         if len(found) == said.shape[1]:
             return found
         if _are_places(found, said.shape[1]) and 0 in found:
@@ -136,6 +151,17 @@ def classes_of(true: NDArray[Any], predicted: Any) -> list[Any]:
     return found
 
 
+def _is_of_first_class(column: object, names: Sequence[Any]) -> bool:
+    """Whether the column's name says so, as "fraud" and "p_fraud" do, and "fold_0" does not."""
+    if not isinstance(column, str):
+        return False
+    if not isinstance(names[0], str) or names[0].lstrip("-").isdigit():
+        either = "|".join(map(re.escape, (str(names[0]), name_text(names[0]))))
+        return bool(re.fullmatch(rf"(?i)((p|prob[a-z]*|class)[_ (]?)?({either})\)?", column))
+    named = [x for x in names if re.search(rf"(?<![^\W_]){re.escape(x)}(?![^\W_])", column)]
+    return bool(named) and max(named, key=len) == names[0]
+
+
 def two_columns(column: Floats, names: Sequence[Any], named: object) -> Floats:
     """Return the probabilities of both classes. The column is the second's, unless `named` not."""
     if len(names) != 2:
@@ -145,7 +171,7 @@ def two_columns(column: Floats, names: Sequence[Any], named: object) -> Floats:
         )
     column = column.astype(np.float64)
     both = np.column_stack([1 - column, column])
-    return both[:, ::-1] if isinstance(named, str) and named == str(names[0]) else both
+    return both[:, ::-1] if _is_of_first_class(named, names) else both
 
 
 def has_label_sets(values: Any) -> bool:

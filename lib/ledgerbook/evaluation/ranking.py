@@ -24,6 +24,11 @@ _MOST_PARAMETERS = 4
 _DIRECTIONS = {"higher": HIGHER, "lower": LOWER}
 # scikit-learn's convention for the names of its functions.
 _ENDINGS = {"_score": HIGHER, "_loss": LOWER, "_error": LOWER}
+# By the fewest repeats that any setting has.
+_OF_FEW = {
+    1: " For a setting that ran once, that variation is not known and is left out.",
+    2: " With only two of them, even a large difference may pass for a tie.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,21 +130,21 @@ def _summaries(
         step.record(f"{key}.standing", standing.value, f"{heading} of {setting.name} among all")
         scores = tuple(comparison.repeats[setting.name].scores.tolist())
         summaries.append(Summary(row[heading], deviation, scores, standing, request.style))
-    leaders = (x for x, its in enumerate(standings.values()) if its is Standing.BEST)
-    best = ", ".join(_labels(settings)[next(leaders)].values())
+    ranked = zip(_labels(settings), standings.values(), strict=True)
+    best = " and ".join(", ".join(x.values()) for x, its in ranked if its is Standing.BEST)
     step.record(f"{step.name}.{score}.winner", best, f"The setting with the best {heading}")
     return summaries
 
 
 def _what_varies(comparison: Comparison, over: Sequence[str]) -> tuple[str, str]:
     """Return the words for the repeats, if there are any, and for all that was resampled."""
-    counts = sorted({len(sets) for sets in comparison.sets.values()} - {1})
+    counts = sorted({len(sets) for sets in comparison.sets.values()})
     number = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else "".join(map(str, counts))
     kind = "seeds" if all("seed" in x for x in over) else f"values of {' and '.join(over)}"
     drawn = comparison.drawn
     units = f"{drawn.n_units(comparison.n_rows):,} {'groups' if drawn.is_by_group else 'rows'}"
     resamples = f"{drawn.n_resamples:,} resamples of the {units}"
-    if not counts:
+    if counts == [1]:
         return "", resamples
     return f"{number} {kind}", f"the variation between the {kind}, and {resamples}"
 
@@ -162,9 +167,10 @@ def _ranking_note(comparison: Comparison, over: Sequence[str]) -> str:
     repeats, resampled = _what_varies(comparison, over)
     n_pairs = len(comparison.sets) * (len(comparison.sets) - 1) // 2
     corrected = f", with Holm's correction for all {n_pairs:,} pairs of rows" if n_pairs > 1 else ""
+    fewest = min(map(len, comparison.sets.values())) if repeats else 0
     return (f"Mean ± standard deviation over {repeats}. " if repeats else "") + (
         f"The best of a column is in bold. {TIED_MARK} cannot be told apart from it at the 5% "
-        f"level, by a test that covers {resampled}{corrected}."
+        f"level, by a test that covers {resampled}{corrected}.{_OF_FEW.get(fewest, '')}"
     )
 
 

@@ -234,12 +234,47 @@ def test_half_precision_is_accepted_and_logits_are_not():
         (["a", None], ["a", "a"], "labels are missing"),
         ([0, 1, 2], [0.2, 0.5, 0.9], "suits two classes"),
         ([0, 1, 1], [0, 1], "do not fit"),
+        ([0, 1], pd.DataFrame(np.eye(2), columns=["positive", "negative"]), "columns are named"),
+        (["a", "b"], [{"a": 1, "b": 0}, {"a": 0, "b": 1}], "Each row is a dict"),
+        ([np.zeros(2), np.zeros(1)], [np.zeros(2), np.zeros(1)], "If they are batches"),
         ([], [], "at least one row"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_the_reason(true, predicted, message):
     with pytest.raises(InputError, match=message):
         Predictions.of(true, predicted)
+
+
+@pytest.mark.parametrize("pattern", ["p{}", "class_{}", "{}_prob", "P({})", "p_{}.0"])
+@pytest.mark.parametrize("names", [[0, 1, 2], [1, 2, 3], [10, 11, 12]])
+@pytest.mark.parametrize("has_classes", [False, True])
+def test_columns_are_known_by_their_classes_within_their_names(pattern, names, has_classes):
+    frame = pd.DataFrame(np.eye(3)[:2], columns=map(pattern.format, names)).iloc[:, [2, 0, 1]]
+    predictions = Predictions.of(names[:2], frame, classes=names if has_classes else None)
+    assert compute("accuracy", predictions) == 1
+
+
+@pytest.mark.parametrize(
+    ("true", "name", "right"),
+    [
+        (["fraud", "ok"], "p_fraud", 1),
+        (["fraud", "not_fraud"], "p_not_fraud", 0),
+        (["fraud", "ok"], "score", 0),
+        ([0, 1], "prob_0", 1),
+        ([0, 1], "fold_0", 0),
+    ],
+)
+def test_one_column_is_of_the_class_that_it_names(true, name, right):
+    assert compute("accuracy", Predictions.of(true, pd.Series([0.9, 0.1], name=name))) == right
+
+
+def test_outputs_with_a_suffix_and_the_groups_of_all_rows_are_paired_and_batches_refused():
+    true = pd.DataFrame({"u": [1, 2], "v": [3, 4]}, [3, 1])
+    groups = pd.Series([7, 8, 9, 6])
+    estimates = Estimates.of(true, true.add_suffix("_pred").iloc[::-1, ::-1], groups=groups)
+    assert (compute("mae", estimates), estimates.groups.tolist()) == (0, [6, 8])
+    with pytest.raises(InputError, match="If they are batches"):
+        Estimates.of([np.zeros(8)] * 2, [np.ones(8)] * 2)
 
 
 def test_labels_that_are_names_of_classes_are_not_taken_for_places():

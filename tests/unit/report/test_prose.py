@@ -163,6 +163,7 @@ def test_a_keys_words_must_fit_what_was_scored(key, metric, split, fits):
     "words",
     [
         "acc accuracy accuracy_test test_acc val_accuracy bert_acc top1_acc accuracy.test",
+        "accuracy_forest accuracy.forest acc1 rsq",
         "f1 f1_score f1_macro macro_f1 f_score f1_weighted best_val_f1 precision recall_score",
         "auc roc_auc auc_roc auroc test_auc pr_auc mcc cohen_kappa log_loss logloss brier_score",
         "rmse rmse_test cv_rmse mae mse r2 r2_score r_squared mean_absolute_error accuracy_pct",
@@ -177,7 +178,14 @@ def test_a_key_that_spells_a_metric_passes_for_a_score_with_a_number_or_its_text
     ("last", "value"),
     [
         *[(x, 0.5) for x in ("val_loss", "accuracy_threshold", "min_recall", "accounts", "rate")],
-        *[("precision", 16), ("precision", "bf16"), ("accuracy", "high"), ("acc", True)],
+        *[(x, 0.5) for x in ("grad_acc", "beta_kl", "ece_bins", "f1_gap", "accuracy.range")],
+        *[
+            ("auc_classes", 46),
+            ("precision", 16),
+            ("precision", "bf16"),
+            ("accuracy", "high"),
+            ("acc", True),
+        ],
     ],
 )
 def test_other_values_do_not(last, value):

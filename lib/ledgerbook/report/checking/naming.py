@@ -16,6 +16,8 @@ _SPELLINGS = {
     "mean_squared?_error": "mse",
     "mean_absolute_error": "mae",
     "r_squared": "r2",
+    "rsq": "r2",
+    r"acc_?([15])": r"top\1_acc",
     "acc": "accuracy",
     "bal_accuracy": "balanced_accuracy",
     "(f1|precision|recall|auc|accuracy|r2|brier|kappa)_?score(_loss)?": r"\1",
@@ -72,6 +74,10 @@ _OF_A_SCORE |= {"avg", "cv", "oof", "eval", "pct", "percent", "overall"}
 # With these beside it, a metric's name is that of a setting, or of something about the metric.
 _OF_SOMETHING_ELSE = {"min", "max", "n", "target", "required", "threshold", "by", "on", "of", "per"}
 _OF_SOMETHING_ELSE |= {"sd", "std", "delta", "diff", "chance", "published", "reported", "weight"}
+_OF_SOMETHING_ELSE |= {"grad", "stop", "alpha", "beta", "lambda", "ucb", "coef", "tol", "tolerance"}
+_OF_SOMETHING_ELSE |= {"gap", "gain", "drop", "change", "difference", "lead", "range", "spread"}
+_OF_SOMETHING_ELSE |= {"bins", "margin", "floor", "ceiling", "limit", "level", "cutoff", "goal"}
+_OF_SOMETHING_ELSE |= {"low", "high", "ratio", "share", "rank", "epoch", "steps", "rows", "seconds"}
 # Among other words, these are too often no score of ours, as a network's `val_loss` is not.
 _EVERYDAY = {"loss", "error", "risk", "coverage", "abstention", "declined"}
 _NUMBER = re.compile(r"\s*[-−+~≈]?\d*[.,]?\d+(e-?\d+)?\s*($|%|±|\+/?-|\(|\[)")
@@ -85,10 +91,12 @@ def _spells_a_metric(key: str) -> bool:
     part = next((x for x in reversed(parts) if _other_words(x, "") - _OF_A_SCORE), "")
     for name in set(_named_metrics(part)) - _EVERYDAY:
         others = _other_words(part, name) - _OF_A_SCORE
-        is_last = part.endswith(name) and name not in _AMBIGUOUS
-        if not others or (is_last and not others & _OF_SOMETHING_ELSE):
+        is_beside_a_model = name not in _AMBIGUOUS and (part.endswith(name) or len(others) == 1)
+        if not others or (is_beside_a_model and not others & _OF_SOMETHING_ELSE):
             return True
-    return False
+    # As in STUDY.STEP.accuracy.forest. A step itself may have a metric's name.
+    is_under_a_metric = len(parts) > 2 and parts[-2] in _MEANINGS.keys() - _EVERYDAY - _AMBIGUOUS
+    return is_under_a_metric and not _other_words(parts[-1], "") & _OF_SOMETHING_ELSE
 
 
 def passes_for_a_score(key: str, value: object) -> bool:
@@ -96,7 +104,8 @@ def passes_for_a_score(key: str, value: object) -> bool:
     last = key.rpartition(".")[2]
     if isinstance(value, bool) or (isinstance(value, str) and not _NUMBER.match(value)):
         return False
-    if isinstance(value, int) and (last in _AMBIGUOUS | _EVERYDAY or not 0 <= value <= 100):
+    may_count = last in _AMBIGUOUS | _EVERYDAY or last.endswith("s")
+    if isinstance(value, int) and (may_count or not 0 <= value <= 100):
         return False  # It may be a count, or the bits of a `precision`.
     return bool(_SCORE.fullmatch(last)) or _spells_a_metric(key)
 
