@@ -13,6 +13,11 @@ Value = bool | int | float | str
 KEY = re.compile(r"[a-z][a-z0-9_]*(\.[a-z0-9_]+)+")
 
 
+def _without_unset(fields: dict[str, Any], *flags: str) -> dict[str, Any]:
+    """Leave out those flags that are false, so that an entry which needs none keeps its bytes."""
+    return {name: value for name, value in fields.items() if value or name not in flags}
+
+
 class Metric(BaseModel):
     name: str
     arguments: dict[str, Any]
@@ -38,6 +43,10 @@ class Draws(BaseModel):
     clusters: Evidence | None = None
     are_alike: bool = False
     with_seeds: bool = False
+
+    @model_serializer(mode="wrap")
+    def _without_unused_flags(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return _without_unset(serialise(self), "are_alike", "with_seeds")
 
 
 class Bounds(BaseModel):
@@ -101,6 +110,10 @@ class Entry(BaseModel):
     source: str | None = None
     companion: Companion | None = None
     status: list[Status] = Field(default_factory=list)
+
+    @model_serializer(mode="wrap")
+    def _without_unused_flags(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return _without_unset(serialise(self), "is_deviation")
 
     @property
     def score(self) -> Score | None:

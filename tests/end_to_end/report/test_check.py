@@ -209,7 +209,7 @@ def test_the_ledger_and_the_tables_are_exported(finished):
     folder = finished / OUTPUT
     table = 'Name,Share,"Range, low","Range, high"\n\'=1+1,0.3333333333333333,0.25,0.5\n'
     assert (folder / "tables/tbl-toy.csv").read_text() == table
-    row = "toy.accuracy,0.8,0.800,0.6,0.9,95% made-up,Accuracy of the toy,test,5,,toy.a,"
+    row = "toy.accuracy,0.8,0.800,0.6,0.9,95% made-up,Accuracy of the toy,test,5,,toy.a,,recomputed"
     assert row in (folder / "ledger.csv").read_text().splitlines()
     assert r"\csname ledger:toy.n_rows\endcsname{8,982}" in (folder / "ledger.tex").read_text()
 

@@ -69,7 +69,7 @@ COUNTS = "19 intervals were recomputed too, and 0 could not be"
 def paper(tmp_path_factory):
     fit = {"parameters": "method: str = 'poor'\nseed: int = 0", "fit": FIT}
     table = {
-        "md": "It {{< value toy.table.close.accuracy.standing >}}, {{< value toy.val_loss >}}.",
+        "md": "{{< value toy.table.close.accuracy.sd >}} and {{< value toy.val_loss >}}.",
         "table": TABLE,
         "figure": "from ledgerbook.evaluation.figures import *\nplot_comparison(frame)",
         "forms": OTHER_FORMS,
@@ -139,8 +139,7 @@ def test_each_row_of_the_ledger_says_whether_it_was_recomputed(paper):
     assert basis["toy.val_loss"] == "recorded only"
     assert basis["toy.table.good.accuracy.sd"] == "recomputed"
     assert paper.shows("Loss of the last epoch (recorded only)") == (True, True)
-    assert paper.shows("(test; n = 3; recomputed)")[0]
-    assert "recomputed)" in paper.pdf
+    assert paper.shows("(test; n = 3; recomputed)") == (True, True)
 
 
 def test_a_snapshot_recomputes_as_much(root, tmp_path):

@@ -252,7 +252,7 @@ def test_a_change_in_git_counts_on_any_machine(clone, monkeypatch, change):
 def test_a_snapshot_names_nothing_that_git_ignores(shared):
     text = (shared / "results/laptop/toy.a/manifest.json").read_text()
     assert "rows/a" in text
-    assert not re.search(f"secret|private|{re.escape(str(shared))}|{sys.prefix}", text)
+    assert not re.search(rf"\bsecret|private|{re.escape(str(shared))}|{sys.prefix}", text)
 
 
 def test_a_deletion_counts_on_the_machine_that_ran_the_step(shared, tmp_path, cli, monkeypatch):

@@ -120,7 +120,7 @@ def _summary(stitched: Stitched, found: list[Verdict], suffixes: list[str]) -> I
         redone = sum(bool(x.metric) and (its.low, its.high) in ends for x, its in intervals)
         yield f"{redone} intervals were recomputed too, and {len(intervals) - redone} could not be."
     if stitched.document.shown_tables:
-        redone, rest = count_table_cells(stitched.document)
+        redone, rest = count_table_cells(stitched.document, found)
         yield f"{redone} table cells are scores that were recomputed, and {rest} could not be."
     yield f"{len(entries) - scores - quoted} other values are traced to their step" + (
         f", and {quoted} to a publication." if quoted else "."

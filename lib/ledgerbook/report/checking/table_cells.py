@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ledgerbook.project.fingerprints import parse
+from ledgerbook.report.checking.verdicts import Verdict
 from ledgerbook.report.document import Document
 from ledgerbook.runner.results import Result
 
@@ -47,16 +48,18 @@ def _typed_numbers(result: Result) -> Counter[object]:
     return Counter(number for number in numbers if isinstance(number, float))
 
 
-def count_table_cells(document: Document) -> tuple[int, int]:
+def count_table_cells(document: Document, verdicts: Sequence[Verdict]) -> tuple[int, int]:
     """A cell is recomputed if its step stored predictions for it, and cannot have typed it.
 
     A frame keeps no trace of where a number came from. So for each time that a score's value is
-    also written out in the step's code, one cell with that value does not count.
+    also written out in the step's code, one cell with that value does not count. An interval is
+    known by both its ends.
     """
     typed = {name: _typed_numbers(result) for name, result in document.results.steps.items()}
+    intervals: set[object] = {ends for verdict in verdicts for ends in verdict.intervals}
     n_known = n_all = 0
     for table in document.shown_tables:
-        scores = {(x["low"], x["high"]) if isinstance(x, dict) else x for x in table.scores}
+        scores = {x for x in table.scores if isinstance(x, float)} | intervals
         numbers = list(_numbers(table.rows))
         known = Counter(number for number in numbers if number in scores)
         n_known += (known - typed.get(table.step, Counter())).total()
