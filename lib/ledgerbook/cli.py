@@ -1,7 +1,6 @@
 """The command line. Commands import their work late, so that each starts quickly."""
 
 import gc
-import importlib
 import inspect
 import json
 from dataclasses import dataclass
@@ -10,11 +9,11 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from ledgerbook import importing, terminal
 from ledgerbook.errors import InputError, first_few, suggest
-from ledgerbook.project.runs import Run, open_results, open_run, runs_with_results
+from ledgerbook.project.helpers import predictor_of
+from ledgerbook.project.runs import Run, open_results, open_run
 from ledgerbook.project.suite import OnKaggle, Project
 from ledgerbook.runner.budget import parse_budget, time_limit
 from ledgerbook.runner.execute import dry_run, run_steps
@@ -70,15 +69,6 @@ class Format(StrEnum):
     pdf = "pdf"
     docx = "docx"
     latex = "latex"
-
-
-class _WithBareRun(TyperCommand):
-    """`--run` names a run, as everywhere. Without a name, it stands for `--execute`."""
-
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        pairs = zip(args, [*args[1:], "-"], strict=False)
-        given = ["--execute" if x == "--run" and after[:1] == "-" else x for x, after in pairs]
-        return super().parse_args(ctx, given)
 
 
 def _to_read(profile: str | None, name: str | None) -> Run:
@@ -364,28 +354,19 @@ def diff(
     diff(Project(), first, second)
 
 
-@app.command(cls=_WithBareRun)
+@app.command()
 def preview(
     step: Annotated[str | None, typer.Argument(help="By default, the whole report.")] = None,
     profile: Profile = None,
-    name: Annotated[
-        str | None,
-        typer.Option(
-            "--run",
-            metavar="[NAME]",
-            help="The run. With no name: execute a saved step too, if that trains nothing.",
-        ),
-    ] = None,
-    executes: Annotated[bool, typer.Option("--execute", hidden=True)] = False,
+    name: RunName = None,
+    executes: Annotated[
+        bool, typer.Option("--execute", help="Execute a saved step too, if that trains nothing.")
+    ] = False,
     port: Annotated[int, typer.Option(min=0, max=65535, help="By default, a free one.")] = 0,
 ) -> None:
     """Serve a chapter on this machine, and show each saved edit."""
     from ledgerbook.report.preview import preview
 
-    project = Project()
-    # As in `preview --run topics.final`.
-    if name in project.steps and not step and name not in runs_with_results(project.root):
-        step, name, executes = name, None, True
     preview(_to_read(profile, name), step, port, executes)
 
 
@@ -438,17 +419,18 @@ def predict(
     able = {key: x.predictor for key, x in run.project.suite.studies.items() if x.predictor}
     if study not in able:
         raise InputError(f"There is no study '{study}' that can predict. {suggest(study, able)}")
-    predictor = importlib.import_module(able[study]).predict
     options = {"model": model, "text": text, "lines": lines, "output": output}
     options |= {"skip_unusable": skip_unusable, "encoding": encoding, "no_header": no_header}
     given: dict[str, object] = {key: value for key, value in options.items() if value}
     if max_risk is not None:
         given["max_risk"] = max_risk
-    if unknown := sorted(given.keys() - inspect.signature(predictor).parameters.keys()):
-        raise InputError(
-            f"--{unknown[0].replace('_', '-')} does not apply to {study}. Leave it out."
-        )
-    predictor(SavedRun(run), source, **given)
+    notebooks = [step.file for step in run.project.steps.values() if step.study == study]
+    with predictor_of(run.project.root, able[study], notebooks) as module:
+        if unknown := sorted(given.keys() - inspect.signature(module.predict).parameters.keys()):
+            raise InputError(
+                f"--{unknown[0].replace('_', '-')} does not apply to {study}. Leave it out."
+            )
+        module.predict(SavedRun(run), source, **given)
 
 
 @app.command()

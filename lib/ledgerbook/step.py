@@ -28,6 +28,7 @@ from ledgerbook.project.ledger import (
     without_literal_marks,
 )
 from ledgerbook.project.observing import ABSENT, absolute, unobserved
+from ledgerbook.project.open_notebook import steps_of_open_notebook
 from ledgerbook.project.parameters import validate_all
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Recipe, Values
 from ledgerbook.project.runs import Run, open_run
@@ -349,6 +350,18 @@ class Step:
         """
         return read_json(self.input(step, f"{name}.json"))["content"]
 
+    def _whole_key(self, key: str) -> str:
+        """Return the key with the step's name before it, unless it begins with the study's."""
+        first, dot, _ = key.partition(".")
+        is_whole = dot and first in self._run.project.suite.studies
+        whole = key if is_whole else f"{self.name}.{key}"
+        if not (KEY.fullmatch(whole) and whole.startswith(f"{self._spec.study}.")):
+            raise InputError(
+                f"'{key}' cannot be a key. Use only lower-case letters, digits, '_' and '.', and "
+                f"begin with no other study's name than '{self._spec.study}.'."
+            )
+        return whole
+
     def record(
         self,
         key: str,
@@ -364,7 +377,8 @@ class Step:
         """Put a value in the ledger, from which the prose can quote it.
 
         Args:
-            key: Begins with the study's name, as in "digits.data.n_rows".
+            key: Such as "n_rows", which gets the step's name before it. One that begins with the
+                study's name, as "digits.n_rows" does, stays as it is.
             value: A finite number, a flag or text.
             description: What it is, for the ledger's reader.
             style: A format specification, such as ".1%".
@@ -373,14 +387,9 @@ class Step:
             interval: Its 95% interval.
             companion: The key of a value without which the report may not show this one.
 
-        >>> step.record("digits.data.n_rows", len(labels), "Labelled images")
+        >>> step.record("n_rows", len(labels), "Labelled images")
         """
-        study = self._spec.study
-        if not (KEY.fullmatch(key) and key.startswith(f"{study}.")):
-            raise InputError(
-                f"'{key}' cannot be a key. Start with '{study}.', and use only lower-case "
-                "letters, digits, '_' and '.'."
-            )
+        key = self._whole_key(key)
         # By hand, a second recording is a cell that was run again.
         if self._request and key in self._entries:
             raise ValueError(f"{key} is recorded twice. Give each value its own key.")
@@ -398,7 +407,7 @@ class Step:
             text = format_interval(low, high, style)
             entry.interval = Bounds(low=low, high=high, text=text, method=interval.method)
             entry.interval.overlap = getattr(interval, "overlap", None)
-        if companion:
+        if companion := companion and self._whole_key(companion):
             if not (other := self._entries.get(companion)):
                 raise InputError(f"Record {companion} in this step before {key}, which needs it.")
             entry.companion = Companion(
@@ -434,7 +443,7 @@ class Step:
         Returns:
             The score, which `check` computes again from the stored predictions.
 
-        >>> step.score("digits.test.accuracy", predictions, "accuracy", "the linear model")
+        >>> step.score("test.accuracy", predictions, "accuracy", "the linear model")
         """
         from ledgerbook.evaluation import metrics
 
@@ -455,7 +464,7 @@ class Step:
             interval=interval,
             companion=companion,
         )
-        entry = self._entries[key]
+        entry = self._entries[self._whole_key(key)]
         entry.metric = recorded
         if is_mean:
             entry.averaged = [derivations.evidence(each, metric, self.output) for each in ours]
@@ -479,7 +488,7 @@ class Step:
     ) -> float:
         """Record the metric's standard deviation over several sets, as `score` records its mean.
 
-        >>> step.deviation("digits.test.accuracy.sd", by_seed, "accuracy", "the network")
+        >>> step.deviation("test.accuracy.sd", by_seed, "accuracy", "the network")
         """
         from ledgerbook.evaluation import metrics
 
@@ -487,7 +496,7 @@ class Step:
         title = metrics.title_for(metric, arguments, predictions[0])
         description = f"{title} of {of}, as a standard deviation"
         self.record(key, value, description, style, split=predictions[0].split, n=len(predictions))
-        entry = self._entries[key]
+        entry = self._entries[self._whole_key(key)]
         entry.metric = derivations.recorded_metric(metric, arguments, predictions[0])
         entry.averaged = [derivations.evidence(each, metric, self.output) for each in predictions]
         entry.is_deviation = True
@@ -568,18 +577,28 @@ def _injected_names(history: list[str]) -> set[str]:
     return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
 
 
-def start(name: str) -> Step:
+def _steps_named(project: Project, name: str | None) -> list[StepSpec]:
+    if name is not None:
+        if specs := [step for step in project.steps.values() if step.answers_to(name)]:
+            return specs
+        raise InputError(f"params/suite.yml has no step '{name}'. {suggest(name, project.steps)}")
+    if session.current:
+        return [session.current.spec]
+    if not ((shell := get_ipython()) and shell.history_manager):
+        raise InputError('Outside a notebook, name the step, as in start("STUDY.STEP").')
+    return steps_of_open_notebook(project, shell.user_ns, shell.history_manager.input_hist_raw[-1])
+
+
+def start(name: str | None = None) -> Step:
     """Check the notebook's parameters, and return its step. Call it after the parameters cell.
 
-    Given a sweep's name or a notebook's path, it returns the arm that has these parameters.
+    It needs no name. Of several arms, it returns the one that has these parameters.
 
-    >>> step = start("digits.baseline")
+    >>> step = lb.start()
     """
     running = session.current
     project = running.run.project if running else Project()
-    specs = [step for step in project.steps.values() if step.answers_to(name)]
-    if not specs:
-        raise InputError(f"params/suite.yml has no step '{name}'. {suggest(name, project.steps)}")
+    specs = _steps_named(project, name)
     if running:
         if running.spec not in specs:
             expected = running.spec.sweep or running.spec.name

@@ -1,9 +1,13 @@
 """The project's folder of shared Python code."""
 
+import importlib
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from types import ModuleType
+
+from ledgerbook.errors import InputError
 
 SOURCES = "src"
 
@@ -24,3 +28,21 @@ def importing_as(root: Path, notebook: str) -> Iterator[None]:
         yield
     finally:
         sys.path[:] = before
+
+
+@contextmanager
+def predictor_of(root: Path, module: str, notebooks: Iterable[str]) -> Iterator[ModuleType]:
+    """Import a study's predictor, which may lie in src/ or beside one of the study's notebooks."""
+    with ExitStack() as stack:
+        for notebook in notebooks:
+            stack.enter_context(importing_as(root, notebook))
+        try:
+            predictor = importlib.import_module(module)
+        except ModuleNotFoundError as error:
+            if not f"{module}.".startswith(f"{error.name}."):
+                raise
+            raise InputError(
+                f"There is no module '{module}', which the suite gives as a predictor. Put it in "
+                f"{SOURCES}/, or beside one of the study's notebooks."
+            ) from None
+        yield predictor

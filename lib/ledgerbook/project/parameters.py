@@ -27,7 +27,7 @@ _FLAGS = {"yes": True, "on": True, "no": False, "off": False}
 
 def _annotation(node: ast.expr) -> Any:
     match node:
-        case ast.Name(id=name):
+        case ast.Name(id=name) | ast.Attribute(value=ast.Name(), attr=name):
             if name not in _TYPES:
                 raise ValueError(f"unknown type '{name}'. {suggest(name, _TYPES)}")
             return _TYPES[name]

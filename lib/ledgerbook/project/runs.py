@@ -120,15 +120,16 @@ class Run:
         return self.with_record(overrides=self.record.overrides | chosen, defaults=defaults)
 
     def require_known_parts(self, steps: Sequence[StepSpec]) -> None:
-        """A parameter `n_folds` of any of the steps says how many `folds` there are."""
-        values = {name: x for step in steps for name, x in self.parameters(step).items()}
+        """A parameter `n_folds` says how many `folds` there are: the step's own, or a need's."""
         for step in steps:
             for name in step.part_parameters():
+                own = (x for x in self.project.with_needs([step.name]) if x.study == step.study)
+                values = {key: value for x in own for key, value in self.parameters(x).items()}
                 chosen = self.parameters(step)[name]
                 count = values.get(f"n_{name}")
                 if chosen and count and not 0 <= min(chosen) <= max(chosen) < count:
                     raise InputError(
-                        f"There are {count} {name}. Choose some from 0 to {count - 1}."
+                        f"{step.name} has {count} {name}. Choose some from 0 to {count - 1}."
                     )
 
     def parameters(self, step: StepSpec) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What `preview --run` executes: the stale steps that train nothing."""
+"""What `preview --execute` executes: the stale steps that train nothing."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -89,7 +89,10 @@ def _wrong_starts(step: StepSpec) -> Iterator[tuple[Cell, str]]:
         match statement:
             case ast.Assign(
                 targets=[ast.Name("step")],
-                value=ast.Call(func=ast.Name("start"), args=[ast.Constant(str(name))]),
+                value=ast.Call(
+                    func=ast.Name("start") | ast.Attribute(ast.Name("lb"), "start"),
+                    args=[ast.Constant(str(name))],
+                ),
             ) if not step.answers_to(name):
                 expected = step.sweep or step.name
                 yield cell, f'this notebook is step {expected}. Call start("{expected}").'

@@ -12,6 +12,7 @@ import inspect
 import linecache
 import os
 import pickle
+import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Set
@@ -20,6 +21,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+import ledgerbook
 from ledgerbook.errors import InputError
 from ledgerbook.files import json_digest
 from ledgerbook.project.fingerprints import (
@@ -34,6 +36,8 @@ from ledgerbook.project.library import LibraryCode, module_file, with_imports
 from ledgerbook.project.observing import is_installed, module_source
 
 # Code that uses one of these may reach any module.
+# These names of `import ledgerbook as lb` decide numbers.
+_OF_SCORES = re.compile(r"\b(?:Predictions|Estimates|bootstrap_interval)\b")
 _DYNAMIC = ("import_module", "__import__")
 _PLAIN = {type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset}
 ADDED_LATER = {"ledgerbook": "added later"}
@@ -379,7 +383,9 @@ class Reach:
             if name in namespace and name not in self._ignored:
                 value = namespace[name]
                 reached[name] = self.describe(value, f"`{name}`")
-                if isinstance(value, ModuleType):
+                # What `lb` offers is found in the source, whichever modules it has loaded so far.
+                is_lb = value is ledgerbook and name != "ledgerbook"
+                if isinstance(value, ModuleType) and not is_lb:
                     reached[f"{name}."] = self._attributes(value, attributes, set())
         return reached
 
@@ -403,6 +409,8 @@ class Reach:
         self.is_dynamic |= any(word in source for word in _DYNAMIC)
         for name in sorted(imported_names(source, package)):
             self.add_module(name)
+        for name in _OF_SCORES.findall(source):
+            self.add_module(f"ledgerbook.{ledgerbook._MODULES[name]}")
 
     def add_module(self, name: str) -> bool:
         """Returns whether it is the user's or the library's, and not another package's."""

@@ -1,6 +1,5 @@
 """`kaggle --submit`: a competition's notebook, which predicts from the outputs of earlier runs."""
 
-import importlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from ledgerbook.errors import InputError, suggest
 from ledgerbook.gate.hiding import as_hidden
 from ledgerbook.gate.products import Product
 from ledgerbook.inputs import kaggle
+from ledgerbook.project.helpers import predictor_of
 from ledgerbook.project.profiles import Profile
 from ledgerbook.project.records import Record
 from ledgerbook.project.runs import Run
@@ -36,6 +36,12 @@ def _target(project: Project, targets: Sequence[str]) -> tuple[str, StepSpec | N
     return target, None
 
 
+def _can_submit(project: Project, study: str, predictor: str) -> bool:
+    notebooks = [step.file for step in project.steps.values() if step.study == study]
+    with predictor_of(project.root, predictor, notebooks) as module:
+        return hasattr(module, "submit")
+
+
 def _competition(project: Project, study: str) -> tuple[str, Folder]:
     names = {name for step in project.steps.values() if step.study == study for name in step.data}
     for name, folder in project.suite.folders.items():
@@ -56,7 +62,7 @@ def write_submission(
     study, step = _target(project, targets)
     competition, data = _competition(project, study)
     predictor = project.suite.studies[study].predictor
-    if not (predictor and hasattr(importlib.import_module(predictor), "submit")):
+    if not (predictor and _can_submit(project, study, predictor)):
         raise InputError(
             f"Give {study} a `predictor` with a function `submit`. See docs/kaggle.md."
         )
@@ -64,13 +70,15 @@ def write_submission(
         raise InputError("Name the run that trained the model, with --resume USER/NAME.")
     name = name or f"{earlier[0].partition('/')[0]}/{study.replace('_', '-')}-submission"
     check_names(name, earlier)
+    # The modules beside the last notebook are found first.
+    by_precedence = sorted(project.steps.values(), key=lambda each: each.study == study)
     job = Submission(
         predictor=predictor,
         step=step.name if step else None,
         earlier=list(earlier),
         competition=competition,
         mounts=list(filter(kaggle.is_attached, kaggle.mounts_of(data))),
-        notebooks={each.name: each.file for each in project.steps.values()},
+        notebooks={each.name: each.file for each in by_precedence},
     )
     kernel = Kernel(
         name=name,

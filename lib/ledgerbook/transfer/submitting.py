@@ -1,6 +1,5 @@
 """What a competition's notebook runs. Kaggle's image is all it has, so it opens no project."""
 
-import importlib
 import sys
 from contextlib import ExitStack, closing
 from pathlib import Path, PurePosixPath
@@ -8,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from ledgerbook import terminal
 from ledgerbook.errors import InputError
 from ledgerbook.inputs.kaggle import MOUNT
+from ledgerbook.project.helpers import predictor_of
 from ledgerbook.transfer.archive import Archive
 from ledgerbook.transfer.attached import Attached, archive_of
 from ledgerbook.transfer.job import JOB, SUBMISSION, Submission
@@ -28,7 +28,8 @@ def _main() -> None:
         archives = [stack.enter_context(closing(Archive(path))) for path in paths]
         attached = Attached(archives, root, job.notebooks)
     outputs.mkdir(parents=True, exist_ok=True)
-    importlib.import_module(job.predictor).submit(attached, source, job.step, outputs / SUBMISSION)
+    with predictor_of(root, job.predictor, job.notebooks.values()) as predictor:
+        predictor.submit(attached, source, job.step, outputs / SUBMISSION)
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ FIT = """def fit(work, rate):
 
 
 @pytest.mark.slow
-def test_preview_with_run_executes_a_saved_step_unless_it_would_train(tmp_path, cli):
+def test_preview_executes_a_saved_step_unless_it_would_train(tmp_path, cli):
     def page():
         with urlopen(address) as answer:
             return answer.read().decode()
@@ -91,7 +91,7 @@ def test_preview_with_run_executes_a_saved_step_unless_it_would_train(tmp_path, 
     root = toy_project(tmp_path, {"a": ({}, {"fit": FIT, "show": "print('first'.upper())"})})
     cli(root, "run")
     fits = stored_fits(root)
-    with started(root, "preview", "--run", "toy.a") as command:
+    with started(root, "preview", "--execute", "toy.a") as command:
         serving = next(line for line in command.stdout if line.startswith("Serving"))
         address = re.search(r"http://127.0.0.1:\d+/", serving)[0]
         edit_cell(root / "notebooks/a.ipynb", "show", "first", "second")
@@ -108,13 +108,11 @@ def test_preview_with_run_executes_a_saved_step_unless_it_would_train(tmp_path, 
     ("arguments", "wanted"),
     [
         ("--run laptop", (None, False)),
-        ("--run", (None, True)),
-        ("toy.a --run --port 0", ("toy.a", True)),
-        ("--run toy.a", ("toy.a", True)),
-        ("--run --run laptop toy.b", ("toy.b", True)),
+        ("--execute", (None, True)),
+        ("--execute --run laptop toy.b", ("toy.b", True)),
     ],
 )
-def test_previews_run_still_names_a_run(root, cli, monkeypatch, arguments, wanted):
+def test_previews_run_names_a_run(root, cli, monkeypatch, arguments, wanted):
     calls = []
     monkeypatch.setattr("ledgerbook.report.preview.preview", lambda *given: calls.append(given))
     cli(root, "preview", *arguments.split())

@@ -230,7 +230,7 @@ def test_no_results_and_no_files_of_the_users_are_overwritten(author, clone, cli
     (author / SNAPSHOT / "snapshot.json").rename(author / SNAPSHOT / "mine.json")
     assert "is no snapshot" in cli(author, "snapshot", status=2)
     assert "Only a snapshot of 'laptop' is here" in cli(clone, "snapshot", status=2)
-    assert "no step can be executed" in cli(clone, "preview", "--run", status=2)
+    assert "no step can be executed" in cli(clone, "preview", "--execute", status=2)
 
 
 def test_an_archive_merges_without_the_authors_files(author, clone, cli):
