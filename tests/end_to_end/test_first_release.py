@@ -62,7 +62,11 @@ def upgraded(old, tmp_path, monkeypatch):
 
 
 def numbers(ledger):
-    return {k: (x["value"], x["interval"] and x["interval"]["low"]) for k, x in ledger.items()}
+    """An interval's sums may be taken in another order."""
+    return {
+        key: (x["value"], x["interval"] and round(x["interval"]["low"], 12))
+        for key, x in ledger.items()
+    }
 
 
 def stored(root):

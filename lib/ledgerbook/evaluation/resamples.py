@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import sparse
 
 from ledgerbook.arrays import Floats, Integers
 
 # Resamples are drawn in blocks of about this many rows, which stay in cache.
 _BLOCK_ROWS = 2**17
+# Most metrics never go through the rows of these, so they may be larger.
+_CLUSTER_BLOCK_ROWS = 2**22
 
 
 class Drawn(NamedTuple):
@@ -86,26 +89,57 @@ class Block:
         return (np.repeat(np.arange(len(times)), times) for times in self.times)
 
 
+class ClusterBlock(Block):
+    """Resamples of whole clusters, whose sums need only each cluster's own."""
+
+    def __init__(self, times: Integers, clusters: Integers, members: Any) -> None:
+        """`members` is a sparse matrix with a row for each cluster, and ones for its rows."""
+        super().__init__()
+        self._by_cluster = times
+        self._clusters = clusters
+        self._members = members
+
+    @cached_property
+    def times(self) -> Integers:
+        return self._by_cluster[:, self._clusters]
+
+    @cached_property
+    def size(self) -> Any:
+        return self._by_cluster @ self._members.sum(axis=1)
+
+    def total(self, by_row: Any) -> Floats:
+        return np.asarray(self._by_cluster @ (self._members @ by_row))
+
+
+def _cluster_blocks(clusters: Integers, drawn: Drawn) -> Iterator[Block]:
+    random = np.random.default_rng(drawn.seed)
+    n_rows, n = len(clusters), clusters.max() + 1
+    members = sparse.csr_array((np.ones(n_rows), (clusters, np.arange(n_rows))))
+    most = max(1, _CLUSTER_BLOCK_ROWS // n_rows)
+    for done in range(0, drawn.n_resamples, most):
+        times = random.multinomial(n, np.full(n, 1 / n), min(most, drawn.n_resamples - done))
+        yield ClusterBlock(times, clusters, members)
+
+
 def blocks(n_rows: int, drawn: Drawn, labels: Integers | None = None) -> Iterator[Block]:
     """Yield all the resamples. Stratified ones need the `labels`.
 
     Where clusters `are_alike`, a block has one row for each cluster.
     """
+    if drawn.clusters is not None and not drawn.are_alike:
+        yield from _cluster_blocks(drawn.clusters, drawn)
+        return
     random = np.random.default_rng(drawn.seed)
     sizes = np.bincount(drawn.clusters) if drawn.clusters is not None else None
-    width = len(sizes) if sizes is not None and drawn.are_alike else n_rows
-    most = max(1, _BLOCK_ROWS // width)
+    most = max(1, _BLOCK_ROWS // (n_rows if sizes is None else len(sizes)))
     if drawn.stratified:
         assert labels is not None
         by_class, support = np.argsort(labels, kind="stable"), np.bincount(labels)
         first, size = (np.cumsum(support) - support)[labels], support[labels]
     for done in range(0, drawn.n_resamples, most):
         count = min(most, drawn.n_resamples - done)
-        if sizes is not None and drawn.are_alike:
+        if sizes is not None:
             yield Block(times=random.multinomial(n_rows, sizes / n_rows, count))
-        elif sizes is not None:
-            times = random.multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), count)
-            yield Block(times=times[:, drawn.clusters])
         elif drawn.stratified:
             places = (random.random((count, n_rows)) * size).astype(np.intp)
             yield Block(rows=by_class[first + places])

@@ -8,7 +8,7 @@ import sys
 import nbformat
 import pytest
 
-from helpers import REPOSITORY, call, edit_cell, executed, search_path, values
+from helpers import REPOSITORY, call, edit_cell, edit_text, executed, search_path, values
 from reading import Report
 
 PAGE = (REPOSITORY / "docs/tutorial.md").read_text()
@@ -53,6 +53,8 @@ def test_the_tutorial_gives_a_checked_paper_here_and_from_two_kaggle_runs(tmp_pa
     begin, report, push, merge = COMMANDS
     assert "Check passed" in shell(begin, tmp_path)
     save_files(root := tmp_path / "paper")
+    edit_text(root / "_quarto.yml", "The title of your paper", "Digits and diabetes")
+    edit_text(root / "_quarto.yml", "Your name", "The ledgerbook project")
     said = shell(report, root)
     assert "Warning" not in said
     assert "19 intervals were recomputed too, and 0 could not be" in said

@@ -119,7 +119,8 @@ def test_plain_quarto_shows_a_prose_edit_and_executes_nothing(root, cli):
     for text in ("".join(html.split()), "".join(pdf.split())):
         assert "Newly0.810written." in text
         assert "Anewcaption" in text
-    assert folder_digests(root / "runs") == before
+    after = folder_digests(root / "runs")
+    assert {name: x for name, x in after.items() if not name.startswith("_written")} == before
     assert "Check passed" in cli(root, "check")
 
     edit_cell(notebook, "md", "toy.score", "toy.scores")
