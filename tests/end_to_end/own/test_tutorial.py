@@ -55,6 +55,7 @@ def test_the_tutorial_gives_a_checked_paper_here_and_from_two_kaggle_runs(tmp_pa
     save_files(root := tmp_path / "paper")
     edit_text(root / "_quarto.yml", "The title of your paper", "Digits and diabetes")
     edit_text(root / "_quarto.yml", "Your name", "The ledgerbook project")
+    edit_text(root / "_quarto.yml", "Your institution", "None")
     said = shell(report, root)
     assert "Warning" not in said
     assert "19 intervals were recomputed too, and 0 could not be" in said
