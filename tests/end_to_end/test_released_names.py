@@ -15,7 +15,12 @@ def interface(root):
 
 
 def is_kept(before, today):
-    """New arguments must have defaults, and come last or be given only by keyword."""
+    """New arguments must have defaults, and come last or be given only by keyword.
+
+    One that was required may gain a default.
+    """
+    required = [x[:2] for x in before if x[2] is None]
+    today = [[*x[:2], None] if x[:2] in required else x for x in today]
     new = [x for x in today if x not in before]
     by_place = [x for x in today if x in before or x[1] != "KEYWORD_ONLY"]
     return by_place[: len(before)] == before and all(default is not None for *_, default in new)

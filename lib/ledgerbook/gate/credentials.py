@@ -197,17 +197,24 @@ def is_program(output: str) -> bool:
     return bool(_PROGRAM.search(output))
 
 
+def _is_no_word(value: str) -> bool:
+    """Return whether it mixes letters and digits, and not as a name such as `top1_prob` does."""
+    is_mixed = re.search(r"\d", value) and re.search(r"[A-Za-z].*[A-Za-z]", value)
+    return bool(is_mixed) and not (len(value) < 16 and re.fullmatch(r"[a-z]+\d*(_\w+)+", value))
+
+
 def in_output(text: str) -> Iterator[Found]:
     """Find those that a cell showed under their names, wherever it got them from."""
     yield from by_form(text)
     if is_program(text) or not _mentions_any(text):
         return
     yield from _in_logins(text)
-    yield from _assigned(_QUOTED, text, 0, len(text))
-    for found in _assigned(_PRINTED, text, 0, len(text)):
-        value = text[found.start : found.end]
-        if re.search(r"\d", value) and re.search(r"[A-Za-z].*[A-Za-z]", value):
-            yield found
+    # An unquoted value may be the next column's heading, and a `token` a piece of some text.
+    for pattern in (_QUOTED, _PRINTED):
+        for found in _assigned(pattern, text, 0, len(text)):
+            is_doubtful = pattern is _PRINTED or found.name.lower() == "token"
+            if not is_doubtful or _is_no_word(text[found.start : found.end]):
+                yield found
 
 
 def in_code(source: str) -> Iterator[Found]:
