@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
 
-.PHONY: report lab lab-extension test test-quick test-all lint seal bench setup
+.PHONY: report lab lab-extension test test-quick test-all lint bench setup
 
 # Options for `ledgerbook report` go in ARGS, as in: make report ARGS="-p smoke"
 report: setup
@@ -31,13 +31,9 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Declares the library as it stands to be released. See docs/development.md.
-seal: .venv/.installed
-	$(BIN)/python -m ledgerbook.project.library
-
 bench: .venv/.installed
 	@status=0; for study in $(or $(ARGS),intents hms strong topics scaling report steps observing intervals comparisons); do \
-		PYTHONPATH=tests $(BIN)/python -m benchmarks.$$study || status=1; \
+		PYTHONPATH=tests:notebooks $(BIN)/python -m benchmarks.$$study || status=1; \
 	done; exit $$status
 
 setup: .venv/.installed $(BIN)/quarto

@@ -2,7 +2,7 @@
 studies:
   topics:
     title: Topic classification with dense networks
-    predictor: ledgerbook.topics.predict
+    predictor: topics.predict
     steps:
       data:
         notebook: topics/01-problem.ipynb
@@ -59,7 +59,7 @@ studies:
         needs: [splits, ambiguity]
   intents:
     title: Intent classification with abstention
-    predictor: ledgerbook.intents.predict
+    predictor: intents.predict
     steps:
       data:
         notebook: intents/01-data.ipynb
@@ -93,7 +93,7 @@ studies:
         imports: {torch: intents, transformers: intents}
   hms:
     title: Predicting experts' votes from two views of an EEG
-    predictor: ledgerbook.hms.predict
+    predictor: hms.predict
     steps:
       data:
         notebook: hms/01-data.ipynb

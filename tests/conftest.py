@@ -3,7 +3,6 @@ import gc
 import os
 import shutil
 import signal
-import subprocess
 import sys
 
 import pytest
@@ -12,15 +11,15 @@ from hypothesis import settings
 from helpers import (
     REPOSITORY,
     call,
-    check_out_first_release,
     chromium,
     copy_project,
     ledgerbook,
     search_path,
 )
-from ledgerbook.hms.generator import generate
 from ledgerbook.inputs import datasets
 from ledgerbook.project.suite import Project
+
+from hms.generator import generate
 
 settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -89,15 +88,6 @@ def eeg_sample():
     if not (folder / "train.csv").is_file():
         pytest.skip("needs real recordings in the folder eeg-sample of LEDGERBOOK_DATA")
     return folder
-
-
-@pytest.fixture(scope="session")
-def first_release(tmp_path_factory):
-    """A checkout of the first release, from git's history."""
-    try:
-        return check_out_first_release(tmp_path_factory.mktemp("release"))
-    except subprocess.CalledProcessError:
-        pytest.skip("needs git's whole history: run `git fetch --unshallow`")
 
 
 @pytest.fixture(scope="session")

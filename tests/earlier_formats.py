@@ -1,6 +1,6 @@
 """Writes a fixture in tests/fixtures/: a small project as an earlier commit ran and stored it.
 
-PYTHONPATH=tests python -m earlier_formats COMMIT
+PYTHONPATH=tests:notebooks python -m earlier_formats COMMIT
 """
 
 import shutil

@@ -8,8 +8,8 @@ import shutil
 import subprocess
 import sys
 import time
+import uuid
 from contextlib import chdir, contextmanager
-from dataclasses import fields
 from pathlib import Path
 
 import nbformat
@@ -18,11 +18,14 @@ import yaml
 from typer.testing import CliRunner
 
 from ledgerbook.cli import app
-from ledgerbook.hms.design import design_of
-from ledgerbook.hms.settings import Arm
+from ledgerbook.project.helpers import importing_as
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.step import Step
+
+from hms.cohort import load_cohort
+from hms.design import design_of
+from hms.stores import Recordings
 
 REPOSITORY = Path(__file__).parent.parent
 # Words that have no place in a project on the user's own data.
@@ -36,10 +39,6 @@ def copy_project(target):
         shutil.copytree(REPOSITORY / name, target / name, ignore=ignored)
     shutil.copy(REPOSITORY / "_quarto.yml", target)
     return target
-
-
-def check_out_first_release(folder):
-    return check_out("b36d64a", folder)
 
 
 def check_out(commit, folder):
@@ -244,9 +243,22 @@ def started(root, *arguments):
 
 
 def protocol_arm(**changes):
-    """The arm notebook's defaults, as settings."""
-    defaults = Project(REPOSITORY).steps["hms.multimodal"].defaults()
-    return Arm(**{x.name: defaults[x.name] for x in fields(Arm) if x.name in defaults} | changes)
+    """The design that the arm notebook's defaults give."""
+    given = Project(REPOSITORY).steps["hms.multimodal"].defaults() | changes
+    both = {"spectrogram": given["image_branch"], "eeg": given["eeg_branch"]}
+    branches = {kind: x for kind, x in both.items() if given["modality"] in (kind, "multimodal")}
+    with importing_as(REPOSITORY, "notebooks/hms/02-arm.ipynb"):
+        return design_of(given, branches, given["head"], given["recipe"])
+
+
+def tiny_arm(**changes):
+    small = {"region_rows": 16, "image_columns": 32, "eeg_widths": (8, 8), "epochs": 3}
+    return protocol_arm(**{"backbone": "test_resnet"} | small | changes)
+
+
+def windows_in(step, folder, min_votes=8):
+    """The usable windows of a folder of recordings, as it is now."""
+    return load_cohort(step, Recordings(uuid.uuid4().hex, True, lambda: folder), min_votes).windows
 
 
 def strong_design(**changes):

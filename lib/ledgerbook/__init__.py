@@ -40,6 +40,6 @@ def _is_run_by_hand() -> bool:
     return has_shell and "_LEDGERBOOK_NOTICE" not in os.environ
 
 
-# That module makes src/ importable, and notes what the notebook sets from here on.
+# That module makes the project's modules importable, and notes what the notebook sets from here on.
 if _is_run_by_hand():
     importlib.import_module("ledgerbook.step")

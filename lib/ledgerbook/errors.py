@@ -67,5 +67,5 @@ def first_few(items: Iterable[object], most: int = 3, separator: str = ", ") -> 
 
 
 def listing(title: str, lines: Sequence[str], most: int = 12) -> str:
-    """A title, with the first lines indented under it."""
+    """Return a title, with the first lines indented under it."""
     return f"{title}\n  " + first_few(lines, most, "\n  ")

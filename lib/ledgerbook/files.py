@@ -80,7 +80,7 @@ def with_retries(read: Callable[[], T], path: Path | str) -> T:
 
 
 def is_clutter(name: str) -> bool:
-    """Whether the relative path is, or lies in, something that nobody means to be data."""
+    """Return whether the relative path is, or lies in, something that nobody means to be data."""
     return name.endswith(_CLUTTER_ENDINGS) or _CLUTTER.search(f"/{name}") is not None
 
 
@@ -117,14 +117,14 @@ def json_digest(value: object) -> str:
 
 
 def changed_keys(before: Mapping[str, object], now: Mapping[str, object]) -> list[str]:
-    """The keys that only one side has, or whose values differ."""
+    """Return the keys that only one side has, or whose values differ."""
     absent = object()
     return [key for key in {**now, **before} if before.get(key, absent) != now.get(key, absent)]
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A temporary file to write, which takes the place of `path` if the block ends well."""
+    """Give a temporary file to write, which takes the place of `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
@@ -168,12 +168,14 @@ def write_record(path: Path, record: BaseModel) -> None:
 
 
 def is_as_written(path: Path, record: BaseModel) -> bool:
-    """Whether the file that was read as this record has nothing else, and its usual layout."""
+    """Return whether the file that was read as this record has nothing else, and its
+    usual layout.
+    """
     return path.read_text(encoding="utf-8") == record.model_dump_json(indent=1, exclude_unset=True)
 
 
 def read_record(path: Path, model: type[Model], fix: str | None = None) -> Model | None:
-    """The stored record, or None where it is absent.
+    """Return the stored record, or None where it is absent.
 
     A damaged record is an error that ends with `fix`. Without a `fix` it counts as absent, which
     suits only records that can be made again.

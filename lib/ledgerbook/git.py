@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def git(folder: Path, *arguments: str, given: str = "") -> str | None:
-    """What the command prints. None if it fails, or if there is no git."""
+    """Return what the command prints. None if it fails, or if there is no git."""
     if not shutil.which("git"):
         return None
     done = subprocess.run(

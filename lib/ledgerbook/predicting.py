@@ -14,11 +14,12 @@ from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import missing_extra
 from ledgerbook.inputs.tabular.files import open_texts
 from ledgerbook.keeping import write_ours
+from ledgerbook.project import migrate
 from ledgerbook.project.helpers import importing_as
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import OWN_DATA, find_root
+from ledgerbook.share.attached import Attached
 from ledgerbook.spreadsheets import csv_text
-from ledgerbook.transfer.attached import Attached
 
 __all__ = ["Answerer", "Attached", "SavedRun", "print_answers", "write_output"]
 
@@ -76,7 +77,8 @@ class SavedRun:
 
     def saved(self, step: str, name: str) -> Any:
         """Return what the step gave to `step.save`."""
-        return read_json(self.verified(step, f"{name}.json"))["content"]
+        content = read_json(self.verified(step, f"{name}.json"))["content"]
+        return migrate.saved(self._run.project.root, name, content)
 
     def stored(self, kind: str, key: str) -> Path | None:
         """Return the folder of work from `step.cached`, or None if it is damaged or missing."""

@@ -22,7 +22,9 @@ def _as_text(cell: object) -> object:
 
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    """A text that a spreadsheet would evaluate gets a leading apostrophe."""
+    """Return the rows as CSV. A text that a spreadsheet would evaluate gets a leading
+    apostrophe.
+    """
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(map(_as_text, row) for row in rows)
     return out.getvalue()

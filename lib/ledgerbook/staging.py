@@ -12,24 +12,20 @@ from filelock import FileLock, Timeout
 
 _LOCK = "owner.lock"
 _FOLDER = re.compile(r"\.(merging|packing)-\w{8}")
-# The first release wrote an archive under such a name, and then renamed it.
-_DRAFT_FILE = re.compile(r"\..+\.ledgerbook\.[0-9a-f]{32}")
 
 
 def clear_leftovers(parent: Path) -> None:
     """Delete what a killed `merge` or `pack` left in the folder. A live one holds a lock."""
     for path in parent.glob(".*"):
         with contextlib.suppress(Timeout, OSError):
-            if _DRAFT_FILE.fullmatch(path.name):
-                path.unlink()
-            elif _FOLDER.fullmatch(path.name) and path.is_dir():
+            if _FOLDER.fullmatch(path.name) and path.is_dir():
                 with FileLock(path / _LOCK, timeout=0):
                     shutil.rmtree(path)
 
 
 @contextlib.contextmanager
 def staging_folder(parent: Path, activity: Literal["merging", "packing"]) -> Iterator[Path]:
-    """An empty folder on the same disk as `parent`."""
+    """Give an empty folder on the same disk as `parent`."""
     with (
         tempfile.TemporaryDirectory(prefix=f".{activity}-", dir=parent) as folder,
         FileLock(Path(folder, _LOCK)),

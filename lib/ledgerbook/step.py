@@ -11,11 +11,13 @@ from IPython.core.getipython import get_ipython
 
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.evaluation import derivations
+from ledgerbook.evaluation.evidence import draws_of, evidence, recorded_metric
 from ledgerbook.evaluation.functions import OwnMetrics
 from ledgerbook.files import read_json, write_json, write_record
 from ledgerbook.inputs import datasets, pretrained
 from ledgerbook.inputs.pretrained import Pretrained
 from ledgerbook.inputs.requirements import FoundData, file_path, find_data, find_inputs, find_model
+from ledgerbook.project import migrate
 from ledgerbook.project.helpers import make_importable
 from ledgerbook.project.ledger import (
     KEY,
@@ -44,7 +46,6 @@ if TYPE_CHECKING:
 
     from ledgerbook.evaluation.estimates import Scored
     from ledgerbook.evaluation.intervals import Interval
-    from ledgerbook.evaluation.metrics import Named
 
 __all__ = ["Step", "start"]
 
@@ -98,7 +99,10 @@ class Step:
 
     @property
     def needs(self) -> list[str]:
-        """The steps whose files it may read. A step that asks runs again when they are others."""
+        """Return the steps whose files it may read.
+
+        A step that asks runs again when they are others.
+        """
         self._trace.needs = sorted(self._needs)
         return list(self._needs)
 
@@ -348,7 +352,8 @@ class Step:
 
         >>> units = step.load("digits.tuning", "choice")["units"]
         """
-        return read_json(self.input(step, f"{name}.json"))["content"]
+        content = read_json(self.input(step, f"{name}.json"))["content"]
+        return migrate.saved(self._run.project.root, name, content)
 
     def _whole_key(self, key: str) -> str:
         """Return the key with the step's name before it, unless it begins with the study's."""
@@ -421,7 +426,7 @@ class Step:
         self,
         key: str,
         predictions: "Scored | Sequence[Scored]",
-        metric: "Named",
+        metric: derivations.Named,
         of: str,
         *,
         style: str | None = None,
@@ -449,7 +454,7 @@ class Step:
 
         ours, theirs = (x if isinstance(x, Sequence) else [x] for x in (predictions, minus))
         value = metrics.compute(metric, ours, minus=theirs, **arguments)
-        recorded = derivations.recorded_metric(metric, arguments, ours[0])
+        recorded = recorded_metric(metric, arguments, ours[0])
         is_mean = isinstance(predictions, Sequence)
         description = f"{metrics.title_for(metric, arguments, ours[0])} of {of}"
         if is_mean:
@@ -467,12 +472,12 @@ class Step:
         entry = self._entries[self._whole_key(key)]
         entry.metric = recorded
         if is_mean:
-            entry.averaged = [derivations.evidence(each, metric, self.output) for each in ours]
+            entry.averaged = [evidence(each, metric, self.output) for each in ours]
         else:
-            entry.predictions = derivations.evidence(ours[0], metric, self.output)
-        entry.minus = [derivations.evidence(each, metric, self.output) for each in theirs] or None
+            entry.predictions = evidence(ours[0], metric, self.output)
+        entry.minus = [evidence(each, metric, self.output) for each in theirs] or None
         if interval and entry.interval:
-            entry.interval.draws = derivations.draws_of(interval, self.output)
+            entry.interval.draws = draws_of(interval, self.output)
         self._write_scratch()
         return value
 
@@ -480,7 +485,7 @@ class Step:
         self,
         key: str,
         predictions: "Sequence[Scored]",
-        metric: "Named",
+        metric: derivations.Named,
         of: str,
         *,
         style: str | None = None,
@@ -497,8 +502,8 @@ class Step:
         description = f"{title} of {of}, as a standard deviation"
         self.record(key, value, description, style, split=predictions[0].split, n=len(predictions))
         entry = self._entries[self._whole_key(key)]
-        entry.metric = derivations.recorded_metric(metric, arguments, predictions[0])
-        entry.averaged = [derivations.evidence(each, metric, self.output) for each in predictions]
+        entry.metric = recorded_metric(metric, arguments, predictions[0])
+        entry.averaged = [evidence(each, metric, self.output) for each in predictions]
         entry.is_deviation = True
         self._write_scratch()
         return value
@@ -571,7 +576,7 @@ class Step:
 
 
 def _injected_names(history: list[str]) -> set[str]:
-    """The names that papermill assigned. It only warns of those that the notebook lacks."""
+    """Return the names that papermill assigned. It only warns of those that the notebook lacks."""
     cells = [source for source in history if source.startswith("# Parameters\n")]
     nodes = [node for source in cells[-1:] for node in ast.walk(ast.parse(source))]
     return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}

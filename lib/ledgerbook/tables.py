@@ -9,7 +9,7 @@ import pandas as pd
 from IPython.display import display
 
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.evaluation.derivations import table_cells
+from ledgerbook.evaluation.evidence import table_cells
 from ledgerbook.evaluation.summaries import NOTE, Standing, Summary
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.project.ledger import format_interval, format_value
@@ -32,7 +32,7 @@ def _cell(value: object, style: str | None) -> str:
 
 
 def _exact_rows(frame: pd.DataFrame) -> list[tuple[object, ...]]:
-    """With the head, and with an interval's ends as two columns."""
+    """Return the rows with the head, and with an interval's ends as two columns."""
 
     def exact(value: object) -> object:
         value = getattr(value, "item", lambda: value)()

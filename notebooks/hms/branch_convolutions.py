@@ -7,7 +7,7 @@ from torch import nn
 
 
 def branch(settings: Any) -> tuple[nn.Module, int]:
-    """The network, and the number of features that it gives."""
+    """Return the network, and the number of features that it gives."""
     layers: list[nn.Module] = []
     for before, after in pairwise([16, *settings.eeg_widths]):
         layers.append(nn.Conv1d(before, after, kernel_size=7, stride=2, padding=3))

@@ -6,7 +6,7 @@ import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import nn
 
-from ledgerbook.hms.network import timm_backbone
+from hms.network import timm_backbone
 
 TAPS = 10
 
@@ -29,7 +29,7 @@ class Fold(nn.Module):
         return by_colour.permute(0, 3, 1, 4, 2).flatten(2, 3)
 
     def constrain(self) -> None:
-        """The training loop calls this after each step."""
+        # The training loop calls this after each step.
         self.filters.abs_()
         self.filters.div_(self.filters.sum(dim=1, keepdim=True))
 
@@ -47,7 +47,10 @@ class Folded(nn.Module):
         self.register_buffer("deviation", torch.tensor(IMAGENET_DEFAULT_STD).view(3, 1, 1))
 
     def image(self, microvolts: torch.Tensor) -> torch.Tensor:
-        """One scale serves every window, so the network sees how large a pattern is."""
+        """Fold the signals into an image.
+
+        One scale serves every window, so the network sees how large a pattern is.
+        """
         # Near a half, float16 could not tell one microvolt from the next.
         with torch.autocast("cuda", enabled=False):
             shades = self.fold((microvolts + self.limit) / (2 * self.limit))
@@ -62,7 +65,7 @@ class Folded(nn.Module):
 
 
 def branch(settings: Any) -> tuple[nn.Module, int]:
-    """The network, and the number of features that it gives."""
+    """Return the network, and the number of features that it gives."""
     if settings.eeg_scale != "constant":
         raise ValueError("The folded branch reads microvolts. Set eeg_scale to constant.")
     network = Folded(settings)

@@ -4,10 +4,10 @@ from typing import Any
 
 from torch import nn
 
-from ledgerbook.hms.network import timm_backbone
+from hms.network import timm_backbone
 
 
 def branch(settings: Any) -> tuple[nn.Module, int]:
-    """The network, and the number of features that it gives."""
+    """Return the network, and the number of features that it gives."""
     backbone = timm_backbone(settings.backbone, drop_rate=settings.backbone_dropout)
     return backbone, backbone.head_hidden_size

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from ledgerbook.hms.stages import Batch
+from hms.stages import Batch
 
 
 def head(settings: Any, n_features: int) -> nn.Module:
@@ -20,7 +20,9 @@ def head(settings: Any, n_features: int) -> nn.Module:
 
 
 def loss(logits: torch.Tensor, batch: Batch) -> torch.Tensor:
-    """KL from the votes to the prediction: the weighted sum, divided by the size of the batch."""
+    """Return the KL from the votes to the prediction: the weighted sum, divided by the size of the
+    batch.
+    """
     terms = nn.functional.kl_div(logits.log_softmax(dim=1), batch.targets, reduction="none")
     if batch.weights is not None:
         terms = terms * batch.weights[:, None]

@@ -4,9 +4,9 @@ from typing import Any
 
 from numpy.random import Generator
 
-from ledgerbook.hms.batches import Batches
-from ledgerbook.hms.sampling import by_class, one_of_each
-from ledgerbook.hms.stages import Batch, Stage, Windows, cosine
+from hms.batches import Batches
+from hms.sampling import by_class, one_of_each
+from hms.stages import Batch, Stage, Windows, cosine
 
 
 def stages(settings: Any) -> list[Stage]:

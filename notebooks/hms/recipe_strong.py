@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from ledgerbook.hms.batches import Batches
-from ledgerbook.hms.sampling import one_of_each
-from ledgerbook.hms.stages import Batch, Stage, Windows, cosine
+from hms.batches import Batches
+from hms.sampling import one_of_each
+from hms.stages import Batch, Stage, Windows, cosine
 
 SAMPLES_A_SECOND = 200
 LEFT = [0, 1, 2, 3, 8, 9, 10, 11]
@@ -16,7 +16,7 @@ RIGHT = [4, 5, 6, 7, 12, 13, 14, 15]
 
 
 def draw_changes(settings: Any, n: int, length: int, random: Generator) -> dict[str, np.ndarray]:
-    """What is to be done to each of `n` windows of EEG, which have `length` samples."""
+    """Return what is to be done to each of `n` windows of EEG, which have `length` samples."""
     shape = n, settings.time_masks
     starts = random.integers(length, size=shape)
     widths = random.integers(round(settings.time_mask_seconds * SAMPLES_A_SECOND) + 1, size=shape)
@@ -43,7 +43,7 @@ def draw_changes(settings: Any, n: int, length: int, random: Generator) -> dict[
 
 
 def changed(eeg: torch.Tensor, changes: dict[str, torch.Tensor]) -> torch.Tensor:
-    """The whole batch at once, on its device."""
+    """Change the whole batch at once, on its device."""
     samples = torch.arange(len(eeg), device=eeg.device)[:, None]
     eeg = eeg[samples, changes["order"].long()]
     eeg *= changes["gains"][..., None]
@@ -103,7 +103,7 @@ def second_stage(settings: Any) -> Stage:
 
 
 def stages(settings: Any) -> list[Stage]:
-    """An arm that starts from trained branches needs only the second."""
+    """Return the stages. An arm that starts from trained branches needs only the second."""
     if settings.starts_from:
         return [second_stage(settings)]
     return [first_stage(settings), second_stage(settings)]

@@ -5,17 +5,19 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
 
 from benchmarks import report, timed
-from helpers import protocol_arm, scratch_step
-from ledgerbook.hms import features
-from ledgerbook.hms.cohort import read_cohort, vote_shares
-from ledgerbook.hms.generator import generate
-from ledgerbook.hms.layout import KINDS
-from ledgerbook.hms.settings import Preprocessing
+from helpers import protocol_arm, scratch_step, windows_in
+
+from hms import features
+from hms.cohort import vote_shares
+from hms.generator import generate
+from hms.layout import KINDS
+from hms.settings import Preprocessing
 
 PATIENTS, DRAWS, ROUNDS = 150, 1024, 3
 PROTOCOL = Preprocessing(eeg_seconds=10, band_pass=None)
@@ -63,13 +65,17 @@ def bench_growth(source, windows, scratch):
 
 
 def bench_batches(windows, cache, store, modality):
-    from ledgerbook.hms.batches import Batches
     from reference.windows import Samples, training_batches
+
+    from hms.batches import Batches
 
     arm, targets = protocol_arm(modality=modality), vote_shares(windows)
     digests = {kind: features.windows_digest(kind, windows) for kind in arm.kinds}
     stores = {kind: features.Features(store / kind, kind, x) for kind, x in digests.items()}
-    batches, random = Batches(stores, arm, "cpu"), np.random.default_rng(0)
+    batches, random = (
+        Batches(stores, SimpleNamespace(**arm.settings), "cpu"),
+        np.random.default_rng(0),
+    )
     order = random.integers(len(windows), size=DRAWS)
 
     def tuned():
@@ -101,7 +107,7 @@ def main():
         scratch = Path(name)
         source, cache, store = (scratch / each for each in ("source", "cache", "store"))
         generate(source, PATIENTS, seed=0)
-        _, everything = read_cohort(scratch_step(scratch / "project", "hms.data"), source, 8, None)
+        everything = windows_in(scratch_step(scratch / "project", "hms.data"), source)
         met = [bench_growth(source, everything, scratch)]
 
         windows = everything[everything["patient_id"] % 3 == 0]

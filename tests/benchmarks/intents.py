@@ -9,12 +9,13 @@ import torch
 
 from benchmarks import report, timed
 from helpers import scratch_step
-from ledgerbook.intents.finetuning import Trainer
-from ledgerbook.intents.network import Network
-from ledgerbook.intents.settings import FineTuning
-from ledgerbook.intents.sources import load_banking77
 from ledgerbook.terminal import guarded
 from reference import transformer
+
+from intents.finetuning import Trainer
+from intents.network import Network
+from intents.settings import FineTuning
+from intents.sources import load_banking77
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 ROWS, ROUNDS = 1024, 3

@@ -37,7 +37,7 @@ n = 1000 * (time.perf_counter() - began)
 """
 # Runs a command with no observation of any kind, which no setting of the product does.
 UNOBSERVED = """
-import ledgerbook.tracking.recording as recording, ledgerbook.runner.watching as watching
+import ledgerbook.tracking.recording as recording, ledgerbook.runner.step_watch as watching
 watching.is_supervised = lambda step: False
 watching.assuming.assumed_files = lambda *_: {}
 recording.Recording.__init__ = recording.Recording.flush = lambda *_, **__: None

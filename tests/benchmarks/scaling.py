@@ -11,7 +11,8 @@ import psutil
 
 from benchmarks.zipf import zipf_corpus
 from helpers import COMMAND, ledgerbook, values
-from ledgerbook.intents.sample import generate_texts
+
+from intents.sample import generate_texts
 
 SIZES, N_CLASSES = (10_000, 100_000), 50
 MOST_SECONDS, MOST_MEGABYTES = 60, (1500, 6000)

@@ -11,18 +11,19 @@ import torch
 from joblib import cpu_count
 
 from benchmarks import report, timed
-from helpers import REPOSITORY, scratch_step, strong_design
-from ledgerbook.hms import features
-from ledgerbook.hms.batches import Batches
-from ledgerbook.hms.cohort import read_cohort, vote_shares
-from ledgerbook.hms.folds import as_arrays
-from ledgerbook.hms.generator import generate
-from ledgerbook.hms.layout import decode, file_of
-from ledgerbook.hms.parts import parts_of
-from ledgerbook.hms.preparing import in_microvolts
-from ledgerbook.hms.settings import Preprocessing
+from helpers import REPOSITORY, scratch_step, strong_design, windows_in
 from ledgerbook.project.helpers import importing_as
 from reference import strong as plain
+
+from hms import features
+from hms.batches import Batches
+from hms.cohort import vote_shares
+from hms.folds import as_arrays
+from hms.generator import generate
+from hms.layout import decode, file_of
+from hms.parts import parts_of
+from hms.preparing import in_microvolts
+from hms.settings import Preprocessing
 
 PATIENTS, RECORDINGS, DRAWS, ROUNDS = 330, 1000, 512, 3
 SIGNAL = Preprocessing(eeg_seconds=50, band_pass=(0.5, 45), shift_seconds=5, clip_microvolts=1024)
@@ -93,7 +94,7 @@ def main():
         store.mkdir()
         cache.mkdir()
         generate(source, PATIENTS, seed=0)
-        _, windows = read_cohort(scratch_step(Path(name, "project"), "hms.data"), source, 1, None)
+        windows = windows_in(scratch_step(Path(name, "project"), "hms.data"), source, 1)
         first = windows["eeg_id"].unique()[:RECORDINGS]
         windows = windows[windows["eeg_id"].isin(first)].reset_index(drop=True)
         met = [bench_building(source, windows, store), bench_batches(source, windows, store, cache)]

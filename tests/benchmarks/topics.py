@@ -18,13 +18,14 @@ from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.step import Step
 from ledgerbook.terminal import guarded
-from ledgerbook.topics.fits import Trial, fit_all, summarise
-from ledgerbook.topics.network import log_probabilities
-from ledgerbook.topics.reuters import load_reuters
-from ledgerbook.topics.selection import select
-from ledgerbook.topics.splits import nested_subset, stratified_split
-from ledgerbook.topics.training import Settings
 from reference.resampling import bootstrap_scores
+
+from topics.fits import Trial, fit_all, summarise
+from topics.network import log_probabilities
+from topics.reuters import load_reuters
+from topics.selection import select
+from topics.splits import nested_subset, stratified_split
+from topics.training import Settings
 
 
 class Tuned:

@@ -22,8 +22,9 @@ from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.report.stitch import stitch
 from ledgerbook.runner.results import read_results
-from ledgerbook.topics.corpus import Corpus
 from reading import Report
+
+from topics.corpus import Corpus
 
 OUTPUT = "report/_output/smoke"
 PAPERMILL = [sys.executable, "-m", "papermill"]

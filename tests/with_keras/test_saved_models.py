@@ -10,14 +10,15 @@ from scipy.special import softmax
 
 from helpers import call, scratch_step
 from ledgerbook.errors import InputError
-from ledgerbook.topics.classifier import average
-from ledgerbook.topics.fits import Trial, fit_all
-from ledgerbook.topics.model import audit_layers, predict_test, save_model
-from ledgerbook.topics.sample import generate_corpus
-from ledgerbook.topics.splits import stratified_split
-from ledgerbook.topics.training import Settings
-from ledgerbook.topics.vectoriser import TfIdf
 from reference.fitting import fit_trial
+
+from topics.classifier import average
+from topics.fits import Trial, fit_all
+from topics.model import audit_layers, predict_test, save_model
+from topics.sample import generate_corpus
+from topics.splits import stratified_split
+from topics.training import Settings
+from topics.vectoriser import TfIdf
 
 TRAIN, TEST = generate_corpus(400, 3, 200, seed=0)
 SPLIT = stratified_split(TRAIN, 0.2, 0)

@@ -9,9 +9,10 @@ from scipy import sparse
 from sklearn.metrics import f1_score
 from sklearn.utils.class_weight import compute_class_weight
 
-from ledgerbook.topics import network
-from ledgerbook.topics.training import Examples, Settings, random_streams, train
 from reference import fitting
+
+from topics import network
+from topics.training import Examples, Settings, random_streams, train
 
 WIDTH, CLASSES = 60, 4
 BASE = Settings(hidden=(12, 8), vocabulary_size=WIDTH, seed=3, batch_size=32, max_epochs=4)

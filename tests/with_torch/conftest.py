@@ -1,15 +1,21 @@
+from contextlib import nullcontext
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from helpers import REPOSITORY, scratch_step
-from ledgerbook.hms import training
-from ledgerbook.hms.cohort import assign_folds, read_cohort
-from ledgerbook.hms.features import windows_digest
-from ledgerbook.hms.folds import as_arrays
-from ledgerbook.hms.layout import KINDS
-from ledgerbook.hms.settings import Preprocessing
-from ledgerbook.hms.stores import stored_features
+from helpers import REPOSITORY, scratch_step, windows_in
+from ledgerbook.project import observing
 from ledgerbook.project.helpers import importing_as
+from ledgerbook.runner import cache
+
+from hms import training
+from hms.cohort import assign_folds
+from hms.features import windows_digest
+from hms.folds import as_arrays
+from hms.layout import KINDS
+from hms.settings import Preprocessing
+from hms.stores import stored_features
 
 PROTOCOL = Preprocessing(eeg_seconds=10, band_pass=None)
 
@@ -21,7 +27,7 @@ def step(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def windows(step, recordings):
-    _, windows = read_cohort(step, recordings, 8, None)
+    windows = windows_in(step, recordings)
     return windows.assign(fold=assign_folds(windows["patient_id"], 3))
 
 
@@ -38,7 +44,7 @@ def data(step, recordings, windows):
     return training.Data(stores, as_arrays(windows), windows["fold"].to_numpy(), is_scored)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="session", autouse=True)
 def modules():
     """The modules beside the arm's notebook can be imported."""
     with importing_as(REPOSITORY, "notebooks/hms/02-arm.ipynb"):
@@ -48,4 +54,10 @@ def modules():
 @pytest.fixture
 def in_process(monkeypatch):
     """Jobs are run here, where a test can reach into them."""
-    monkeypatch.setattr("ledgerbook.store.workers.cpu_count", lambda: 1)
+    run_tasks = cache.run_tasks
+
+    def in_turn(store, request, tasks, options):
+        return run_tasks(store, request, tasks, replace(options, parallel=False))
+
+    monkeypatch.setattr(cache, "run_tasks", in_turn)
+    monkeypatch.setattr(observing, "own_modules_set_aside", nullcontext)

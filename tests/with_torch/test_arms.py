@@ -4,6 +4,7 @@ import json
 import shutil
 import socket
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,27 +13,27 @@ import timm
 import torch
 from safetensors.torch import load_file, save_file
 
-from helpers import protocol_arm, scratch_step
+from helpers import protocol_arm, scratch_step, tiny_arm
 from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.files import folder_digests
-from ledgerbook.hms import features, folds, training
-from ledgerbook.hms.audit import Faults, check_files
-from ledgerbook.hms.batches import Batches
-from ledgerbook.hms.features import Features, windows_digest
-from ledgerbook.hms.folds import cross_validate
-from ledgerbook.hms.layout import KINDS, file_of, offset_column
-from ledgerbook.hms.network import Network, logits_of
-from ledgerbook.hms.parts import parts_of
-from ledgerbook.hms.settings import Preprocessing
-from ledgerbook.hms.stores import stored_features
-from ledgerbook.hms.training import Start
 from ledgerbook.inputs.pretrained import Pretrained
 from reference import windows as plain
 
+from hms import features, folds, training
+from hms.audit import Faults, check_files
+from hms.batches import Batches
+from hms.features import Features, windows_digest
+from hms.folds import cross_validate
+from hms.layout import KINDS, file_of, offset_column
+from hms.network import Network, logits_of
+from hms.parts import parts_of
+from hms.settings import Preprocessing
+from hms.stores import stored_features
+from hms.training import Start
+
 PROTOCOL, ARM = Preprocessing(eeg_seconds=10, band_pass=None), protocol_arm()
-SMALL = {"region_rows": 16, "image_columns": 32, "eeg_widths": (8, 8), "epochs": 3}
-TINY = replace(ARM, backbone="test_resnet", **SMALL)
+SETTINGS, TINY = SimpleNamespace(**ARM.settings), tiny_arm()
 
 
 def quiet(*_):
@@ -40,13 +41,15 @@ def quiet(*_):
 
 
 def draw(batches, n, random):
-    return batches.draw(n, random, ARM.mask_share, ARM.swap_probability, ARM.mixup_probability)
+    return batches.draw(
+        n, random, SETTINGS.mask_share, SETTINGS.swap_probability, SETTINGS.mixup_probability
+    )
 
 
 @pytest.fixture(scope="module")
 def batches(data):
     return Batches(
-        {kind: Features(at, kind, x) for kind, (at, x) in data.stores.items()}, ARM, "cpu"
+        {kind: Features(at, kind, x) for kind, (at, x) in data.stores.items()}, SETTINGS, "cpu"
     )
 
 
@@ -58,7 +61,7 @@ def test_batches_equal_the_plain_ones_for_interior_windows(step, recordings, win
     windows[column] = 75.0 + rows % 7
     store = stored_features(step, recordings, "spectrogram", windows, PROTOCOL)
     opened = Features(store, "spectrogram", windows_digest("spectrogram", windows))
-    batches = Batches({"spectrogram": opened}, ARM, "cpu")
+    batches = Batches({"spectrogram": opened}, SETTINGS, "cpu")
     assert (len(rows) > 5, opened.about["padded_share"]) == (True, 0)
     drawn = replace(draw(batches, len(rows), np.random.default_rng(0)), weight=0.3)
     for choices in (batches.centred(len(rows)), drawn):
@@ -145,7 +148,7 @@ def test_an_impulse_at_the_label_lands_on_the_centre(recordings, tmp_path, part,
         (tmp_path / kind).mkdir()
         features.build(kind, tmp_path, part, window, PROTOCOL, quiet, tmp_path / kind)
         stores[kind] = Features(tmp_path / kind, kind, windows_digest(kind, window))
-    inputs = Batches(stores, ARM, "cpu").inputs(np.zeros(1, int))
+    inputs = Batches(stores, SETTINGS, "cpu").inputs(np.zeros(1, int))
     columns = inputs["spectrogram"][0, 0].mean(dim=0)
     assert inputs["spectrogram"].shape == (1, 3, 384, 256)
     assert columns[128] == pytest.approx(columns.max())
@@ -155,7 +158,7 @@ def test_an_impulse_at_the_label_lands_on_the_centre(recordings, tmp_path, part,
 
 def test_the_real_architecture_takes_a_step_at_full_size(data, tmp_path, monkeypatch):
     monkeypatch.setattr(socket, "socket", None)
-    published = timm.create_model(ARM.backbone).state_dict()
+    published = timm.create_model(SETTINGS.backbone).state_dict()
     save_file(published, tmp_path / "model.safetensors")
     two_rows = replace(data, folds=np.where(np.arange(len(data.folds)) < 2, 1, 0))
     trainer = training.Trainer(
@@ -175,8 +178,7 @@ def test_the_real_architecture_takes_a_step_at_full_size(data, tmp_path, monkeyp
     # The head's is the only dropout, unless the backbone's is asked for.
     assert (backbone.drop_rate, trainer.network.head[2].p) == (0, 0.5)
     assert (
-        Network(parts_of(replace(TINY, backbone_dropout=0.2))).branches["spectrogram"].drop_rate
-        == 0.2
+        Network(parts_of(tiny_arm(backbone_dropout=0.2))).branches["spectrogram"].drop_rate == 0.2
     )
 
 
@@ -193,13 +195,13 @@ def test_weights_load_from_a_torch_file_and_wrong_ones_are_refused(tmp_path):
         with pytest.raises(InputError, match="does not hold this backbone's weights"):
             network.load_backbone(tmp_path / name)
     with pytest.raises(InputError, match="nearest valid name is 'resnet18'"):
-        Network(parts_of(replace(TINY, backbone="resnet_18")))
+        Network(parts_of(tiny_arm(backbone="resnet_18")))
 
 
 def test_the_rate_is_torchs_cosine_schedule_by_epoch():
-    optimiser = torch.optim.AdamW([torch.zeros(1)], ARM.learning_rate)
+    optimiser = torch.optim.AdamW([torch.zeros(1)], SETTINGS.learning_rate)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 15, eta_min=1e-6)
-    [stage] = parts_of(ARM).stages(ARM)
+    [stage] = parts_of(ARM).stages(SETTINGS)
     for done in range(15):
         assert stage.rates[done] == pytest.approx(schedule.get_last_lr()[0])
         optimiser.step()
@@ -245,7 +247,7 @@ def test_the_last_epoch_is_reported_and_both_checkpoints_are_kept(
         return loss
 
     monkeypatch.setattr(training.Trainer, "train_epoch", spoil_the_last)
-    step, arm = scratch_step(tmp_path, "hms.eeg"), replace(TINY, modality="eeg")
+    step, arm = scratch_step(tmp_path, "hms.eeg"), tiny_arm(modality="eeg")
     shutil.copytree(
         recordings, source := tmp_path / "eeg-only", ignore=shutil.ignore_patterns("*_spec*")
     )
@@ -277,7 +279,7 @@ def test_the_last_epoch_is_reported_and_both_checkpoints_are_kept(
 
 
 def test_new_votes_reuse_the_features_and_train_again(step, recordings, windows, in_process):
-    arm, votes = replace(TINY, modality="eeg", epochs=1), windows.assign(lpd_vote=100)
+    arm, votes = tiny_arm(modality="eeg", epochs=1), windows.assign(lpd_vote=100)
     before = cross_validate(step, recordings, windows, PROTOCOL, arm, None, [0], "cpu")
     stores = step.stored("features")
     after = cross_validate(step, recordings, votes, PROTOCOL, arm, None, [0], "cpu")
@@ -302,15 +304,13 @@ def test_mixup_gives_both_inputs_and_the_targets_one_weight_and_order(data, batc
 
 
 def test_training_stops_at_the_first_loss_that_is_not_finite(data):
-    trainer = training.Trainer(
-        replace(TINY, learning_rate=1e30), data, 0, Start(), "cpu", mixed=False
-    )
+    trainer = training.Trainer(tiny_arm(learning_rate=1e30), data, 0, Start(), "cpu", mixed=False)
     with pytest.raises(LedgerbookError, match="loss is nan in fold 0, epoch 1 of 3, batch 2"):
         trainer.train_epoch(1, quiet)
 
 
 def test_mixed_precision_follows_full_precision_where_a_cpu_can_try_it(data):
-    arm, only_eeg = replace(TINY, modality="eeg"), {"eeg": data.stores["eeg"]}
+    arm, only_eeg = tiny_arm(modality="eeg"), {"eeg": data.stores["eeg"]}
     losses, kinds = [], set()
     for mixed in (False, True):
         trainer = training.Trainer(arm, replace(data, stores=only_eeg), 0, Start(), "cpu", mixed)

@@ -2,29 +2,28 @@
 
 import shutil
 import sys
-from dataclasses import asdict, replace
 
 import pytest
 import torch
 from safetensors.torch import load_file
 
-from helpers import REPOSITORY, edit_text, protocol_arm
+from helpers import REPOSITORY, edit_text, tiny_arm
 from ledgerbook.errors import InputError
-from ledgerbook.hms.design import design_of, trained_design
-from ledgerbook.hms.fold_keys import _AS_BUILT_IN, Inputs, what_decides
-from ledgerbook.hms.folds import cross_validate
-from ledgerbook.hms.settings import Preprocessing
-from ledgerbook.hms.training import Start, Trainer
+
+from hms.design import design_of, trained_design
+from hms.fold_keys import Inputs, what_decides
+from hms.folds import cross_validate
+from hms.settings import Preprocessing
+from hms.training import Start, Trainer
 
 PROTOCOL = Preprocessing(eeg_seconds=10, band_pass=None)
-SMALL = {"region_rows": 16, "image_columns": 32, "eeg_widths": (8, 8), "epochs": 1}
-TINY = protocol_arm(backbone="test_resnet", **SMALL)
+PARAMETERS = tiny_arm(epochs=1).parameters
 BRANCHES = {"spectrogram": "branch_image", "eeg": "branch_convolutions"}
 
 
 def design(modality="multimodal", **changes):
     branches = {kind: x for kind, x in BRANCHES.items() if modality in (kind, "multimodal")}
-    return design_of(asdict(TINY) | changes, branches, "head", "recipe_reference")
+    return design_of(PARAMETERS | changes, branches, "head", "recipe_reference")
 
 
 @pytest.fixture
@@ -34,20 +33,11 @@ def own(tmp_path, monkeypatch):
         shutil.copy(path, tmp_path)
         monkeypatch.setitem(sys.modules, path.stem, None)  # So that it is forgotten afterwards.
         del sys.modules[path.stem]
+    monkeypatch.setattr(
+        sys, "path", [x for x in sys.path if x != str(REPOSITORY / "notebooks/hms")]
+    )
     monkeypatch.syspath_prepend(tmp_path)
     return tmp_path
-
-
-@pytest.mark.parametrize("changes", [{}, {"one_window_per_recording": True, "head_dropout": 0.2}])
-def test_the_shipped_modules_train_as_the_built_in_protocol_does_bit_for_bit(own, data, changes):
-    """Only for that reason may they share stored folds."""
-    assert {name: digest[:16] for name, digest in design().code.items()} == _AS_BUILT_IN
-    states = []
-    for arm in (replace(TINY, **changes), design(**changes)):
-        trainer = Trainer(arm, data, 0, Start(), "cpu", mixed=False)
-        trainer.train_epoch(1, lambda *_: None)
-        states.append(trainer.network.state_dict())
-    torch.testing.assert_close(*states, rtol=0, atol=0)
 
 
 def test_a_key_covers_only_the_branches_that_the_arm_has(own, windows):
@@ -59,11 +49,10 @@ def test_a_key_covers_only_the_branches_that_the_arm_has(own, windows):
             edit_text(own / edit[0], *edit[1:])
         return [x for x in before if what_decides(design(x, **changes), inputs) != before[x]]
 
-    for _ in range(2):  # As shipped, and once the head is no longer the built-in one.
-        assert changed(eeg_widths=[4]) == ["eeg", "multimodal"]
-        assert changed(backbone_dropout=0.1) == ["spectrogram", "multimodal"]
-        assert changed(("head.py", "import torch", "import torch  # A remark.")) == []
-        assert len(changed(("head.py", "nn.ReLU()", "nn.Sequential(nn.ReLU())"))) == 3
+    assert changed(eeg_widths=[4]) == ["eeg", "multimodal"]
+    assert changed(backbone_dropout=0.1) == ["spectrogram", "multimodal"]
+    assert changed(("head.py", "import torch", "import torch  # A remark.")) == []
+    assert len(changed(("head.py", "nn.ReLU()", "nn.Sequential(nn.ReLU())"))) == 3
     assert changed(("branch_convolutions.py", "size=7", "size=5")) == ["eeg", "multimodal"]
 
 

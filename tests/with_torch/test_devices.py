@@ -7,22 +7,23 @@ import numpy as np
 import pytest
 import torch
 
-from helpers import protocol_arm
+from helpers import tiny_arm
 from ledgerbook.cache import Work
 from ledgerbook.errors import LedgerbookError
-from ledgerbook.hms import training
-from ledgerbook.hms.batches import Batches
-from ledgerbook.hms.training import Start
-from ledgerbook.intents import finetuning
-from ledgerbook.intents.network import Network
-from ledgerbook.intents.sample import generate_texts
-from ledgerbook.intents.settings import FineTuning
 from ledgerbook.store import devices
 from ledgerbook.store.devices import choose_device, working_gpus
 from pretend import DEVICE, MixUp, PretendDevice
 
+from hms import training
+from hms.batches import Batches
+from hms.training import Start
+from intents import finetuning
+from intents.network import Network
+from intents.sample import generate_texts
+from intents.settings import FineTuning
+
 SMALL = {"region_rows": 16, "image_columns": 32, "eeg_widths": (8, 8), "epochs": 2}
-TINY = protocol_arm(backbone="test_resnet", **SMALL)
+TINY = tiny_arm(**SMALL)
 pytestmark = pytest.mark.filterwarnings("ignore:.*non-meta parameter")
 
 
@@ -76,7 +77,7 @@ def test_a_mix_up_planted_in_the_batches_is_caught(data, tmp_path, monkeypatch):
     image = Batches._image
 
     def masked_on_the_cpu(batches, *arguments):
-        return image(batches, *arguments).mul_(torch.ones(TINY.image_columns))
+        return image(batches, *arguments).mul_(torch.ones(TINY.settings["image_columns"]))
 
     monkeypatch.setattr(Batches, "_image", masked_on_the_cpu)
     with PretendDevice(), pytest.raises(MixUp):
@@ -96,7 +97,7 @@ def test_a_mix_up_planted_in_the_fine_tuning_is_caught(tmp_path, monkeypatch):
 def test_a_multimodal_step_makes_three_uploads_and_one_wait(data, mixup_probability):
     counts = []
     with PretendDevice() as device:
-        arm = replace(TINY, mixup_probability=mixup_probability)
+        arm = tiny_arm(**SMALL, mixup_probability=mixup_probability)
         trainer = training.Trainer(arm, data, 0, Start(), DEVICE, mixed=False)
         trainer.train_epoch(1, lambda *_: counts.append((device.uploads, device.waits)))
     assert np.unique(np.diff(counts, axis=0), axis=0).tolist() == [[3, 1]]
@@ -104,7 +105,7 @@ def test_a_multimodal_step_makes_three_uploads_and_one_wait(data, mixup_probabil
 
 def overflowing(data, steps):
     """A trainer in mixed precision, whose first layer overflows in those steps."""
-    arm = replace(TINY, modality="eeg", batch_size=2)
+    arm = tiny_arm(**SMALL, modality="eeg", batch_size=2)
     trainer = training.Trainer(
         arm, replace(data, stores={"eeg": data.stores["eeg"]}), 0, Start(), "cpu", True
     )

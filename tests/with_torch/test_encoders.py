@@ -15,15 +15,16 @@ from ledgerbook.errors import InputError
 from ledgerbook.files import folder_digests
 from ledgerbook.inputs import pretrained
 from ledgerbook.inputs.pretrained import Pretrained
-from ledgerbook.intents import finetuning
-from ledgerbook.intents.bundle import seal
-from ledgerbook.intents.corpus import identify
-from ledgerbook.intents.fits import Tuning, fine_tune, fit_frozen, summarise
-from ledgerbook.intents.network import Network
-from ledgerbook.intents.sample import generate_texts
-from ledgerbook.intents.settings import FineTuning
-from ledgerbook.intents.sources import load_banking77
 from reference import transformer
+
+from intents import finetuning
+from intents.bundle import seal
+from intents.corpus import identify
+from intents.fits import Tuning, fine_tune, fit_frozen, summarise
+from intents.network import Network
+from intents.sample import generate_texts
+from intents.settings import FineTuning
+from intents.sources import load_banking77
 
 TRAIN, VALIDATION = generate_texts(200, 3, 0)
 EXAMPLES = (TRAIN.texts, TRAIN.labels), (VALIDATION.texts, VALIDATION.labels)
@@ -71,7 +72,7 @@ def test_only_the_top_layers_train_when_asked():
 
 def test_batches_spread_over_threads_give_the_same_outputs_in_order(monkeypatch):
     network, before = tiny(stock=False), torch.get_num_threads()
-    monkeypatch.setattr("ledgerbook.intents.network._BATCH_TOKENS", {"cpu": 64})
+    monkeypatch.setattr("intents.network._BATCH_TOKENS", {"cpu": 64})
     torch.set_num_threads(3)
     found, after = network.outputs(TRAIN.texts), torch.get_num_threads()
     torch.set_num_threads(before)

@@ -1,50 +1,57 @@
-"""Tiny fits, whose numbers are pinned to the version of the part of the library that makes them.
+"""Tiny fits whose numbers are pinned, so that no change to them goes unnoticed.
 
-Stored work is found by those versions. If a test here fails, the numbers have changed: raise the
-part's version in lib/ledgerbook/project/versions.py, and pin the new numbers under it.
+Stored work knows the library only by the versions of its parts. If the numbers of one change, raise
+its version in project/library.py and pin the new numbers under it. If those of a study change, pin
+them, and list none of its edited modules as `moved` in project/format_1.json.
 """
 
 import sys
 import threading
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import competition
-from helpers import protocol_arm, scratch_step
-from ledgerbook import markdown
+from helpers import REPOSITORY, scratch_step, strong_design, tiny_arm, windows_in
+from ledgerbook.cache import own_modules
 from ledgerbook.evaluation.calibration import fit_temperature
 from ledgerbook.evaluation.intervals import bootstrap, percentile_interval
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.hms.cohort import assign_folds, load_cohort, read_cohort
-from ledgerbook.hms.folds import cross_validate
-from ledgerbook.hms.generator import generate
-from ledgerbook.hms.settings import Preprocessing
-from ledgerbook.hms.stores import Recordings, open_recordings, standardised_window, stored_windows
 from ledgerbook.inputs.pretrained import Pretrained
-from ledgerbook.intents import fits as intent_fits
-from ledgerbook.intents.sample import generate_texts
-from ledgerbook.intents.settings import FineTuning, Linear
 from ledgerbook.own.dividing import divide
 from ledgerbook.own.reading import read_labelled
-from ledgerbook.project import observing
-from ledgerbook.project.library import all_modules, module_file
-from ledgerbook.project.versions import PARTS
+from ledgerbook.project.library import PARTS
 from ledgerbook.runner.task import Task
-from ledgerbook.topics import fits as topic_fits
-from ledgerbook.topics import job as topic_job
-from ledgerbook.topics.sample import generate_corpus
-from ledgerbook.topics.splits import stratified_split
-from ledgerbook.topics.training import Settings
-from ledgerbook.topics.vectoriser import TfIdf, Vectoriser
 from ledgerbook.tracking.jobs import Keeper
 from ledgerbook.tracking.keys import Keys
 
+from hms.cohort import assign_folds, load_cohort
+from hms.folds import cross_validate
+from hms.generator import generate
+from hms.settings import Preprocessing
+from hms.stores import Recordings, open_recordings, standardised_window, stored_windows
+from intents import fits as intent_fits
+from intents.sample import generate_texts
+from intents.settings import FineTuning, Linear
+from topics import fits as topic_fits
+from topics import job as topic_job
+from topics.sample import generate_corpus
+from topics.splits import stratified_split
+from topics.training import Settings
+from topics.vectoriser import TfIdf, Vectoriser
+
 UNTRAINED = Pretrained("none", None)
+# An arm gives the digests of these as its own part of the key.
+ARM_MODULES = [
+    x.stem
+    for x in REPOSITORY.glob("notebooks/hms/*.py")
+    if x.stem.startswith(("branch", "head", "recipe"))
+]
 
 
 def loss(predictions):
@@ -92,7 +99,7 @@ def intent_finetuning(step, folder):
 
 
 def cohort(step, folder):
-    _, windows = read_cohort(step, competition.write_folder(folder), 8, None)
+    windows = windows_in(step, competition.write_folder(folder))
     return windows.assign(fold=assign_folds(windows["patient_id"], 3))
 
 
@@ -102,12 +109,22 @@ def eeg_features(step, folder):
     return [float(value) for span in spans for value in span[:2, 200, 0]]
 
 
-def eeg_training(step, folder):
-    small = {"region_rows": 16, "image_columns": 32, "eeg_widths": (8, 8), "batch_size": 4}
-    arm = protocol_arm(backbone="test_resnet", epochs=2, learning_rate=3e-3, **small)
-    plain = Preprocessing(eeg_seconds=10, band_pass=None)
-    outcome = cross_validate(step, folder, cohort(step, folder), plain, arm, None, [0], "cpu")
+def first_fold(step, folder, arm, preprocessing):
+    outcome = cross_validate(
+        step, folder, cohort(step, folder), preprocessing, arm, None, [0], "cpu"
+    )
     return [*outcome.history["training_loss"], *outcome.history["validation_kl"]]
+
+
+def eeg_training(step, folder):
+    arm = tiny_arm(epochs=2, learning_rate=3e-3, batch_size=4)
+    return first_fold(step, folder, arm, Preprocessing(eeg_seconds=10, band_pass=None))
+
+
+def eeg_strong_training(step, folder):
+    arm = strong_design(eeg_backbone="test_resnet", epochs=2, warm_up=1, second_epochs=1)
+    microvolts = Preprocessing(eeg_seconds=4, band_pass=(0.5, 45), clip_microvolts=1024)
+    return first_fold(step, folder, arm, microvolts)
 
 
 def eeg_generator(step, folder):
@@ -166,37 +183,25 @@ FITS = {
     "intent fine-tuning": intent_finetuning,
     "EEG features": eeg_features,
     "EEG training": eeg_training,
+    "EEG strong training": eeg_strong_training,
     "EEG generator": eeg_generator,
 }
 STARTS_WITH_L_BFGS = {"intent encoder", "intent fine-tuning"}
 PINNED = {
     ("evaluation", 1): [0.69775, 0.85568, 0.24964, 0.32588, 0.99035],
     ("own data", 1): [11, 23, 24, 26, 35],
-    ("topic data", 1): [378.22958, 899],
-    ("intent data", 1): [4077, 1141],
-    ("EEG cohort", 1): [10, 20, 30, 51, 61, 0, 1, 2, 0, 1],
-    ("topic networks", 1): [0.97507, 1.00129],
-    ("topic SVM", 1): [0.84351],
-    ("intent linear models", 1): [0.73375, 0.70021],
-    ("intent encoder", 1): [0.69036],
-    ("intent fine-tuning", 1): [0.74242, 0.25593, 1.10022, 1.07459],
-    ("EEG features", 1): [0.39642, -0.29787, -0.18712, 0.66381],
-    ("EEG training", 1): [0.48178, 0.41713, 0.45184, 0.43894],
-    ("EEG generator", 2): [16.89263, 31.465],
-}
-
-
-# A job reports to these, and takes no number from them.
-MESSENGERS = {"ledgerbook.store.work", "ledgerbook.store.progress"}
-# These are called whenever a job opens a file or reads a variable, and only take note of that.
-HOOKS = {
-    f"ledgerbook.{name}"
-    for name in (
-        "project.observing",
-        "supervisor.events",
-        "tracking.recording",
-        "tracking.variables",
-    )
+    "topic data": [378.22958, 899],
+    "intent data": [4077, 1141],
+    "EEG cohort": [10, 20, 30, 51, 61, 0, 1, 2, 0, 1],
+    "topic networks": [0.97507, 1.00129],
+    "topic SVM": [0.84351],
+    "intent linear models": [0.73375, 0.70021],
+    "intent encoder": [0.69036],
+    "intent fine-tuning": [0.74242, 0.25593, 1.10022, 1.07459],
+    "EEG features": [0.39642, -0.29787, -0.18712, 0.66381],
+    "EEG training": [0.48178, 0.41713, 0.45184, 0.43894],
+    "EEG strong training": [0],
+    "EEG generator": [16.89263, 31.465],
 }
 
 
@@ -231,31 +236,23 @@ def executed(monkeypatch):
 
 
 def escaping(step, executed):
-    """The modules that ran in a job, and whose edit would leave its key as it is."""
-
-    def key(function):
-        return Keys(function, step._cache.store, step._cache.scope, {}, set()).key({}, "0").key
-
+    """The studies' modules that ran in a job, and that its key does not cover."""
     found = set()
     for function, files in executed.items():
-        before = key(function)
-        ran = {module for module in all_modules() if str(module_file(module)) in files}
-        assert function.__module__ in ran
-        for module in ran - MESSENGERS - HOOKS:
-            path = module_file(module)
-            with pytest.MonkeyPatch.context() as patch:
-                patch.setitem(observing._imported, path, f"{path.read_text()}\nEDITED = True\n")
-                if key(function) == before:
-                    found.add(module)
+        job = Keys(function, step._cache.store, step._cache.scope, {}, set()).key({}, "0")
+        ran = {path for path in map(Path, files) if path.is_relative_to(REPOSITORY / "notebooks")}
+        assert ran
+        covered = {*job.code.modules, *(x.path for x in own_modules(ARM_MODULES).values())}
+        found |= {path.name for path in ran - covered}
     return found
 
 
-@pytest.mark.parametrize("part", PARTS)
-def test_the_numbers_are_those_of_the_parts_version(part, step, tmp_path):
-    found = FITS[part](step, tmp_path / "files")
-    pinned = PINNED.get((part, PARTS[part].version), [])
+@pytest.mark.parametrize("name", [*PARTS, *(x for x in FITS if x not in PARTS)])
+def test_the_numbers_are_as_pinned(name, step, tmp_path):
+    found = FITS[name](step, tmp_path / "files")
+    pinned = PINNED.get((name, PARTS[name].version) if name in PARTS else name, [])
     # L-BFGS stops at a slightly different point on each kind of processor.
-    tolerance = 2e-2 if part in STARTS_WITH_L_BFGS else 1e-3
+    tolerance = 2e-2 if name in STARTS_WITH_L_BFGS else 1e-3
     assert found == pytest.approx(pinned, rel=tolerance), found
 
 
@@ -273,6 +270,6 @@ def test_no_module_that_a_job_executes_escapes_its_key(step, executed, tmp_path)
 
 def test_a_module_that_a_job_reaches_unseen_would_be_found(step, executed, tmp_path, monkeypatch):
     train = topic_job.train
-    monkeypatch.setattr(topic_job, "train", lambda *x: markdown.escape("a") and train(*x))
+    monkeypatch.setattr(topic_job, "train", lambda *x: generate_corpus(30, 2, 50, 0) and train(*x))
     topic_networks(step, tmp_path)
-    assert escaping(step, executed) == {"ledgerbook.markdown"}
+    assert escaping(step, executed) == {"sample.py", "corpus.py"}

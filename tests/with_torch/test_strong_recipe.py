@@ -12,19 +12,20 @@ import timm
 import torch
 from safetensors.torch import save_file
 
-from helpers import strong_design
-from ledgerbook.hms import batches as batching
-from ledgerbook.hms.cohort import assign_folds, extend_folds, middle_windows, read_cohort
-from ledgerbook.hms.features import windows_digest
-from ledgerbook.hms.folds import _with_training, as_arrays
-from ledgerbook.hms.layout import VOTES
-from ledgerbook.hms.parts import parts_of
-from ledgerbook.hms.settings import Preprocessing
-from ledgerbook.hms.stages import Batch
-from ledgerbook.hms.stores import stored_features
-from ledgerbook.hms.training import Data, Start, Trainer
+from helpers import strong_design, windows_in
 from pretend import DEVICE, PretendDevice
 from reference import strong as plain
+
+from hms import batches as batching
+from hms.cohort import assign_folds, extend_folds, middle_windows
+from hms.features import windows_digest
+from hms.folds import _with_training, as_arrays
+from hms.layout import VOTES
+from hms.parts import parts_of
+from hms.settings import Preprocessing
+from hms.stages import Batch
+from hms.stores import stored_features
+from hms.training import Data, Start, Trainer
 
 pytestmark = [
     pytest.mark.usefixtures("modules"),
@@ -40,7 +41,7 @@ def quiet(*_):
 
 
 def table_of(step, folder):
-    every = read_cohort(step, folder, 1, None)[1]
+    every = windows_in(step, folder, 1)
     scored = middle_windows(every[every[VOTES].sum(axis=1) >= 10])
     scored["fold"] = assign_folds(scored["patient_id"], 3)
     return _with_training(scored, every.assign(fold=extend_folds(scored, every["patient_id"])))

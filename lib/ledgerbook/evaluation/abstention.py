@@ -11,7 +11,9 @@ __all__ = ["choose_threshold", "detection", "risk_coverage"]
 
 
 def risk_coverage(predictions: Predictions) -> pd.DataFrame:
-    """For each distinct confidence as a threshold: the share accepted, and their error rate."""
+    """Return, for each distinct confidence as a threshold: the share accepted, and their error
+    rate.
+    """
     falling, level_of, sizes = np.unique(
         -predictions.confidence, return_inverse=True, return_counts=True
     )
@@ -29,7 +31,7 @@ def _reaching(predictions: Predictions, coverage: float) -> pd.DataFrame:
 
 
 def choose_threshold(predictions: Predictions, min_coverage: float) -> float:
-    """The threshold of lowest risk among those that reach the coverage.
+    """Return the threshold of lowest risk among those that reach the coverage.
 
     Ties go to the higher coverage, then to the lower threshold. The candidates are the rows'
     confidences and 0, so a model that does best by accepting every row gets 0.
@@ -49,18 +51,21 @@ def selective_risk(predictions: Predictions, threshold: float) -> float:
 
 
 def risk_at_coverage(predictions: Predictions, coverage: float) -> float:
-    """The risk of the fewest most confident rows that reach the coverage. Ties stay together."""
+    """Return the risk of the fewest most confident rows that reach the coverage.
+
+    Ties stay together.
+    """
     return float(_reaching(predictions, coverage)["risk"].iloc[0])
 
 
 def area_under_risk(predictions: Predictions) -> float:
-    """The mean over rows of the risk when that row's confidence is the threshold."""
+    """Return the mean over rows of the risk when that row's confidence is the threshold."""
     curve = risk_coverage(predictions)
     return float(np.diff(curve["coverage"], prepend=0) @ curve["risk"])
 
 
 def detection(in_scope: Floats, out_of_scope: Floats) -> Predictions:
-    """Two sets of confidences as predictions of being in scope, for the metric `auroc`."""
+    """Return two sets of confidences as predictions of being in scope, for the metric `auroc`."""
     confidence = np.concatenate([out_of_scope, in_scope])
     labels = np.repeat([0, 1], [len(out_of_scope), len(in_scope)])
     ids = [f"out-{row}" for row in range(len(out_of_scope))]

@@ -35,7 +35,7 @@ OF_CONFIDENCE = {
 
 
 def is_enough(predictions: object, metric: object) -> bool:
-    """Whether the answers serve the metric, and save enough to be worth it."""
+    """Return whether the answers serve the metric, and save enough to be worth it."""
     return (
         isinstance(predictions, Predictions)
         and metric in [*OF_ANSWERS, *OF_CONFIDENCE]
@@ -55,7 +55,7 @@ def save_answers(predictions: Predictions, path: Path) -> None:
 
 
 def load_answers(path: Path) -> Predictions:
-    """The other classes share what is left, which suits only the metrics that are served."""
+    """Return the other classes share what is left, which suits only the metrics that are served."""
     table, about = read_table(path)
     names, confidence = about["label_names"], table["confidence"].to_numpy()
     rest = np.minimum((1 - confidence) / (len(names) - 1), np.nextafter(confidence, 0))

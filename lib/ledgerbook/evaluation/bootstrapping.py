@@ -8,9 +8,10 @@ import numpy as np
 from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.answers import OF_ANSWERS
+from ledgerbook.evaluation.derivations import Named
 from ledgerbook.evaluation.estimates import Scored, taken, true_values
 from ledgerbook.evaluation.intervals import Interval, Traced, drawn_interval
-from ledgerbook.evaluation.metrics import Named, as_list, rescorer, scorer
+from ledgerbook.evaluation.metrics import as_list, rescorer, scorer
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.evaluation.resamples import Drawn, blocks, by_group
 from ledgerbook.evaluation.spread import Repeats, Spread

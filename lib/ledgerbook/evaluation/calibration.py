@@ -15,7 +15,7 @@ _TEMPERATURES = (0.02, 50)
 
 
 def fit_temperature(logits: Floats, labels: Integers) -> float:
-    """The divisor of the logits that minimises cross-entropy, between 0.02 and 50.
+    """Return the divisor of the logits that minimises cross-entropy, between 0.02 and 50.
 
     The bounds matter when every row is right, where the loss falls without end.
     """
@@ -40,7 +40,7 @@ def bin_of(predictions: Predictions, bins: int, closed: Side) -> Integers:
 
 
 def reliability(predictions: Predictions, bins: int, closed: Side) -> pd.DataFrame:
-    """For each equal-width bin: its edges, share of rows, mean confidence and accuracy.
+    """Return, for each equal-width bin: its edges, share of rows, mean confidence and accuracy.
 
     A confidence on an edge goes to the bin that is `closed` there. Empty bins keep their row.
     """

@@ -70,7 +70,7 @@ def _averages(name: str, title: str, by_class: Callable[[Counts], Any]) -> dict[
 
 
 def _expected(p: Predictions) -> Counts:
-    """The mean confusion counts when each answer is drawn from its row's probabilities."""
+    """Return the mean confusion counts when each answer is drawn from its row's probabilities."""
     right = np.bincount(p.labels, p.probabilities[np.arange(len(p)), p.labels], p.n_classes)
     return Counts(right, p.counts.support, p.probabilities.sum(axis=0))
 
@@ -101,7 +101,7 @@ def _is_declined(p: Predictions, threshold: float) -> Any:
 
 
 def _of_ranking(title: str, rescorer: Callable[..., Rescorer]) -> Measure:
-    """The whole sample is the resample that draws each row once."""
+    # The whole sample is the resample that draws each row once.
 
     def score(p: Predictions, **given: Any) -> Any:
         return rescorer(p, **given)(Block(times=np.ones((1, len(p)), np.int64)))[0]

@@ -25,7 +25,7 @@ def _matrix(predictions: Predictions) -> Integers:
 def class_scores(
     predictions: Predictions, n_resamples: int, seed: int, groups: Integers | None = None
 ) -> pd.DataFrame:
-    """Support, precision, recall and F1 by class name, largest class first.
+    """Return support, precision, recall and F1 by class name, largest class first.
 
     Recall has a Wilson interval, since the bootstrap's collapses for a tiny class. Given the group
     of each row, both intervals come from resampling whole groups.
@@ -58,7 +58,7 @@ def class_scores(
 
 
 def confusions(predictions: Predictions) -> pd.DataFrame:
-    """Every pair of true and wrongly predicted class, commonest first."""
+    """Return every pair of true and wrongly predicted class, commonest first."""
     matrix = _matrix(predictions)
     names = np.array(predictions.label_names)
     true, predicted = np.nonzero(matrix - np.diag(matrix.diagonal()))
@@ -74,7 +74,7 @@ def confusions(predictions: Predictions) -> pd.DataFrame:
 
 
 def confusion_shares(predictions: Predictions, n_largest: int) -> pd.DataFrame:
-    """The largest classes' rows of the confusion matrix, each summing to 1.
+    """Return the largest classes' rows of the confusion matrix, each summing to 1.
 
     Predictions of any class that is not shown go in a last column, "other".
     """

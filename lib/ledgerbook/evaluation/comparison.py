@@ -59,7 +59,7 @@ def _in_order(scored: Scored, row_ids: Sequence[str]) -> Scored:
 
 
 def arguments_of(metric: Metric) -> dict[str, Any]:
-    """The ledger has the place of a class, and not its name."""
+    # The ledger has the place of a class, and not its name.
     given = metric.arguments
     is_placed = "label" in given and not is_own(metric.name)
     return given | {"label": Position(given["label"])} if is_placed else given

@@ -16,7 +16,7 @@ __all__ = ["Counts"]
 
 
 def _array(values: ArrayLike) -> Floats:
-    """Resampled values keep their class, which knows how they were drawn."""
+    # Resampled values keep their class, which knows how they were drawn.
     return np.asanyarray(values, float)
 
 
@@ -77,9 +77,9 @@ class Counts:
         return _ratio(gained, np.sqrt(first * second))
 
     def macro_f1(self) -> Floats:
-        """The mean over all classes, so a class that is absent counts as 0."""
+        """Return the mean over all classes, so a class that is absent counts as 0."""
         return _array(self.f1().mean(axis=-1))
 
     def balanced_accuracy(self) -> Floats:
-        """The mean recall over the classes that are present."""
+        """Return the mean recall over the classes that are present."""
         return _array(self.recall().sum(axis=-1) / (self.support > 0).sum(axis=-1))

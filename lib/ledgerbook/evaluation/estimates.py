@@ -99,7 +99,7 @@ class Estimates:
 
     @property
     def errors(self) -> Floats:
-        """Predicted minus true."""
+        """Return predicted minus true."""
         return self.predicted - self.true
 
     @cached_property
@@ -109,7 +109,7 @@ class Estimates:
         return json_digest([self.split, self.row_ids, numbers])
 
     def where(self, mask: NDArray[Any], split: str) -> Self:
-        """The rows at which `mask` is true, as a split of that name."""
+        """Return the rows at which `mask` is true, as a split of that name."""
         rows = np.flatnonzero(mask).tolist()
         return replace(
             self,
@@ -161,7 +161,10 @@ def model_output(scored: Scored) -> NDArray[Any]:
 
 
 def taken(scored: Scored, rows: Integers) -> Scored:
-    """The rows at these positions. They are not checked again, which a bootstrap cannot afford."""
+    """Return the rows at these positions.
+
+    They are not checked again, which a bootstrap cannot afford.
+    """
     part = object.__new__(type(scored))
     for name in scored.__dataclass_fields__:
         value = getattr(scored, name)

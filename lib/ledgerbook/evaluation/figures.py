@@ -6,7 +6,7 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 from matplotlib_inline.backend_inline import set_matplotlib_formats
 
 from ledgerbook.errors import InputError
@@ -20,7 +20,6 @@ __all__ = [
     "plot_bins",
     "plot_comparison",
     "plot_confusion",
-    "plot_reliability",
 ]
 
 _WIDTH_INCHES = 6.5
@@ -43,7 +42,9 @@ _THEME: Any = {
 
 
 def canvas(panels: int = 1, height: float = 2.7, rows: int = 1, **options: Any) -> Any:
-    """The axes of a themed figure as wide as the page: one, or `panels` in each of the `rows`."""
+    """Return the axes of a themed figure as wide as the page: one, or `panels` in each of the
+    `rows`.
+    """
     set_matplotlib_formats("svg")
     plt.rcParams.update(_THEME)
     size = (_WIDTH_INCHES, height)
@@ -51,7 +52,7 @@ def canvas(panels: int = 1, height: float = 2.7, rows: int = 1, **options: Any) 
 
 
 def class_labels(names: Iterable[object], most: int = 25) -> list[str]:
-    """Class names, cut to fit the figure that is being drawn."""
+    """Return the class names, cut to fit the figure that is being drawn."""
     half = most // 2
     labels = [x if len(x) <= most else f"{x[:half]}…{x[-half:]}" for x in map(str, names)]
     # Matplotlib's font has few scripts beyond Latin, Greek and Cyrillic. The reader's have more.
@@ -69,7 +70,9 @@ def log_counts(axis: Any) -> None:
 
 
 def plot_bins(axes: Any, bins: pd.DataFrame, n_rows: int) -> None:
-    """The accuracy of each of `reliability`'s bins at its confidence, with Wilson's interval."""
+    """Draw the accuracy of each of `reliability`'s bins at its confidence, with
+    Wilson's interval.
+    """
     bins = bins.dropna()
     sizes = (bins["share"] * n_rows).round()
     counts = zip((bins["accuracy"] * sizes).round(), sizes, strict=True)
@@ -77,22 +80,6 @@ def plot_bins(axes: Any, bins: pd.DataFrame, n_rows: int) -> None:
     [line] = axes.plot(bins["confidence"], bins["accuracy"], "o-", markersize=2.5, linewidth=0.9)
     axes.vlines(bins["confidence"], low, high, color=line.get_color(), linewidth=0.6)
     axes.set(xlim=(0, 1.02), ylim=(0, 1.03))
-
-
-def plot_reliability(bins: pd.DataFrame) -> None:
-    """Accuracy at each bin's mean confidence, beside each bin's share of the rows."""
-    curve, shares = canvas(2, height=3)
-    filled = bins.dropna()
-    curve.plot([0, 1], [0, 1], ":", color="grey", label="Perfect calibration")
-    curve.plot(filled["confidence"], filled["accuracy"], "o-", label="Model", clip_on=False)
-    curve.set(xlabel="Mean confidence in the bin", ylabel="Accuracy", xlim=(0, 1), ylim=(0, 1))
-    curve.legend()
-    widths = bins["high"] - bins["low"]
-    bars = shares.bar(bins["low"], bins["share"], widths, align="edge", edgecolor="white")
-    shares.bar_label(bars, [f"{x:.1%}" if x else "" for x in bins["share"]], fontsize=6)
-    shares.set(xlabel="Confidence", ylabel="Share of predictions", xlim=(0, 1))
-    shares.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    plt.show()
 
 
 def plot_comparison(frame: pd.DataFrame) -> None:
@@ -127,7 +114,10 @@ def plot_comparison(frame: pd.DataFrame) -> None:
 
 
 def plot_confusion(shares: pd.DataFrame, support: pd.Series | None = None) -> None:
-    """A heat map of `confusion_shares`, in per cent. Given each class's `support`, with counts."""
+    """Draw a heat map of `confusion_shares`, in per cent.
+
+    Given each class's `support`, with counts.
+    """
     import seaborn as sns
 
     words = shares.map(lambda x: f"{100 * x:.0f}" if x >= 0.01 else "<1")

@@ -49,7 +49,7 @@ def _is_pandas(values: Any, *kinds: str) -> bool:
 
 
 def _only_counts(index: Any) -> bool:
-    """Whether it is 0, 1, 2 and so on, as pandas numbers what was given no names."""
+    """Return whether it is 0, 1, 2 and so on, as pandas numbers what was given no names."""
     return index.dtype.kind in "iu" and np.array_equal(index, np.arange(len(index)))
 
 
@@ -156,7 +156,7 @@ def name_text(name: Any) -> str:
 
 
 def group_numbers(groups: Any, n_rows: int) -> Any:
-    """As an array. Names become numbers, unless they are in an array of text."""
+    """Return the groups as an array. Names become numbers, unless they are in an array of text."""
     if groups is None:
         return None
     array = as_array(groups) if hasattr(groups, "detach") else np.asarray(groups)

@@ -30,7 +30,9 @@ def fewest_answers(max_risk: float) -> int:
 
 
 def candidates(confidence: Floats, n_calibration: int, max_risk: float) -> Floats:
-    """Falling thresholds, from the one that other rows' confidences make likeliest to pass."""
+    """Return falling thresholds, from the one that other rows' confidences make
+    likeliest to pass.
+    """
     coverages = np.arange(1, _N_CANDIDATES + 1) / _N_CANDIDATES
     thresholds = np.append(np.quantile(confidence, 1 - coverages[:-1]), 0)
     risks = np.array([1 - confidence[confidence >= x].mean() for x in thresholds])

@@ -18,7 +18,7 @@ def _numbered(keys: Sequence[Hashable]) -> Integers:
 
 
 def linked(first: Sequence[Hashable], second: Sequence[Hashable]) -> Integers:
-    """A number for each row, the same for rows that a chain of shared keys connects."""
+    """Return a number for each row, the same for rows that a chain of shared keys connects."""
     left = _numbered(first)
     right = len(first) + _numbered(second)
     graph = sparse.coo_array((np.ones(len(left)), (left, right)), (2 * len(left),) * 2)
@@ -26,7 +26,9 @@ def linked(first: Sequence[Hashable], second: Sequence[Hashable]) -> Integers:
 
 
 def _held_groups(labels: Integers, groups: Integers, share: float, seed: int) -> list[int]:
-    """Takes each group that brings the classes nearer their share, and leaves none without rows.
+    """Return the groups to hold out.
+
+    Each brings the classes nearer their share, and leaves none without rows.
 
     scikit-learn's StratifiedGroupKFold promises no class to either side, and is far slower.
     """
@@ -59,7 +61,7 @@ def hold_out(
     seed: int,
     groups: Sequence[Hashable] | None = None,
 ) -> tuple[Integers, Integers]:
-    """The rows that stay and the rows that are held out, each in rising order."""
+    """Return the rows that stay and the rows that are held out, each in rising order."""
     rows = np.arange(len(labels))
     try:
         if groups is None:

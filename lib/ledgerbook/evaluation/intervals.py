@@ -56,7 +56,7 @@ def bootstrap(
     stratified: bool = False,
     groups: ArrayLike | None = None,
 ) -> Counts:
-    """The confusion counts of each resample. A stratified one keeps every class's size.
+    """Return the confusion counts of each resample. A stratified one keeps every class's size.
 
     The draws depend on the labels and the seed alone, so two models' resamples are paired. Given
     the group of each row, whole groups are drawn, which cannot be stratified.
@@ -89,7 +89,9 @@ def percentile_interval(resampled: ArrayLike, method: str = "bootstrap") -> Inte
 def drawn_interval(
     values: Floats, drawn: Drawn, method: str, ends: tuple[float, float] | None = None
 ) -> Traced:
-    """From a score's value in each resample, NaN where undefined, unless the `ends` are given."""
+    """Return the interval from a score's value in each resample, NaN where undefined, unless the
+    `ends` are given.
+    """
     defined = values[~np.isnan(values)]
     if not len(defined):
         raise InputError("The metric is undefined in every resample. Score more rows or groups.")
@@ -110,7 +112,7 @@ def standard_error(sample: Floats, overlap: float) -> float:
 
 
 def t_interval(values: ArrayLike, *, overlap: float = 0) -> Interval:
-    """Student's interval for the mean. For a paired comparison, pass the differences.
+    """Return Student's interval for the mean. For a paired comparison, pass the differences.
 
     Scores on repeated splits of one data set are not independent. For those, give as `overlap`
     the number of scored rows in a split over that of its training rows.
@@ -144,7 +146,7 @@ def verdict(
     below: str = "scores below",
     neither: str = "cannot be told apart from",
 ) -> str:
-    """The words for a difference, by where its interval lies against zero.
+    """Return the words for a difference, by where its interval lies against zero.
 
     One of a sweep's differences has no direction unless it survives Holm's correction.
     """

@@ -87,7 +87,7 @@ def sums_to_one(rows: NDArray[Any]) -> bool:
 
 
 def are_answers(predicted: NDArray[Any], true: NDArray[Any], names: Sequence[Any] | None) -> bool:
-    """Whether one column holds classes, and not probabilities.
+    """Return whether one column holds classes, and not probabilities.
 
     Decimal zeros and ones, as a tree gives, are probabilities unless the classes are such too.
     """
@@ -152,7 +152,9 @@ def classes_of(true: NDArray[Any], predicted: Any) -> list[Any]:
 
 
 def _is_of_first_class(column: object, names: Sequence[Any]) -> bool:
-    """Whether the column's name says so, as "fraud" and "p_fraud" do, and "fold_0" does not."""
+    """Return whether the column's name says so, as "fraud" and "p_fraud" do, and
+    "fold_0" does not.
+    """
     if not isinstance(column, str):
         return False
     if not isinstance(names[0], str) or names[0].lstrip("-").isdigit():
@@ -175,7 +177,7 @@ def two_columns(column: Floats, names: Sequence[Any], named: object) -> Floats:
 
 
 def has_label_sets(values: Any) -> bool:
-    """Whether each row has a collection of its labels' names."""
+    """Return whether each row has a collection of its labels' names."""
     rows = values.tolist() if hasattr(values, "tolist") and values.dtype == object else values
     if not (isinstance(rows, list | tuple) and rows and isinstance(rows[0], list | tuple | set)):
         return False

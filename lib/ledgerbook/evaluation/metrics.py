@@ -15,7 +15,7 @@ from ledgerbook.arrays import Floats
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.evaluation.answers import OF_ANSWERS
 from ledgerbook.evaluation.catalogue import OF_ESTIMATES, OF_PREDICTIONS, OF_SEVERAL_LABELS, Measure
-from ledgerbook.evaluation.derivations import Derivation, own_metric, remember
+from ledgerbook.evaluation.derivations import Derivation, Named, own_metric, remember
 from ledgerbook.evaluation.estimates import Estimates, Scored, model_output, true_values
 from ledgerbook.evaluation.given import name_text
 from ledgerbook.evaluation.labelling import Position, position_of
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
 __all__ = ["compute", "standard_deviation", "title"]
 
 _Metric = Callable[..., Any]
-# A metric's name, or a function of the true values and the model's output.
-Named = str | Callable[..., Any]
 
 
 def find(metric: str) -> Measure:
@@ -195,7 +193,7 @@ def standard_deviation(metric: Named, predictions: Iterable[Scored], **arguments
 
 
 def title(metric: Named, **arguments: Any) -> str:
-    """The metric's name for a reader."""
+    """Return the metric's name for a reader."""
     if not isinstance(metric, str) or is_own(metric):
         name = metric.rpartition(":")[2] if isinstance(metric, str) else metric.__name__
         return name.replace("_", " ").strip().capitalize()

@@ -210,7 +210,10 @@ class Predictions:
 
     @property
     def predicted(self) -> Integers:
-        """Each row's likeliest class. With several labels, each one whose probability is over ½."""
+        """Return each row's likeliest class.
+
+        With several labels, each one whose probability is over ½.
+        """
         if self.is_multilabel:
             return (self.probabilities > 0.5).astype(np.int64)
         return np.asarray(self.probabilities.argmax(axis=1))
@@ -247,7 +250,7 @@ class Predictions:
         return json_digest([*described, "answers"] if self.is_hard else described)
 
     def where(self, mask: NDArray[Any], split: str) -> Self:
-        """The rows at which `mask` is true, as a split of that name."""
+        """Return the rows at which `mask` is true, as a split of that name."""
         rows = np.flatnonzero(mask).tolist()
         return replace(
             self,

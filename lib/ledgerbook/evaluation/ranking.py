@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -12,12 +12,9 @@ from ledgerbook.evaluation.catalogue import HIGHER, LOWER, NEITHER
 from ledgerbook.evaluation.comparison import Comparison
 from ledgerbook.evaluation.intervals import verdict
 from ledgerbook.evaluation.summaries import NOTE, TIED_MARK, Standing, Summary
-from ledgerbook.evaluation.sweeps import Setting, settings_of, specs_of
+from ledgerbook.evaluation.sweeps import Setting, Step, settings_of, specs_of
 from ledgerbook.project.ledger import format_value
 from ledgerbook.project.own_metrics import is_own
-
-if TYPE_CHECKING:
-    from ledgerbook.step import Step
 
 # With the four columns of scores, more would not fit a page.
 _MOST_PARAMETERS = 4
@@ -48,7 +45,7 @@ def _shown(value: Any) -> str:
 
 
 def _labels(settings: Sequence[Setting]) -> list[dict[str, Any]]:
-    """For each setting, the first cells of its row: the parameters in which they differ."""
+    """Return, for each setting, the first cells of its row: the parameters in which they differ."""
     names = dict.fromkeys(name for each in settings for name in each.parameters)
     columns = {name: [_shown(x.parameters.get(name, "–")) for x in settings] for name in names}
     columns = {name: cells for name, cells in columns.items() if len(set(cells)) > 1}
@@ -88,7 +85,7 @@ def _heading(comparison: Comparison) -> str:
 
 
 def _record_scores(
-    step: "Step", settings: Sequence[Setting], score: str, comparison: Comparison, request: Request
+    step: Step, settings: Sequence[Setting], score: str, comparison: Comparison, request: Request
 ) -> list[dict[str, Any]]:
     """Record each setting's score and its difference from the baseline. Returns them as cells."""
     baseline = _baseline(settings, request.baseline)
@@ -113,7 +110,7 @@ def _record_scores(
 
 
 def _summaries(
-    step: "Step", settings: Sequence[Setting], score: str, comparison: Comparison, request: Request
+    step: Step, settings: Sequence[Setting], score: str, comparison: Comparison, request: Request
 ) -> list[Summary]:
     """Record each setting's spread and standing too."""
     standings = comparison.standings(_direction(score, comparison.metric, request.better))
@@ -175,7 +172,7 @@ def _ranking_note(comparison: Comparison, over: Sequence[str]) -> str:
 
 
 def comparison_frame(
-    step: "Step", names: str | Sequence[str], scores: str | Sequence[str], request: Request
+    step: Step, names: str | Sequence[str], scores: str | Sequence[str], request: Request
 ) -> pd.DataFrame:
     settings = settings_of(specs_of(step, names), request.over)
     rows = _labels(settings)

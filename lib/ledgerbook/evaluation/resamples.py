@@ -43,7 +43,7 @@ class Drawn(NamedTuple):
 
 
 def by_group(groups: ArrayLike | None, n_resamples: int, seed: int) -> Drawn:
-    """Draws of whole groups, or of single rows if there are none."""
+    """Return draws of whole groups, or of single rows if there are none."""
     if groups is None:
         return Drawn(n_resamples, seed)
     clusters = np.unique(np.asarray(groups), return_inverse=True)[1]
@@ -71,7 +71,7 @@ class Block:
 
     @cached_property
     def size(self) -> Any:
-        """The number of rows in each resample."""
+        """Return the number of rows in each resample."""
         return self.times.sum(axis=1) if self._rows is None else self._rows.shape[1]
 
     def total(self, by_row: Any) -> Floats:
@@ -93,7 +93,10 @@ class ClusterBlock(Block):
     """Resamples of whole clusters, whose sums need only each cluster's own."""
 
     def __init__(self, times: Integers, clusters: Integers, members: Any) -> None:
-        """`members` is a sparse matrix with a row for each cluster, and ones for its rows."""
+        """Set up the draws.
+
+        `members` is a sparse matrix with a row for each cluster, and ones for its rows.
+        """
         super().__init__()
         self._by_cluster = times
         self._clusters = clusters

@@ -35,7 +35,7 @@ class LabelledRows:
 
     @property
     def support(self) -> Integers:
-        """The number of rows in each class."""
+        """Return the number of rows in each class."""
         return np.bincount(self.labels, minlength=self.n_classes)
 
     def take(self, rows: Integers) -> Self:

@@ -16,7 +16,10 @@ _CLIP = 1e-15
 
 
 def divergence(predictions: Predictions) -> Floats:
-    """KL(targets ‖ probabilities) of each row. Probabilities are clipped and not renormalised."""
+    """Return KL(targets ‖ probabilities) of each row.
+
+    Probabilities are clipped and not renormalised.
+    """
     if predictions.targets is None:
         raise InputError("KL divergence needs predictions that have targets.")
     clipped = predictions.probabilities.clip(_CLIP, 1 - _CLIP)
@@ -24,7 +27,7 @@ def divergence(predictions: Predictions) -> Floats:
 
 
 def group_weights(predictions: Predictions) -> Floats:
-    """Row weights under which every group counts once."""
+    """Return row weights under which every group counts once."""
     if predictions.groups is None:
         raise InputError("A score by group needs predictions that have groups.")
     _, group_of, sizes = np.unique(predictions.groups, return_inverse=True, return_counts=True)
@@ -34,7 +37,8 @@ def group_weights(predictions: Predictions) -> Floats:
 def bootstrap_clusters(
     predictions: Predictions, clusters: ArrayLike, n_resamples: int, seed: int
 ) -> dict[str, Floats]:
-    """`kl`, `kl_by_group`, `accuracy` and `macro_f1` when whole clusters of rows are redrawn.
+    """Return `kl`, `kl_by_group`, `accuracy` and `macro_f1` when whole clusters of rows are
+    redrawn.
 
     The draws depend on the clusters and the seed alone, so two models' resamples are paired.
     """

@@ -1,10 +1,10 @@
 """Reads the values and the predictions of a sweep's arms, and gathers them into settings."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from pathlib import Path, PurePosixPath
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,13 +15,28 @@ from ledgerbook.evaluation.estimates import load_scored
 from ledgerbook.project.arms import word
 from ledgerbook.project.ledger import Entry
 from ledgerbook.project.records import VALUES, Values
+from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
 
-if TYPE_CHECKING:
-    from ledgerbook.step import Step
+
+class Step(Protocol):
+    """What a comparison needs of the running step, whose own module imports this one."""
+
+    name: str
+    _run: Run
+
+    @property
+    def needs(self) -> list[str]: ...
+    @property
+    def record(self) -> Callable[..., None]: ...
+    @property
+    def score(self) -> Callable[..., float]: ...
+    @property
+    def deviation(self) -> Callable[..., float]: ...
+    def input(self, step: str, name: str) -> Path: ...
 
 
-def specs_of(step: "Step", names: str | Sequence[str]) -> list[StepSpec]:
+def specs_of(step: Step, names: str | Sequence[str]) -> list[StepSpec]:
     steps = step._run.project.steps
     _ = step.needs  # So that an arm more or less makes the step stale.
     specs = []
@@ -33,13 +48,13 @@ def specs_of(step: "Step", names: str | Sequence[str]) -> list[StepSpec]:
     return specs
 
 
-def _entries(step: "Step", arm: StepSpec) -> dict[str, Entry]:
-    """By their keys, without the arm's name."""
+def _entries(step: Step, arm: StepSpec) -> dict[str, Entry]:
+    """Return the arm's entries by their keys, without the arm's name."""
     entries = Values.model_validate_json(step.input(arm.name, VALUES).read_bytes()).entries
     return {key.removeprefix(f"{arm.name}."): entry for key, entry in entries.items()}
 
 
-def arms_frame(step: "Step", names: str | Sequence[str]) -> pd.DataFrame:
+def arms_frame(step: Step, names: str | Sequence[str]) -> pd.DataFrame:
     specs = specs_of(step, names)
     parameters = {name for arm in specs for name in arm.arm}
     rows = {arm.name: arm.arm_values() for arm in specs}
@@ -49,7 +64,7 @@ def arms_frame(step: "Step", names: str | Sequence[str]) -> pd.DataFrame:
     return pd.DataFrame(rows.values(), pd.Index(rows, name="arm"))
 
 
-def arm_of(step: "Step", spec: StepSpec, score: str) -> comparison.Arm:
+def arm_of(step: Step, spec: StepSpec, score: str) -> comparison.Arm:
     entries = _entries(step, spec)
     scores = {
         key: x.score for key, x in entries.items() if x.score and not (x.minus or x.is_deviation)
@@ -83,7 +98,7 @@ class Setting:
     parameters: dict[str, Any]
     arms: list[StepSpec]
 
-    def scored(self, step: "Step", score: str) -> comparison.Arm:
+    def scored(self, step: Step, score: str) -> comparison.Arm:
         arms = [arm_of(step, spec, score) for spec in self.arms]
         if others := [arm.name for arm in arms if arm.metric != arms[0].metric]:
             raise InputError(f"{arms[0].name} and {others[0]} scored {score} by different metrics.")
@@ -96,7 +111,7 @@ class Setting:
 
 
 def _short_names(specs: Sequence[StepSpec]) -> dict[str, str]:
-    """Without the study, and the sweep's name if they share one."""
+    """Return the steps' names without the study, and the sweep's name if they share one."""
     owners = [f"{x.sweep}_" if x.sweep else f"{x.study}." for x in specs]
     shared = owners[0] if len(set(owners)) == 1 else f"{specs[0].study}."
     return {x.name: x.name.removeprefix(shared).replace(".", "_") for x in specs}

@@ -69,7 +69,10 @@ def _ranked(scores: Floats, among: NDArray[np.bool_]) -> Integers:
 
 
 def area_under_roc(scores: Floats, is_positive: NDArray[np.bool_]) -> Rescorer:
-    """The share of pairs in which the positive row has the higher score. A tie counts half."""
+    """Return the share of pairs in which the positive row has the higher score.
+
+    A tie counts half.
+    """
     positives, negatives = _ranked(scores, is_positive), _ranked(scores, ~is_positive)
     below = np.searchsorted(scores[negatives], scores[positives], "left")
     up_to = np.searchsorted(scores[negatives], scores[positives], "right")
@@ -87,7 +90,9 @@ def area_under_roc(scores: Floats, is_positive: NDArray[np.bool_]) -> Rescorer:
 def _down_the_ranking(
     scores: Floats, is_counted: NDArray[np.bool_]
 ) -> Callable[[Block], tuple[Integers, Integers]]:
-    """For each distinct score from the top: the rows that reach it, and the counted among them."""
+    """Return, for each distinct score from the top: the rows that reach it, and the counted among
+    them.
+    """
     order = np.argsort(-scores, kind="stable")
     ends = np.flatnonzero(np.diff(scores[order], append=-np.inf))
     counted = is_counted[order]
@@ -133,7 +138,7 @@ def risk_at_coverage(p: Predictions, coverage: float) -> Rescorer:
 
 
 def where_defined(rescorers: Iterable[Rescorer]) -> Rescorer:
-    """The mean of those that have a score, as over the classes that a resample holds."""
+    """Return the mean of those that have a score, as over the classes that a resample holds."""
     parts = list(rescorers)
 
     def score(block: Block) -> Floats:

@@ -114,7 +114,9 @@ def _snake_case(name: str) -> str:
 
 
 def is_credential(name: str) -> bool:
-    """Whether the name is like `api_key` or `HF_TOKEN`, and not `max_tokens` or `sort_key`."""
+    """Return whether the name is like `api_key` or `HF_TOKEN`, and not `max_tokens` or
+    `sort_key`.
+    """
     words = _snake_case(name)
     return bool(_CREDENTIAL.search(words)) and not _OF_A_TOKENISER.search(words)
 
@@ -163,7 +165,10 @@ def _in_logins(text: str) -> Iterator[Found]:
 
 
 def is_assigned_secret(name: str, value: str) -> bool:
-    """Code gives such names to other things too: a word, a message, or a variable's name."""
+    """Return whether the value is a secret.
+
+    Code gives such names to other things too: a word, a message, or a variable's name.
+    """
     if not (is_credential(name) and could_be_secret(value)) or re.search(r"\s", value):
         return False
     if is_credential(value) and (value.isupper() or value == name):
@@ -193,7 +198,9 @@ def in_value(text: str) -> Iterator[Found]:
 
 
 def is_program(output: str) -> bool:
-    """Whether it holds JavaScript, as a chart does, in which a change would break the code."""
+    """Return whether it holds JavaScript, as a chart does, in which a change would
+    break the code.
+    """
     return bool(_PROGRAM.search(output))
 
 
@@ -238,7 +245,10 @@ def in_settings(text: str) -> Iterator[Found]:
 
 
 def _in_variables(text: str) -> Iterator[Found]:
-    """Whatever its name, a variable in such a file is private where it looks random."""
+    """Yield the secrets of a file of variables.
+
+    Whatever its name, a variable is private where it looks random.
+    """
     for line in _VARIABLE.finditer(text):
         value, start = line["value"], line.start("value")
         spans = [found[:2] for found in by_form(value)]

@@ -100,7 +100,10 @@ def _digest(name: str) -> str:
 
 
 def is_of_this_machine(text: str) -> bool:
-    """Whether the text is a path here. One such as "/v1/models" is not, nor is Kaggle's own."""
+    """Return whether the text is a path here.
+
+    One such as "/v1/models" is not, nor is Kaggle's own.
+    """
     if not _ABSOLUTE.match(text) or not text.isprintable():
         return False
     top = text.split("/")[1]
@@ -147,6 +150,6 @@ def unveiled(text: str) -> str:
 
 
 def is_same_path(first: str, second: str) -> bool:
-    """Whether they are one path, of which the first may be `short`, and either `veiled`."""
+    """Return whether they are one path, of which the first may be `short`, and either `veiled`."""
     digests = [list(map(_digest, each.split("/"))) for each in (first, second)]
     return first == short(second) or digests[0] == digests[1]

@@ -23,7 +23,10 @@ _LEFT_OUT = (
 
 
 def joined_streams(outputs: Sequence[Output]) -> Iterator[Output]:
-    """A kernel sends one stream in pieces, which may end in the middle of a line."""
+    """Return the outputs with each stream joined.
+
+    A kernel sends one in pieces, which may end in the middle of a line.
+    """
     for name, group in groupby(outputs, key=lambda output: output.get("name")):
         if name:
             text = "".join(piece for output in group for piece in output["text"])
@@ -62,7 +65,7 @@ def changed_outputs(outputs: Sequence[Output], change: Callable[[str], str]) -> 
 
 
 def _hidden_assignments(source: str, secrets: Secrets) -> str:
-    """For the cell in which papermill sets the parameters, each to a literal."""
+    """Hide the secrets for the cell in which papermill sets the parameters, each to a literal."""
     try:
         statements = [x for x in ast.parse(source).body if isinstance(x, ast.Assign)]
         given = {ast.unparse(x.targets[0]): ast.literal_eval(x.value) for x in statements}

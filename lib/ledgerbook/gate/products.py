@@ -31,7 +31,7 @@ class Product(StrEnum):
 
     @property
     def carries_data(self) -> bool:
-        """Whether it takes work to another machine of the user's, and is not for readers."""
+        """Return whether it takes work to another machine of the user's, and is not for readers."""
         return self in (Product.ARCHIVE, Product.LAUNCHER, Product.SUBMISSION, Product.PAGES)
 
 
@@ -82,12 +82,12 @@ class Gate:
 
 
 def is_withheld(value: Any) -> bool:
-    """Whether the value of a parameter has lost a secret at the gate."""
+    """Return whether the value of a parameter has lost a secret at the gate."""
     return HIDDEN in repr(value)
 
 
 def stands_for(passed: Any, value: Any) -> bool:
-    """Whether what has `passed` the gate on some machine is this value of a parameter."""
+    """Return whether what has `passed` the gate on some machine is this value of a parameter."""
     if passed == HIDDEN or repr(passed) == repr(value):
         return True
     if isinstance(passed, dict) and isinstance(value, dict):

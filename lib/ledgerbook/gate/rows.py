@@ -21,7 +21,10 @@ class PrivateRows:
     """They are known by their letters and digits, so case, spacing and markup do not matter."""
 
     def __init__(self, rows: Iterable[tuple[str, str]] = (), labels: Collection[str] = ()) -> None:
-        """`rows` are pairs of a text and its place. The names of classes are not private."""
+        """Index the `rows`, which are pairs of a text and its place.
+
+        The names of classes are not private.
+        """
         public = set(map(_letters, labels))
         self._places: dict[str, str] = {}
         for text, place in rows:

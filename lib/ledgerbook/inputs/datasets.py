@@ -48,7 +48,7 @@ def _find_file(name: str, file_name: str, file: DataFile) -> Path | None:
 
 
 def find(name: str, dataset: Dataset) -> dict[str, Path] | None:
-    """The verified files, or None if any is absent. A wrong checksum is an error."""
+    """Return the verified files, or None if any is absent. A wrong checksum is an error."""
     paths = {key: path for key, file in dataset.items() if (path := _find_file(name, key, file))}
     return paths if len(paths) == len(dataset) else None
 

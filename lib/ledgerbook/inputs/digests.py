@@ -29,7 +29,7 @@ Known = tuple[int, int, int, int, str]
 
 
 def is_recent(stamp: Stamp, now: int) -> bool:
-    """Whether the file could change again within the same tick of the disk's clock."""
+    """Return whether the file could change again within the same tick of the disk's clock."""
     changed = stamp[2]
     return abs(now - changed) < (2 * 10**7 if changed % 10**9 else 2 * 10**9)
 

@@ -12,7 +12,7 @@ from ledgerbook.project.suite import Folder, Project
 
 
 def find(name: str, spec: Folder, given: Path | None) -> Path | None:
-    """`given` is the value of the folder's parameter, and rules out the usual places."""
+    """Return the folder. `given` is the value of its parameter, and rules out the usual places."""
     own = given
     if own is None and (base := user_folder()):
         own = base / name
@@ -25,7 +25,10 @@ def find(name: str, spec: Folder, given: Path | None) -> Path | None:
 
 
 def fingerprint(project: Project, folder: Path, spec: Folder) -> str:
-    """Of the files' names and bytes. However often a command asks, the folder is looked at once."""
+    """Return a digest of the files' names and bytes.
+
+    However often a command asks, the folder is looked at once.
+    """
     if folder not in project.folders_seen:
         began = time.time_ns()
 

@@ -18,7 +18,7 @@ def is_attached(name: str) -> bool:
 
 
 def source_of(name: str) -> tuple[str, str] | None:
-    """The kind and the name of the source, where the path gives its owner."""
+    """Return the kind and the name of the source, where the path gives its owner."""
     kind, *rest = PurePosixPath(name).relative_to(MOUNT).parts or [""]
     if kind in NAME_PARTS and len(rest) >= NAME_PARTS[kind]:
         return kind, "/".join(rest[: NAME_PARTS[kind]])
@@ -26,19 +26,21 @@ def source_of(name: str) -> tuple[str, str] | None:
 
 
 def source_at(address: str) -> tuple[str, str] | None:
-    """The same, of a source's page on the web."""
+    """Return the kind and the name of the source that has this page on the web."""
     found = re.search(r"kaggle\.com/(\w+)/([^\s?#]+)", address)
     kind = "competitions" if found and found[1] == "c" else found and found[1]
     return source_of(f"{MOUNT}/{kind}/{found[2]}") if found else None
 
 
 def slug_of(name: str) -> str:
-    """The part of a source's name that names its folder."""
+    """Return the part of a source's name that names its folder."""
     return name.split("/")[:2][-1]
 
 
 def mounts_of(folder: Folder) -> list[str]:
-    """Where a supplied folder may be: as the suite lists it, or else as its source is mounted."""
+    """Return where a supplied folder may be: as the suite lists it, or else as its source is
+    mounted.
+    """
     if folder.mounts or not (source := source_at(folder.source)):
         return folder.mounts
     kind, name = source
@@ -46,7 +48,10 @@ def mounts_of(folder: Folder) -> list[str]:
 
 
 def locate(name: str) -> Path:
-    """Kaggle mounts a source either with its kind and its owner in the path, or with neither."""
+    """Return where the input lies.
+
+    Kaggle mounts a source either with its kind and its owner in the path, or with neither.
+    """
     mount = Path(os.environ.get(MOUNT_VARIABLE, MOUNT))
     parts = PurePosixPath(name).relative_to(MOUNT).parts
     places = [mount.joinpath(*parts)]

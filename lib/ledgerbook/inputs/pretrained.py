@@ -61,7 +61,10 @@ class Pretrained:
 
     @property
     def digest(self) -> str:
-        """Of the model's files, wherever they lie. It is "untrained" for a stand-in."""
+        """Return a digest of the model's files, wherever they lie.
+
+        It is "untrained" for a stand-in.
+        """
         return fingerprint(self.path) if self.path else self.recorded
 
     @property
@@ -70,7 +73,7 @@ class Pretrained:
 
     @property
     def _fingerprint(self) -> str:
-        """What stands for the model in a job of `step.cached`."""
+        """Return what stands for the model in a job of `step.cached`."""
         return self.digest
 
 
@@ -84,7 +87,7 @@ def is_local(name: str, root: Path) -> bool:
 
 
 def _on_hub(name: str) -> tuple[str, str | None]:
-    """The repository and the revision, from NAME or NAME@REVISION."""
+    """Return the repository and the revision, from NAME or NAME@REVISION."""
     repository, _, revision = name.partition("@")
     return repository, revision or REVISIONS.get(repository)
 
@@ -125,7 +128,7 @@ def _find_cached(repository: str, revision: str | None) -> Path | None:
 
 
 def find(name: str, root: Path, known: str = UNTRAINED) -> Path | None:
-    """The model's folder or file of weights, or None. A relative path starts at `root`.
+    """Return the model's folder or file of weights, or None. A relative path starts at `root`.
 
     `known` is the digest with which results were made. A cached copy that has it is preferred to
     the pinned revision, so that a pin costs no fit.
@@ -140,7 +143,9 @@ def find(name: str, root: Path, known: str = UNTRAINED) -> Path | None:
 
 
 def fingerprint(folder: Path) -> str:
-    """The same for the hub's copy of a model and for a folder of the same files."""
+    """Return a digest that is the same for the hub's copy of a model and for a folder of the same
+    files.
+    """
 
     def digest(path: Path) -> str:
         # The hub's cache names a large file after its SHA-256, which spares planning a long read.
@@ -154,7 +159,7 @@ def fingerprint(folder: Path) -> str:
 
 
 def _responses(error: BaseException | None) -> Iterator[Any]:
-    """The hub's library wraps an HTTP error in others, which vary by its version."""
+    # The hub's library wraps an HTTP error in others, which vary by its version.
     while error:
         if (response := getattr(error, "response", None)) is not None:
             yield response

@@ -10,6 +10,7 @@ from ledgerbook.files import GENERATED_MARK, file_digest
 from ledgerbook.gate.products import is_withheld
 from ledgerbook.inputs import datasets, folders, kaggle, pretrained
 from ledgerbook.inputs.pretrained import UNTRAINED, Pretrained
+from ledgerbook.project import migrate
 from ledgerbook.project.observing import ABSENT, named_paths
 from ledgerbook.project.records import GENERATED, Recipe
 from ledgerbook.project.runs import Run
@@ -30,7 +31,7 @@ class FoundData(NamedTuple):
 
 
 def is_generated(fingerprint: str) -> bool:
-    """Data that the step generates has no digest after the word; a generated folder has one."""
+    # Data that the step generates has no digest after the word; a generated folder has one.
     return fingerprint.startswith(GENERATED)
 
 
@@ -87,7 +88,7 @@ def _find_dataset(run: Run, name: str, known: str) -> FoundData:
 
 
 def find_data(run: Run, name: str, before: Recipe | None, look: Look = "content") -> FoundData:
-    """Data that is absent keeps the fingerprint that it had `before`."""
+    """Find a data set. One that is absent keeps the fingerprint that it had `before`."""
     known = (before.data if before else run.record.merged).get(name, GENERATED)
     if look == "nothing":
         return FoundData(None, known, f"the {name} data.")
@@ -97,7 +98,7 @@ def find_data(run: Run, name: str, before: Recipe | None, look: Look = "content"
 
 
 def _has_own_data(run: Run, step: StepSpec) -> bool:
-    """Whether the step works on data that is neither a published data set nor generated."""
+    """Return whether the step works on data that is neither a published data set nor generated."""
     steps = run.project.with_needs([step.name])
     folders = run.project.suite.folders
     supplied = (run.given_path(folders[x].parameter) for s in steps for x in s.data if x in folders)
@@ -118,7 +119,7 @@ def _has_own_data(run: Run, step: StepSpec) -> bool:
 def find_model(
     run: Run, step: StepSpec, name: str, before: Recipe | None, look: Look = "content"
 ) -> tuple[Pretrained, str | None]:
-    """The same for a pretrained model."""
+    """Find a pretrained model. One that is absent keeps the fingerprint that it had `before`."""
     root = run.project.root
     used = {before.parameters[key]: x for key, x in before.models.items()} if before else {}
     known = (run.record.merged | used).get(name, UNTRAINED)
@@ -158,7 +159,7 @@ def file_path(root: Path, name: str) -> Path:
 
 
 def _merged_file(run: Run, before: Recipe | None, key: str, name: str) -> str:
-    """A file that only Kaggle or a co-author has keeps the fingerprint that it had there."""
+    # A file that only Kaggle or a co-author has keeps the fingerprint that it had there.
     is_same = before and before.parameters.get(key) == name and key in before.files
     if before and is_same and kaggle.is_attached(name):
         return before.files[key]
@@ -168,7 +169,7 @@ def _merged_file(run: Run, before: Recipe | None, key: str, name: str) -> str:
 def find_inputs(
     run: Run, step: StepSpec, before: Recipe | None, look: Look = "content"
 ) -> tuple[Recipe, Inputs]:
-    """The step's recipe today, but for its status, and the inputs that it describes."""
+    """Return the step's recipe today, but for its status, and the inputs that it describes."""
     parameters = run.parameters(step)
     recipe = Recipe(code=step.code(), displays=step.displays(), parameters=parameters)
     inputs = Inputs()
@@ -195,5 +196,7 @@ def find_inputs(
     for key in (name for name, value in parameters.items() if is_withheld(value)):
         lacking.append(f"the secret in {key}, which did not travel. Give it with --set.")
     needs = (f"{step.name} needs {missing}" for missing in lacking if missing)
-    inputs.missing_requirement = next(needs, None) or missing_extra(step)
+    inputs.missing_requirement = (
+        migrate.needs_removed_name(step) or next(needs, None) or missing_extra(step)
+    )
     return recipe, inputs

@@ -23,7 +23,7 @@ _WATCHED = (
 
 @lru_cache(maxsize=4)
 def _read(root: Path, name: str, _stamps: object) -> Results | str:
-    """Or why they cannot be read."""
+    """Return the run's results, or an error message if they cannot be read."""
     try:
         return read_results(open_results(Project(root), name=name))
     except LedgerbookError as error:
@@ -37,7 +37,7 @@ def _results(root: Path, name: str) -> Results | str:
 
 
 def answer(question: str, path: Path, run: str | None, text: str) -> dict[str, object] | None:
-    """None for a file that lies in no project."""
+    """Answer a request from JupyterLab. Return None for a file that lies in no project."""
     if (root := find_root(path)) is None or not (root / "params" / "suite.yml").is_file():
         return None
     name = run_name(None, run)

@@ -26,7 +26,7 @@ def _options(kind: str | None, results: Results, file: str) -> Iterator[dict[str
 
 
 def completions(before: str, results: Results, file: str) -> dict[str, object]:
-    """For the text before the cursor: how much of a name is `typed`, and the `options`."""
+    """Return, for the text before the cursor: how much of a name is `typed`, and the `options`."""
     found = _OPEN.search(before)
     # In a condition, a space may as well lead to a number or to `and`.
     if not (found and (found["kind"] or found["typed"])):

@@ -13,7 +13,7 @@ from ledgerbook.runner.results import Results
 
 
 def _inert(text: str) -> str:
-    """Neither Markdown nor HTML reads anything into it."""
+    # Neither Markdown nor HTML reads anything into it.
     return re.sub(r"[^A-Za-z0-9 \x80-\U0010ffff]", lambda sign: f"&#{ord(sign[0])};", text)
 
 
@@ -46,7 +46,7 @@ class _Prose:
         self._step = step
 
     def _shortcode(self, is_dropped: bool, found: re.Match[str]) -> str:
-        """The report does not look up a key in prose that it drops, so that is no fault."""
+        # The report does not look up a key in prose that it drops, so that is no fault.
         run = self._results.run.name
         try:
             if found[1].split()[:1] == ["status"]:
@@ -102,7 +102,10 @@ class _Prose:
 
 
 def with_values(text: str, results: Results, file: str) -> str:
-    """The notebook `file` of several arms is shown as the first of them."""
+    """Return the prose with its values.
+
+    The notebook `file` of several arms is shown as the first of them.
+    """
     step = next((x for x in results.run.project.steps.values() if x.file == file), None)
     if step and step.arm:
         text = filled_in(text, step.name, step.arm)
@@ -110,7 +113,7 @@ def with_values(text: str, results: Results, file: str) -> str:
 
 
 def with_trouble(text: str, trouble: str) -> str:
-    """For a run that cannot be read: each quotation says why."""
+    """Return the prose of a run that cannot be read, in which each quotation says why."""
     masked = Masked(text)
     marked = SHORTCODE.sub(
         lambda x: _span(x[0], trouble, "fault") if OURS.match(x[0]) else x[0], masked.text

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ledgerbook.errors import LedgerbookError
-from ledgerbook.own.copies import keep_outputs
 from ledgerbook.project.notebooks import read_notebook, without_outputs
 from ledgerbook.project.suite import Project
+from ledgerbook.scaffold.output_copies import keep_outputs
 
 # They name the machine's kernel and its version. A step always runs in ledgerbook's own.
 _OF_THE_MACHINE = ("kernelspec", "language_info")
@@ -21,7 +21,10 @@ def _without_defaults(now: dict[str, Any], before: dict[str, Any]) -> dict[str, 
 
 
 def as_saved(notebook: dict[str, Any], path: Path) -> dict[str, Any]:
-    """A notebook that is no step, or whose outputs are its result, is saved as it is."""
+    """Return the notebook as it is to be saved.
+
+    One that is no step, or whose outputs are its result, stays as it is.
+    """
     try:
         steps = [step for step in Project(path.parent).steps.values() if step.path == path]
         before = read_notebook(path)

@@ -1,1 +1,1 @@
-"""The user's own labelled texts, and the projects that `init` writes."""
+"""Reads the user's own labelled texts, and hands them on to the studies."""

@@ -42,7 +42,7 @@ def divide(
     min_units: int,
     seed: int,
 ) -> pd.DataFrame:
-    """The rows, each with its `fate`, its `wording` and its `unit`.
+    """Return the rows, each with its `fate`, its `wording` and its `unit`.
 
     Texts of one wording differ only in case, spacing and punctuation. A unit is the rows that
     wordings and groups connect, and no split parts it. A class needs `min_units` of them.
@@ -87,7 +87,9 @@ def divide(
 
 
 def classes_set_aside(rows: pd.DataFrame, min_units: int) -> pd.DataFrame:
-    """Each `Class` that no model will know, largest first, with its `Rows` and the `Reason`."""
+    """Return each `Class` that no model will know, largest first, with its `Rows` and
+    the `Reason`.
+    """
     lost = rows[~rows["label"].isin(["", *rows["label"][rows["fate"] == "train"].unique()])]
     found = []
     for name, own in lost.groupby("label"):
@@ -99,7 +101,7 @@ def classes_set_aside(rows: pd.DataFrame, min_units: int) -> pd.DataFrame:
 
 
 def rows_of(rows: pd.DataFrame, fate: str) -> dict[str, Any]:
-    """The training or the test rows, as the JSON data from which both text studies start."""
+    """Return the training or the test rows, as the JSON data from which both text studies start."""
     names = sorted(set(rows["label"][rows["fate"] == "train"]), key=lambda x: (x.casefold(), x))
     own = rows[rows["fate"] == fate]
     return {
@@ -112,7 +114,7 @@ def rows_of(rows: pd.DataFrame, fate: str) -> dict[str, Any]:
 
 
 def places_of(rows: pd.DataFrame, id_column: str | None) -> dict[str, Any]:
-    """Where the user finds each of the rows that `rows_of` names, as JSON data by column."""
+    """Return where the user finds each of the rows that `rows_of` names, as JSON data by column."""
     places = {"row_id": [f"row-{index + 1}" for index in rows.index], "row": rows["row"].tolist()}
     if rows["file"].nunique() > 1:
         places["file"] = rows["file"].tolist()

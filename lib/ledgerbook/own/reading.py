@@ -39,7 +39,7 @@ def find_columns(
     delimiter: str | None = None,
     header: bool = True,
 ) -> dict[str, str]:
-    """The names of the "text" and "label" columns: those given, or the only usual ones."""
+    """Return the names of the "text" and "label" columns: those given, or the only usual ones."""
     _require_small(path)
     wanted = {role: [name] if (name := given[role]) else x.split() for role, x in _USUAL.items()}
     with open_table(path, list(wanted.values()) if header else None, encoding, delimiter) as table:
@@ -55,7 +55,7 @@ def find_columns(
 
 
 def _printable(text: str) -> str:
-    """With a plain space for each control character or unusual space, but for line breaks."""
+    """Put a plain space for each control character or unusual space, but for line breaks."""
     return re.sub(r"[\0-\t\v-\x1f\x7f-\x9f]|[^\S\n]", " ", text).strip()
 
 
@@ -75,7 +75,7 @@ def read_labelled(
     delimiter: str | None = None,
     header: bool = True,
 ) -> pd.DataFrame:
-    """Every row, with its `file`, `row`, `text`, `label`, `group`, `id` and `is_test`.
+    """Return every row, with its `file`, `row`, `text`, `label`, `group`, `id` and `is_test`.
 
     Rows are numbered as a spreadsheet shows them. The encoding and the delimiter are guessed
     unless they are given. Without a `header`, the columns are "1", "2" and so on.
@@ -121,7 +121,7 @@ def read_labelled(
 
 
 def read_unlabelled(path: Path, text: str, encoding: str | None = None) -> list[str]:
-    """The texts of a table's column `text` or "text", or of a file with one a line."""
+    """Return the texts of a table's column `text` or "text", or of a file with one a line."""
     _require_small(path)
     with open_texts(str(path), usual=[text, "text"], encoding=encoding) as texts:
         found = list(map(_printable, texts))

@@ -25,7 +25,9 @@ _OPENS_AN_OPTION = re.compile(r"^(# ?\|)( *[\w-]+:) +(?=%\w+%)")
 
 
 def word(value: Any) -> str:
-    """The value as a part of a step's name or of a key: 0.01 as 0_01, and [64, 32] as 64x32."""
+    """Return the value as a part of a step's name or of a key: 0.01 as 0_01, and [64,
+    32] as 64x32.
+    """
     if isinstance(value, list):
         return "x".join(map(word, value)) or "empty"
     text = re.sub(r"^-(?=\d)", "minus_", str(value).lower())
@@ -33,7 +35,7 @@ def word(value: Any) -> str:
 
 
 def grid_arms(name: str, grid: Mapping[str, Sequence[Any]]) -> dict[str, dict[str, Any]]:
-    """Each combination of the grid's values, by the name of its step."""
+    """Return each combination of the grid's values, by the name of its step."""
     if (size := math.prod(map(len, grid.values()))) > MOST_ARMS:
         raise InputError(
             f"params/suite.yml: the grid of {name} has {size:,} arms, and at most {MOST_ARMS:,} "

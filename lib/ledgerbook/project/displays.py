@@ -15,7 +15,10 @@ _SHOWS_SOURCE = re.compile(r"\bhelp\(|__doc__|\bget(doc|source)\(|^\s*(\?|[\w.]+
 
 
 def is_only_text(code: str) -> bool:
-    """Whether the cell is one string. Python takes it for a docstring, and Jupyter shows it."""
+    """Return whether the cell is one string.
+
+    Python takes it for a docstring, and Jupyter shows it.
+    """
     if not code.lstrip().startswith(("#", "'", '"', "r'", 'r"')):
         return False
     tree = parse(code)
@@ -23,7 +26,7 @@ def is_only_text(code: str) -> bool:
 
 
 def display_digests(cells: Mapping[str, str]) -> dict[str, str]:
-    """Given the code of a notebook's cells by id, a digest for each cell that needs one."""
+    """Return a digest for each cell that needs one, given the code of a notebook's cells by id."""
     digests = {}
     for cell_id, code in cells.items():
         magic = _CELL_MAGIC.match(code)

@@ -13,19 +13,24 @@ from ledgerbook.files import json_digest
 _MAGIC = re.compile(r"^(\s*)([%!].*)$", re.MULTILINE)
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 _LISTING = re.compile(r"""\b(iterdir|listdir|scandir|walk)\(|glob\([^()]*["'/]\*(\.\*)?["']""")
-_READS_DOCSTRINGS = re.compile(r"__doc__|\bget(doc|source\w*)\b|\bhelp\(|\b(pydoc|doctest)\b")
+_READS_DOCSTRINGS = re.compile(
+    r"__doc__|\bget(doc|source\w*)\b|\bhelp\(|\b(pydoc|doctest)\b|json_schema|\.schema\w*\("
+    r"|chat_template|\btools="
+)
 # Any other package might make a prompt, a schema or a grammar out of a docstring.
 _IGNORE_DOCSTRINGS = {
     *("ledgerbook", "IPython", "joblib", "tqdm", "yaml", "threadpoolctl"),
     *("numpy", "scipy", "pandas", "polars", "pyarrow", "h5py", "safetensors", "numba"),
     *("sklearn", "statsmodels", "xgboost", "lightgbm", "catboost", "optuna"),
     *("torch", "torchvision", "torchaudio", "timm", "tensorflow", "keras", "jax", "flax"),
+    # These read them only for a schema, which the pattern above finds.
+    *("pydantic", "transformers", "tokenizers"),
     *("matplotlib", "seaborn", "plotly", "altair", "PIL", "cv2", "skimage", "albumentations"),
 }
 
 
 def parse(source: str) -> ast.Module | None:
-    """The syntax tree, with IPython's magics as calls; None where the code is not Python."""
+    """Return the syntax tree, with IPython's magics as calls; None where the code is not Python."""
     for text in (source, _MAGIC.sub(lambda line: f"{line[1]}magic({line[2]!r})", source)):
         try:
             return ast.parse(text)
@@ -65,7 +70,9 @@ def docstrings(source: str) -> tuple[str, ...]:
 
 
 def may_read_docstrings(sources: Iterable[str], packages: Iterable[str]) -> bool:
-    """Whether this code, or one of the installed packages that it uses, may read a docstring."""
+    """Return whether this code, or one of the installed packages that it uses, may read a
+    docstring.
+    """
     unknown = set(packages) - _IGNORE_DOCSTRINGS - sys.stdlib_module_names
     return bool(unknown) or any(map(_READS_DOCSTRINGS.search, sources))
 
@@ -76,7 +83,9 @@ def tree_digest(node: ast.AST) -> str:
 
 @functools.cache
 def digest_without_messages(source: str) -> str:
-    """As `code_digest`, but the wording of an error that is raised does not count either."""
+    """Return what `code_digest` does, but without regard to the wording of an error
+    that is raised.
+    """
     tree = parse(source)
     if tree is None:
         return json_digest(source)
@@ -87,7 +96,7 @@ def digest_without_messages(source: str) -> str:
 
 
 def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """The statements that may run, however deeply nested."""
+    """Yield the statements that may run, however deeply nested."""
     yield node
     children: Any = ast.iter_child_nodes(node)
     if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
@@ -99,7 +108,7 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 
 @functools.cache
 def imported_names(source: str, package: str = "") -> frozenset[str]:
-    """What the code imports, inside its functions too, with each package on the way.
+    """Return what the code imports, inside its functions too, with each package on the way.
 
     `from a import b` gives "a" and "a.b", whether or not that is a module. Relative imports start
     from `package`.
@@ -122,7 +131,9 @@ def with_parents(module: str) -> list[str]:
 
 @functools.cache
 def quoted_words(source: str) -> frozenset[str]:
-    """The texts in the code that could name a file: its strings, and the words of its magics."""
+    """Return the texts in the code that could name a file: its strings, and the words of its
+    magics.
+    """
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
@@ -146,7 +157,7 @@ def name_patterns(source: str) -> frozenset[str]:
 
 
 def matches_any(name: str, patterns: Iterable[str]) -> bool:
-    """Whether one of the patterns picks the file's name. A bare wildcard picks none."""
+    """Return whether one of the patterns picks the file's name. A bare wildcard picks none."""
     return any(
         name == x or ("*" in x and re.search(r"[^\W_]", x) and fnmatchcase(name, x))
         for x in patterns
@@ -154,5 +165,5 @@ def matches_any(name: str, patterns: Iterable[str]) -> bool:
 
 
 def lists_folders(source: str) -> bool:
-    """Whether the code may take every file of some folder, whatever its name."""
+    """Return whether the code may take every file of some folder, whatever its name."""
     return bool(_LISTING.search(source))

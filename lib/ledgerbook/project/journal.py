@@ -3,11 +3,10 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from ledgerbook.files import Versioned
 from ledgerbook.project import migrate
-from ledgerbook.project.library import LibraryCode
 from ledgerbook.project.records import Recipe
 
 # Both become folder names, and may come from another person's archive.
@@ -30,13 +29,6 @@ class Series(BaseModel):
     fields: dict[str, Any]
     keys: dict[int, list[_Key]]
 
-    @field_validator("keys", mode="before")
-    @classmethod
-    def _allow_one_key_a_part(cls, keys: Any) -> Any:
-        if not isinstance(keys, dict):
-            return keys
-        return {part: [key] if isinstance(key, str) else key for part, key in keys.items()}
-
 
 def _union(first: Mapping[str, list[str]], second: Mapping[str, list[str]]) -> dict[str, list[str]]:
     return {
@@ -54,25 +46,23 @@ class Journal(Versioned):
     Attributes:
         stored: By kind, the keys of the work that travels in archives.
         local: Those of the work that stays on its machine.
-        library: The state of the library's modules that the keys in `stored` cover.
         recipe: What the step was last begun with.
     """
 
     stored: dict[_Kind, list[_Key]] = Field(default_factory=dict)
     local: dict[_Kind, list[_Key]] = Field(default_factory=dict)
-    library: LibraryCode = Field(default_factory=LibraryCode)
     series: list[Series] = Field(default_factory=list)
     recipe: Recipe | None = None
 
     _migrate = model_validator(mode="before")(migrate.journal)
 
     def pieces(self) -> set[Piece]:
-        """All the work that travels, whether or not it is done."""
+        """Return all the work that travels, whether or not it is done."""
         parts = ((x.kind, key) for x in self.series for keys in x.keys.values() for key in keys)
         return pieces_of(self.stored).union(parts)
 
     def name_of(self, kind: str, key: str) -> str:
-        """What a person would call the piece, such as "folds 3"."""
+        """Return what a person would call the piece, such as "folds 3"."""
         for series in self.series:
             for part, keys in series.keys.items():
                 if series.kind == kind and key in keys:
@@ -88,7 +78,6 @@ class Journal(Versioned):
         return Journal(
             stored=_union(self.stored, later.stored),
             local=_union(self.local, later.local),
-            library=later.library if later.library.modules else self.library,
             series=list(series.values()),
             recipe=later.recipe or self.recipe,
         )

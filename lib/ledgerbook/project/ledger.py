@@ -126,7 +126,7 @@ class Entry(BaseModel):
 
     @property
     def basis(self) -> str:
-        """Whether `check` computes the value again, or only traces it to its cell."""
+        """Return whether `check` computes the value again, or only traces it to its cell."""
         return "recomputed" if self.metric else "quoted" if self.source else "recorded only"
 
     @property
@@ -135,7 +135,7 @@ class Entry(BaseModel):
 
 
 def plain_value(value: Any, key: str) -> Value:
-    """The value as one of Python's own types, or an error if the ledger cannot hold it."""
+    """Return the value as one of Python's own types, or an error if the ledger cannot hold it."""
     if getattr(value, "ndim", None) == 0:
         value = value.item()
     if not isinstance(value, bool | int | float | str):
@@ -152,7 +152,7 @@ def without_literal_marks(text: str) -> str:
 
 
 def visibly(text: str, value: object) -> str:
-    """The text of a value, with more digits if it reads as zero and the value is not."""
+    """Return the text of a value, with more digits if it reads as zero and the value is not."""
     if not isinstance(value, Real) or not value or not re.fullmatch(r"[-+ ]*0[.0]*%?", text):
         return text
     unit = "%" if text.endswith("%") else ""

@@ -1,35 +1,53 @@
-"""How the library's own code enters a fingerprint: by version as released, by content if edited.
+"""The parts of the library that compute results, and how they enter keys and records.
 
-released.json has the digests by which a module is known to be as released. `make seal` runs this
-module, which writes that file anew.
+Stored work is known by the parts' versions and never by their code, so a wheel, a checkout and the
+copy in a launcher give the same keys. Raise a part's version when its numbers change. The pinned
+results in the tests fail until you do.
 """
 
 import functools
-import json
-import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from pydantic import BaseModel, Field
 
 from ledgerbook.files import changed_keys, json_digest
 from ledgerbook.project.fingerprints import digest_without_messages, imported_names, with_parents
 from ledgerbook.project.observing import LIBRARY, module_source
-from ledgerbook.project.versions import later_versions
 
-_RELEASED = Path(__file__).with_name("released.json")
-# These only word and print messages, and the last gives the versions themselves.
-DECIDE_NOTHING = {
-    "ledgerbook.errors",
-    "ledgerbook.store.progress",
-    "ledgerbook.terminal",
-    "ledgerbook.project.versions",
+# The wheel alone carries the files of a new project in this folder.
+IS_CHECKOUT = not (LIBRARY / "_template").is_dir()
+
+
+class Part(NamedTuple):
+    """`modules` are names under `ledgerbook`. A package stands for all that is in it."""
+
+    version: int
+    modules: tuple[str, ...]
+
+
+PARTS = {
+    "evaluation": Part(1, ("evaluation",)),
+    "own data": Part(1, ("own.dividing", "own.reading", "inputs.tabular", "inputs.words")),
 }
+
+
+def part_of(module: str) -> str | None:
+    """Return the name of the part to which the module belongs, or None if it computes nothing."""
+    names = {parent.removeprefix("ledgerbook.") for parent in with_parents(module)[1:]}
+    return next((name for name, part in PARTS.items() if names & set(part.modules)), None)
+
+
+def later_versions(modules: Iterable[str]) -> dict[str, int]:
+    """Return the versions of the modules' parts. Those at version 1 are left out."""
+    names = sorted(set(filter(None, map(part_of, modules))))
+    return {name: PARTS[name].version for name in names if PARTS[name].version > 1}
 
 
 @functools.cache
 def module_file(module: str) -> Path | None:
+    """Return the file of one of the library's modules, or None for any other name."""
     top, *parts = module.split(".")
     if top != LIBRARY.name:
         return None
@@ -38,14 +56,8 @@ def module_file(module: str) -> Path | None:
     return next((path for path in files if path.is_file()), None)
 
 
-def all_modules() -> list[str]:
-    stems = (path.relative_to(LIBRARY.parent).with_suffix("") for path in LIBRARY.rglob("*.py"))
-    names = (".".join(stem.parts).removesuffix(".__init__") for stem in stems)
-    return sorted(name for name in names if not re.search(r"\._(template|blank)\.", name))
-
-
 def with_imports(modules: Iterable[str]) -> set[str]:
-    """Those of the modules that are the library's, and all of it that they import at any point."""
+    """Return those of the modules that are the library's, and all of it that they ever import."""
     waiting = {parent for module in modules for parent in with_parents(module)}
     found: set[str] = set()
     while waiting:
@@ -57,54 +69,50 @@ def with_imports(modules: Iterable[str]) -> set[str]:
     return found
 
 
-def _digests(source: str) -> dict[str, str]:
-    return {"text": json_digest(source)[:16], "code": digest_without_messages(source)[:16]}
+class Source(NamedTuple):
+    """The digests of a module's whole text, and of its code without messages."""
+
+    text: str
+    code: str
 
 
-@functools.cache
-def _released() -> dict[str, dict[str, str]]:
-    return dict(json.loads(_RELEASED.read_bytes()))
+def _text_digest(path: Path) -> str:
+    return json_digest(module_source(path))[:16]
 
 
-def _edit(module: str) -> str | None:
-    """The digest of the module's code, if that is not as released."""
-    path = module_file(module)
-    if path is None or module in DECIDE_NOTHING:
-        return None
-    source = module_source(path)
-    released = _released().get(module, {})
-    if json_digest(source)[:16] == released.get("text"):  # This spares parsing it.
-        return None
-    code = _digests(source)["code"]
-    return None if code == released.get("code") else code
+def _code_digest(path: Path) -> str:
+    return digest_without_messages(module_source(path))[:16]
 
 
 class LibraryCode(BaseModel):
-    """The state of some of the library's modules. As first released, it has only their names."""
+    """The modules that compute results, among those that a step or its jobs used.
+
+    Attributes:
+        versions: Those of their parts, as `later_versions` gives them.
+        sources: The digests of each module, by which a checkout sees an edit.
+    """
 
     modules: list[str] = Field(default_factory=list)
     versions: dict[str, int] = Field(default_factory=dict)
-    edits: dict[str, str] = Field(default_factory=dict)
+    sources: dict[str, Source] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, modules: Iterable[str]) -> Self:
-        names = sorted(set(modules))
-        edits = {name: digest for name in names if (digest := _edit(name))}
-        return cls(modules=names, versions=later_versions(names), edits=edits)
+        """Return today's state of those among the modules that belong to a part."""
+        paths = {name: module_file(name) for name in sorted(set(modules)) if part_of(name)}
+        sources = {k: Source(_text_digest(x), _code_digest(x)) for k, x in paths.items() if x}
+        return cls(modules=list(paths), versions=later_versions(paths), sources=sources)
 
     def edited_since(self) -> list[str]:
-        return changed_keys(self.edits, self.of(self.modules).edits)
+        """Return the modules whose code has been edited in this checkout."""
+        edited = []
+        for name, then in self.sources.items() if IS_CHECKOUT else ():
+            path = module_file(name)
+            # Comparing the text first spares parsing it.
+            if not path or (_text_digest(path) != then.text and _code_digest(path) != then.code):
+                edited.append(name)
+        return edited
 
     def upgraded_since(self) -> list[str]:
+        """Return the parts that have another version today."""
         return changed_keys(self.versions, later_versions(self.modules))
-
-
-def seal() -> None:
-    """Declare the library's code, as it stands, to be released."""
-    paths = {module: path for module in all_modules() if (path := module_file(module))}
-    rows = [f'"{name}": {json.dumps(_digests(module_source(x)))}' for name, x in paths.items()]
-    _RELEASED.write_text("{\n" + ",\n".join(rows) + "\n}\n", encoding="utf-8")
-
-
-if __name__ == "__main__":
-    seal()

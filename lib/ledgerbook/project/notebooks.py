@@ -43,16 +43,16 @@ class Cell:
 
     @property
     def option_text(self) -> str:
-        """The YAML in its #| lines."""
+        """Return the YAML in its #| lines."""
         return "\n".join(_OPTION_LINE.findall(self._tidied))
 
     @property
     def code(self) -> str:
-        """Its source without the #| lines."""
+        """Return its source without the #| lines."""
         return _OPTION_LINE.sub("", self._tidied)
 
     def _has_option(self, name: str, value: bool) -> bool:
-        """Without the YAML parser, which would slow planning down."""
+        # Without the YAML parser, which would slow planning down.
         if found := re.search(rf"(?m)^{name}:\s+(\w+)", self.option_text):
             return found[1].lower() in (("true", "yes") if value else ("false", "no"))
         return self.metadata.get(name) is value
@@ -67,7 +67,7 @@ class Cell:
 
     @property
     def is_executed(self) -> bool:
-        """Whether it is a cell of the author's that the kernel gets."""
+        """Return whether it is a cell of the author's that the kernel gets."""
         return self.kind == "code" and not (self.is_skipped or "injected-parameters" in self.tags)
 
     @property
@@ -76,7 +76,7 @@ class Cell:
 
     @property
     def runs(self) -> bool:
-        """Whether it is executed, and holds more than comments."""
+        """Return whether it is executed, and holds more than comments."""
         return self.is_executed and (self.has_statements or is_only_text(self.code))
 
     @property
@@ -90,13 +90,15 @@ class Notebook:
     cells: list[Cell]
 
     def displays(self) -> dict[str, str]:
-        """By cell id, a digest of what changes the outputs and leaves the syntax tree alone."""
+        """Return, by cell id, a digest of what changes the outputs and leaves the syntax tree
+        alone.
+        """
         cells = (cell for cell in self.cells if cell.is_executed and "parameters" not in cell.tags)
         return display_digests({cell.id: cell.code for cell in cells})
 
 
 def _ids(cells: list[dict[str, Any]]) -> list[str]:
-    """Colab and Kaggle save no ids. Such a cell is known by its place among those of its kind."""
+    # Colab and Kaggle save no ids. Such a cell is known by its place among those of its kind.
     ids: list[str] = []
     given = [str(cell.get("id") or "") for cell in cells]
     counts: Counter[str] = Counter()
@@ -137,7 +139,7 @@ def parse_notebook(text: str, path: Path | str) -> Notebook:
 
 
 def without_outputs(text: str) -> str:
-    """The notebook as it is kept in git: with no trace of having been run."""
+    """Return the notebook as it is kept in git: with no trace of having been run."""
     notebook = json.loads(text)
     notebook["cells"] = [
         cell

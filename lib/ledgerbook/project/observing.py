@@ -38,7 +38,7 @@ def _is_standard(folder: str) -> bool:
 
 
 def is_installed(file: str) -> bool:
-    """Whether the file belongs to Python, or to an installed package other than this one."""
+    """Return whether the file belongs to Python, or to an installed package other than this one."""
     if file.startswith(f"{LIBRARY}{os.sep}"):
         return False
     if file.startswith(_STANDARD_LIBRARY) or any(mark in file for mark in _PACKAGE_MARKS):
@@ -47,7 +47,7 @@ def is_installed(file: str) -> bool:
 
 
 def is_users(file: str) -> bool:
-    """Whether code with that file name is a notebook's cell or one of the user's modules."""
+    """Return whether code with that file name is a notebook's cell or one of the user's modules."""
     return not (file.startswith((f"{LIBRARY}{os.sep}", "<frozen")) or is_installed(file))
 
 
@@ -62,7 +62,7 @@ def is_observed() -> bool:
 
 @contextlib.contextmanager
 def unobserved() -> Iterator[None]:
-    """What this thread opens inside the block is the library's own business."""
+    """Keep what this thread opens inside the block out of the step's dependencies."""
     if not is_observed():
         yield
         return
@@ -85,31 +85,18 @@ def source_on_disk(path: Path) -> str:
 
 
 def module_source(path: Path) -> str:
-    """The module's text as this process imported it, or else as it is on disk."""
+    """Return the module's text as this process imported it, or else as it is on disk."""
     return _imported[path] if path in _imported else source_on_disk(path)
 
 
 def loaded_modules() -> dict[str, Path]:
-    """The file of each imported module that is not an installed package's."""
+    """Return the file of each imported module that is not an installed package's."""
     found = {}
     for name, module in sys.modules.copy().items():
         file = getattr(module, "__dict__", {}).get("__file__")
         if isinstance(file, str) and file.endswith(".py") and not is_installed(file):
             found[name] = absolute(file)
     return found
-
-
-def forget_edited_modules(root: Path) -> None:
-    """Have a long-lived worker import the project's modules anew, if any of them was edited."""
-    own = {
-        name: path
-        for name, path in loaded_modules().items()
-        if path.is_relative_to(root.resolve()) and not path.is_relative_to(LIBRARY)
-    }
-    if any(x.is_file() and module_source(x) != source_on_disk(x) for x in own.values()):
-        for name, path in own.items():
-            del sys.modules[name]
-            _imported.pop(path, None)
 
 
 @contextlib.contextmanager
@@ -152,7 +139,7 @@ def absolute(name: Any) -> Path:
 
 
 def named_paths(words: Iterable[str], folder: Path) -> Iterator[Path]:
-    """What texts in code may name. "data/day" or "data/*.csv" stands for its whole folder."""
+    """Yield what texts in code may name. "data/day" or "data/*.csv" stands for its whole folder."""
     for word in sorted(x for x in words if len(x) < 250 and x.isprintable()):
         path = absolute(folder / word)
         yield (

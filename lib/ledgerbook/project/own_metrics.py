@@ -15,7 +15,7 @@ from typing import Any
 
 from ledgerbook.errors import InputError
 from ledgerbook.project.fingerprints import parse
-from ledgerbook.project.helpers import SOURCES
+from ledgerbook.project.helpers import SOURCES, make_importable
 from ledgerbook.project.notebooks import Notebook
 from ledgerbook.project.observing import LIBRARY, absolute, is_installed, loaded_modules
 from ledgerbook.project.runs import Run
@@ -52,7 +52,7 @@ def name_of(function: Function, step: StepSpec) -> str:
 
 
 def _bound_names(statement: ast.stmt) -> set[str]:
-    """Of an import, a definition or a constant. Other statements do work."""
+    """Return the names of an import, a definition or a constant. Other statements do work."""
     match statement:
         case ast.Import(names=names) | ast.ImportFrom(names=names):
             return {alias.asname or alias.name.partition(".")[0] for alias in names}
@@ -69,7 +69,9 @@ def _bound_names(statement: ast.stmt) -> set[str]:
 
 
 def _from_notebook(notebook: Notebook, name: str, parameters: Mapping[str, Any]) -> Function:
-    """Runs only the imports, definitions and constants that the function reaches."""
+    """Return the function, after running only the imports, definitions and constants that it
+    reaches.
+    """
     trees = (parse(x.code) for x in notebook.cells if x.runs and "parameters" not in x.tags)
     statements = [statement for tree in trees if tree for statement in tree.body]
     reached: set[str] = set()
@@ -95,7 +97,10 @@ def _from_module(path: Path, name: str) -> Function:
 
 
 def load(name: str, run: Run, step: StepSpec) -> Function:
-    """As the step would call it. Another notebook's function gets its first step's parameters."""
+    """Return the function as the step would call it.
+
+    Another notebook's function gets its first step's parameters.
+    """
     root = run.project.root
     place, _, function = name.rpartition(":")
     if place == _SCIKIT_LEARN:
@@ -113,10 +118,14 @@ def load(name: str, run: Run, step: StepSpec) -> Function:
 
 @contextlib.contextmanager
 def importing_from(root: Path, folder: Path) -> Iterator[None]:
-    """As a notebook in the folder imports. Afterwards, another may have modules of those names."""
+    """Import as a notebook in the folder does.
+
+    Afterwards, another may have modules of those names.
+    """
     search = list(sys.path)
     loaded = set(sys.modules)
-    sys.path[:0] = [str(folder), str(root / SOURCES)]
+    sys.path.insert(0, str(folder))
+    make_importable(root)
     try:
         yield
     finally:

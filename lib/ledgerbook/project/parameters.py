@@ -10,14 +10,14 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from ledgerbook import constraints
-from ledgerbook.constraints import BUDGET, LOCAL, PART
+from ledgerbook import parameters as types
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.gate.hiding import as_shown
+from ledgerbook.parameters import BUDGET, LOCAL, PART
 from ledgerbook.project.notebooks import Notebook
 
 _TYPES: dict[str, Any] = {
-    **{name: value for name, value in vars(constraints).items() if hasattr(value, "__metadata__")},
+    **{name: value for name, value in vars(types).items() if hasattr(value, "__metadata__")},
     **{kind.__name__: kind for kind in (bool, int, float, str, list, dict)},
     "Literal": Literal,
 }
@@ -61,7 +61,7 @@ def _unfit_part(value: object) -> str | None:
 
 
 def is_same(first: object, second: object) -> bool:
-    """Whether the values are alike in type and order too, which 1, 1.0 and True are not."""
+    """Return whether the values are alike in type and order too, which 1, 1.0 and True are not."""
     return repr(first) == repr(second)
 
 
@@ -72,7 +72,7 @@ class Parameter:
     default: Any
 
     def validate(self, value: object, where: str) -> Any:
-        """The value, if it has the declared type. Only whole numbers convert, to floats."""
+        """Return the value, if it has the declared type. Only whole numbers convert, to floats."""
         if unfit := _unfit_part(value):
             raise InputError(f"{where}: {self.name} cannot be {self._shown(value)}: {unfit}.")
         adapter = TypeAdapter(self.annotation, config=ConfigDict(strict=True, allow_inf_nan=False))
@@ -106,7 +106,7 @@ class Parameter:
         return PART in self._marks
 
     def is_cut(self, value: Any, whole: Any) -> bool:
-        """Whether the value takes a budget below that of the protocol."""
+        """Return whether the value takes a budget below that of the protocol."""
         if BUDGET not in self._marks:
             return False
         if value is None or whole is None:  # None stands for no limit.

@@ -48,7 +48,8 @@ def find_profile(project: Project, name_or_file: str) -> Path:
 def expand(
     project: Project, overrides: Mapping[str, Any], where: str, typed_in: bool = False
 ) -> dict[str, Any]:
-    """Checked values by `study.step.name`, from keys that may leave out the step or both.
+    """Return the checked values by `study.step.name`, from keys that may leave out the step or
+    both.
 
     Values that were `typed_in` are read as YAML, except where the parameter is text.
     """
@@ -83,7 +84,7 @@ def expand(
 
 
 def parse_parts(text: str) -> list[int]:
-    """Numbers and ranges, as in 0-4,7."""
+    """Read numbers and ranges, as in 0-4,7."""
     text = text.replace(" ", "")
     if not re.fullmatch(r"\d{1,3}(-\d{1,3})?(,\d{1,3}(-\d{1,3})?)*", text):
         raise InputError(f"--folds {text}: write numbers and ranges, as in 0-4 or 0,2,5.")

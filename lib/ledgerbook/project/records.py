@@ -78,6 +78,7 @@ class Trace(Dependencies):
         in_git: In a snapshot, those of its files that git tracked.
         is_fully_observed: False if it ran under a release that saw only some reads.
         own_modules: The digests of modules whose files migrate.py has yet to find.
+        moved_modules: The studies' modules that it used in the library, as migrate.py has them.
     """
 
     inputs: dict[str, dict[str, str]] = Field(default_factory=dict)
@@ -102,6 +103,7 @@ class Trace(Dependencies):
     in_git: list[str] = Field(default_factory=list)
     is_fully_observed: bool = True
     own_modules: dict[str, str] = Field(default_factory=dict, exclude=True)
+    moved_modules: dict[str, bool] = Field(default_factory=dict)
 
 
 class Manifest(Versioned):
@@ -121,7 +123,7 @@ class Manifest(Versioned):
         return sorted(marks.union(self.recipe.status))
 
     def recorded_digest(self, file: str) -> str | None:
-        """That by which the ledger knows a file of predictions."""
+        """Return the digest by which the ledger knows a file of predictions."""
         return self.files.get(file)
 
 

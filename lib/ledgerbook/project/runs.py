@@ -48,7 +48,7 @@ def read_manifest(path: Path) -> Manifest | None:
 
 
 def runs_with_results(root: Path) -> set[str]:
-    """Their names, whether the results lie in runs/ or in a snapshot."""
+    """Return the names of the runs that have results, in runs/ or in a snapshot."""
     made = {path.parts[-3] for path in root.glob(f"runs/[!_]*/[!_]*/{MANIFEST}")}
     return made | {path.parent.name for path in root.glob(f"results/*/{SNAPSHOT}")}
 
@@ -106,7 +106,9 @@ class Run:
         return self.with_record(overrides=self.record.overrides | given, defaults=defaults)
 
     def with_parts(self, steps: Sequence[StepSpec], text: str | None) -> "Run":
-        """With `--folds TEXT` given to each of the steps that has a `Part` parameter."""
+        """Return the run with `--folds TEXT` given to each of the steps that has a `Part`
+        parameter.
+        """
         if text is None:
             return self
         keys = [f"{step.name}.{name}" for step in steps for name in step.part_parameters()]
@@ -120,7 +122,10 @@ class Run:
         return self.with_record(overrides=self.record.overrides | chosen, defaults=defaults)
 
     def require_known_parts(self, steps: Sequence[StepSpec]) -> None:
-        """A parameter `n_folds` says how many `folds` there are: the step's own, or a need's."""
+        """Refuse a fold that does not exist.
+
+        A parameter `n_folds` says how many there are: the step's own, or a need's.
+        """
         for step in steps:
             for name in step.part_parameters():
                 own = (x for x in self.project.with_needs([step.name]) if x.study == step.study)
@@ -139,14 +144,14 @@ class Run:
         } | step.arm_values()
 
     def protocol(self, step: StepSpec) -> dict[str, Any]:
-        """The values below which a budget counts as cut."""
+        """Return the values below which a budget counts as cut."""
         if not self.profile.protocol:
             return step.defaults()
         given = profiles.expand(self.project, self.profile.set, self.record.profile)
         return {name: given.get(f"{step.name}.{name}", x) for name, x in step.defaults().items()}
 
     def given_path(self, key: str) -> Path | None:
-        """The path in the parameter `study.step.name`, from the project's root."""
+        """Return the path in the parameter `study.step.name`, from the project's root."""
         owner, _, name = key.rpartition(".")
         known = self.parameters(self.project.steps[owner]) if owner in self.project.steps else {}
         if name not in known:
@@ -154,7 +159,9 @@ class Run:
         return self.project.root / Path(known[name]).expanduser() if known[name] else None
 
     def verified(self, step: str, name: str) -> Path:
-        """The path of a file or a folder that a step wrote, after its checksums were compared."""
+        """Return the path of a file or a folder that a step wrote, after its checksums were
+        compared.
+        """
         manifest = self.manifest(step)
         again = self.command(f"run {step}")
         written = manifest.files.items() if manifest else ()
@@ -165,12 +172,12 @@ class Run:
         return self.folder / step / name
 
     def command(self, verb: str) -> str:
-        """The command line that does `verb` for this run, to quote in a message."""
+        """Return the command line that does `verb` for this run, to quote in a message."""
         option = "" if self.name == profiles.DEFAULT else f" --run {self.name}"
         return f"`ledgerbook {verb}{option}`"
 
     def remedy(self) -> str:
-        """For a result that is damaged."""
+        """Return what to do for a result that is damaged."""
         if self.snapshot:
             return _RESTORE_SNAPSHOT
         return f"Make it again with {self.command('run')}."
@@ -192,7 +199,10 @@ class Run:
         return f"Restore it from a copy, or use {again}, which reuses the step's stored fits."
 
     def manifest(self, step: str) -> Manifest | None:
-        """None if the step has not run. A manifest that is lost or unreadable is an error."""
+        """Return the step's manifest, or None if it has not run.
+
+        One that is lost or unreadable is an error.
+        """
         path = self.folder / step / MANIFEST
         manifest = read_manifest(path) or read_record(path, Manifest, self._how_to_restore(step))
         # Asked in this order, a commit that happens meanwhile cannot look like a loss.
@@ -201,7 +211,7 @@ class Run:
         return manifest
 
     def is_merged(self, step: str) -> bool:
-        """Whether the step's result came in an archive."""
+        """Return whether the step's result came in an archive."""
         if (self.folder / step / MERGED).exists():
             return True
         manifest = self.manifest(step)
@@ -229,7 +239,7 @@ class Run:
         return moved
 
     def only_in_snapshot(self) -> list[str]:
-        """The steps that have no result in the run, and one in its snapshot."""
+        """Return the steps that have no result in the run, and one in its snapshot."""
         shared = snapshot_folder(self.project, self.name)
         held = (step for step in self.project.steps if (shared / step / MANIFEST).exists())
         return [step for step in held if not (self.folder / step).exists()]
@@ -252,7 +262,7 @@ class Run:
 
     @contextmanager
     def staging_folder(self) -> Iterator[Path]:
-        """An empty folder for a step to write in. The caller holds the run's lock."""
+        """Give an empty folder for a step to write in. The caller holds the run's lock."""
         parent = self.folder / "_drafts"
         shutil.rmtree(parent, ignore_errors=True)
         # A new name each time, since the kernel of a killed command lives on for a moment.
@@ -338,7 +348,7 @@ def run_name(profile: Path | None, name: str | None) -> str:
 def _todays_record(
     project: Project, name: str, path: Path | None, stored: Record | None, reset: bool = False
 ) -> Record:
-    """With the profile at `path`, or else the one that the run remembers."""
+    # With the profile at `path`, or else the one that the run remembers.
     if path is None and stored:
         path = project.root / stored.profile
     elif path is None:
@@ -362,7 +372,7 @@ def open_run(
     assignments: Sequence[str] = (),
     reset: bool = False,
 ) -> Run:
-    """The run with today's settings laid over those it remembers. Nothing is written."""
+    """Open the run with today's settings laid over those it remembers. Nothing is written."""
     path = profiles.find_profile(project, profile) if profile else None
     name = run_name(path, name)
     file = project.root / "runs" / name / SETTINGS
@@ -379,7 +389,9 @@ def open_run(
 
 
 def open_results(project: Project, profile: str | None = None, name: str | None = None) -> Run:
-    """A run that is only to be read: from runs/ if it has a result there, or from its snapshot."""
+    """Open a run that is only to be read: from runs/ if it has a result there, or from its
+    snapshot.
+    """
     path = profiles.find_profile(project, profile) if profile else None
     name = run_name(path, name)
     if not any((project.root / "runs" / name).glob("[!_]*/")):

@@ -16,7 +16,7 @@ class Strict(BaseModel):
 
 
 def parse_yaml(text: str, where: str) -> Any:
-    """YAML 1.2, in which 2e-5 is a number, 010 is ten, and a repeated key is an error."""
+    """Read YAML 1.2, in which 2e-5 is a number, 010 is ten, and a repeated key is an error."""
     # Not at the top: a submission on Kaggle reads no settings, and cannot install this.
     from ruamel.yaml import YAML
     from ruamel.yaml.constructor import SafeConstructor
@@ -38,7 +38,7 @@ def parse_yaml(text: str, where: str) -> Any:
 
 
 def read_settings(path: Path, model: type[Model]) -> Model:
-    """A YAML file that people edit, checked against its model."""
+    """Read a YAML file that people edit, checked against its model."""
     content = parse_yaml(read_text(path), str(path))
     try:
         return model.model_validate({} if content is None else content)

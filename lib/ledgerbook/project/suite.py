@@ -117,7 +117,10 @@ class StepSpec:
     sweep: str | None
 
     def answers_to(self, name: str) -> bool:
-        """A sweep's name, or a notebook's path, stands for each of its arms."""
+        """Return whether the name stands for this step.
+
+        A sweep's name, or a notebook's path, stands for each of its arms.
+        """
         return name in (self.name, self.sweep, self.file.removeprefix("notebooks/"))
 
     def is_named(self, name: str) -> bool:
@@ -133,7 +136,10 @@ class StepSpec:
 
     @cached_property
     def notebook(self) -> Notebook:
-        """In an arm's prose and `#|` lines, %NAME% stands for the value of that parameter."""
+        """Return the notebook.
+
+        In an arm's prose and `#|` lines, %NAME% stands for the value of that parameter.
+        """
         with unobserved():  # A step that asks about another does not depend on its prose.
             notebook = read_notebook(self.path)
         if not self.arm:
@@ -153,7 +159,10 @@ class StepSpec:
         return not self.executed and any(cell.runs for cell in self.notebook.cells)
 
     def displays(self) -> dict[str, str]:
-        """By cell id. The outputs of an `executed` notebook are its result."""
+        """Return the digests of what the cells display, by id.
+
+        The outputs of an `executed` notebook are its result.
+        """
         if not self.executed:
             return self.notebook.displays()
         cells = (cell for cell in self.notebook.cells if cell.kind == "code")
@@ -173,14 +182,16 @@ class StepSpec:
         return declared
 
     def arm_values(self) -> dict[str, Any]:
-        """As the notebook gets them, so that 1 is a float where one is declared."""
+        """Return the arm's values as the notebook gets them, so that 1 is a float where one is
+        declared.
+        """
         return {name: self.parameters[name].validate(x, self.name) for name, x in self.arm.items()}
 
     def defaults(self) -> dict[str, Any]:
         return {name: parameter.default for name, parameter in self.parameters.items()}
 
     def code(self) -> dict[str, str]:
-        """Digests by cell id. Parameters count by value, so their cell is left out."""
+        """Return the digests by cell id. Parameters count by value, so their cell is left out."""
         cells = [cell for cell in self.notebook.cells if "parameters" not in cell.tags]
         return {x.id: code_digest(x.source) for x in cells if x.is_executed and x.has_statements}
 
@@ -192,7 +203,7 @@ class StepSpec:
         return json_digest([text for source in self.sources() for text in docstrings(source)])
 
     def quoted_words(self) -> set[str]:
-        """The texts in its code that could name a file."""
+        """Return the texts in its code that could name a file."""
         return {word for source in self.sources() for word in quoted_words(source)}
 
     def part_parameters(self) -> list[str]:
@@ -200,7 +211,9 @@ class StepSpec:
 
 
 def _steps_of(root: Path, name: str, entry: _StepEntry, may_fail: list[str]) -> Iterator[StepSpec]:
-    """Those of one entry of the suite: one, or an arm for each combination of its grid."""
+    """Yield the steps of one entry of the suite: one, or an arm for each combination of
+    its grid.
+    """
     if shared := entry.arm.keys() & entry.grid.keys():
         raise InputError(
             f"params/suite.yml: {name} has {min(shared)} in both its arm and its grid."
@@ -296,14 +309,16 @@ class Project:
     def for_profile(
         self, include: Sequence[str], needs: Mapping[str, Sequence[str]], where: str
     ) -> "Project":
-        """With only the optional steps that the profile includes, and with the needs it adds."""
+        """Return the project with only the optional steps that the profile includes, and with the
+        needs it adds.
+        """
         key = json_digest([include, needs])
         if key not in self._views:
             self._views[key] = self._whole._view(include, needs, where)
         return self._views[key]
 
     def left_out(self, name: str) -> bool:
-        """Whether the suite has a step of that name, which the profile does not include."""
+        """Return whether the suite has a step of that name, which the profile does not include."""
         steps = self._whole.steps.values()
         return any(step.answers_to(name) and step.name not in self.steps for step in steps)
 
@@ -326,7 +341,9 @@ class Project:
             ) from None
 
     def with_needs(self, targets: Iterable[str] = ()) -> list[StepSpec]:
-        """The named studies and steps, or all of them, each after the steps that it needs."""
+        """Return the named studies and steps, or all of them, each after the steps that
+        it needs.
+        """
         ordered: dict[str, StepSpec] = {}
 
         def visit(step: StepSpec) -> None:

@@ -30,7 +30,7 @@ def anchor(key: str) -> str:
 
 
 def _texts(entry: Entry) -> list[str]:
-    """Of a row's cells after its key."""
+    """Return the texts of a row's cells after its key."""
     facts = [entry.split, f"n = {format_value(entry.n)}" if entry.n is not None else None]
     if entry.interval:
         facts.append(f"{entry.interval.method} interval {entry.interval.text}")
@@ -78,7 +78,7 @@ def ledger_parts(
 
 
 def quoted_ledger(ledger: Mapping[str, Entry], quoted: Collection[str], where: str) -> Part:
-    """For print: only the values that the text quotes, in small type."""
+    """Return the ledger for print: only the values that the text quotes, in small type."""
     entries = {key: entry for key, entry in ledger.items() if key in quoted}
     rows = [_HEAD, *([key, *_texts(entry)] for key, entry in entries.items())]
     ids = {key: anchor(key) for key in quoted}
@@ -115,7 +115,10 @@ def _count_fits(results: Results) -> str:
 
 
 def _settings(name: str, results: Results) -> str:
-    """Of a later arm, only those in which it differs from the first."""
+    """Return a step's settings.
+
+    Of a later arm, those are only the ones in which it differs from the first.
+    """
     result = results.steps[name]
     parameters = result.manifest.recipe.parameters
     file = result.plan.step.file

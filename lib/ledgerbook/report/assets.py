@@ -25,7 +25,7 @@ class Assets:
         self.files: dict[str, Callable[[], bytes]] = {}
 
     def add_later(self, identity: bytes, suffix: str, make: Callable[[], bytes]) -> str:
-        """For a file that is costly, and that `check` does not need."""
+        """Add a file that is costly, and that `check` does not need."""
         name = f"{FOLDER}/{hashlib.sha256(identity).hexdigest()[:16]}{suffix}"
         self.files[name] = make
         return name
@@ -34,7 +34,9 @@ class Assets:
         return self.add_later(content, suffix, lambda: content)
 
     def add_picture(self, content: bytes) -> str:
-        """In a format that both a browser and Typst read, whatever its file was called."""
+        """Add the picture in a format that both a browser and Typst read, whatever its file was
+        called.
+        """
         from PIL import Image
 
         if re.match(rb"(?s)\W*<.*?(?<=<)svg\b", content):
@@ -49,11 +51,13 @@ class Assets:
         return self.add(converted.getvalue(), ".png")
 
     def insert(self, html: str) -> str:
-        """Markdown that stands for this HTML, which Quarto then neither reads nor changes."""
+        """Return Markdown that stands for this HTML, which Quarto then neither reads
+        nor changes.
+        """
         return inserting(self.add(html.encode(errors="replace"), ".html"))
 
     def write(self, folder: Path, source: bytes) -> None:
-        """Those that the source names, itself or through an insert."""
+        """Write the files that the source names, itself or through an insert."""
         (folder / FOLDER).mkdir(parents=True, exist_ok=True)
         for name in set(re.findall(rf"{FOLDER}/\w+\.\w+", source.decode(errors="ignore"))):
             if name in self.files and not (folder / name).exists():

@@ -87,7 +87,7 @@ def _audit_html(path: Path, stitched: Stitched) -> Iterator[str]:
 
 
 def _tokens(text: str) -> list[str]:
-    """Numbers, words and signs, however the lines broke."""
+    """Return the numbers, words and signs, however the lines broke."""
     text = re.sub("[\u200b-\u200f\u2060\xad]", "", unicodedata.normalize("NFKC", text))
     return re.findall(r"\w+(?:[.,]\d+)*|\S", text)
 
@@ -140,7 +140,7 @@ def _audit_manuscript(path: Path, stitched: Stitched) -> Iterator[str]:
 
 
 def audit(path: Path, stitched: Stitched) -> list[str]:
-    """Every way in which the file disagrees with what was stitched."""
+    """Return every way in which the file disagrees with what was stitched."""
     read_back = {".html": _audit_html, ".pdf": _audit_pdf}.get(path.suffix, _audit_manuscript)
     problems = read_back(path, stitched)
     command = render_command(stitched.results.run, path.suffix[1:])

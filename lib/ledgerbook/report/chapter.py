@@ -88,7 +88,7 @@ class _Chapter:
     def _check_companions(
         self, cell: Cell, options: Options, shown: list[Shown], where: str
     ) -> None:
-        """A cell that records a value may well show it, so it must show the companion too."""
+        # A cell that records a value may well show it, so it must show the companion too.
         tables = " ".join(each.table_text for each in shown).replace("\\", "")
         quoted = quoted_keys(" ".join(str(options.get(f"{x}-cap")) for x in ("fig", "tbl")))
         for key in self._keys_of(cell):
@@ -143,7 +143,7 @@ class _Chapter:
 
 
 def _with_notice(parts: list[Part], status: str, where: str) -> list[Part]:
-    """Under the chapter's heading, if it begins with one."""
+    """Put the notice under the chapter's heading, if it begins with one."""
     if not (parts and parts[0].text.startswith("#")):
         return [Part(parts[0].where if parts else where, status), *parts]
     heading, _, rest = parts[0].text.partition("\n")
@@ -172,7 +172,9 @@ def add_chapter(
 
 
 def add_placeholder(document: Document, step: StepSpec) -> None:
-    """Only the headings of a step that has not run, so that references to them still resolve."""
+    """Add only the headings of a step that has not run, so that references to them
+    still resolve.
+    """
     document.scope = Scope(step.name, step.path.parent)
     for cell in step.notebook.cells:
         where = f"{step.file}, {cell.place}"

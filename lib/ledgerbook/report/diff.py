@@ -18,7 +18,7 @@ from ledgerbook.runner.results import Results, read_results
 
 
 def _settings(results: Results, steps: Set[str], is_shortened: bool) -> dict[str, str]:
-    """As the steps ran, which need not be how they would run today."""
+    """Return the settings as the steps ran, which need not be how they would run today."""
     found: dict[str, str] = {}
     for step in filter(steps.__contains__, results.steps):
         recipe = results.steps[step].manifest.recipe
@@ -47,7 +47,7 @@ def _change(old: Entry, new: Entry, name: str) -> str:
 
 
 def _file(where: str) -> str:
-    """Without the cell, whose number changes when another is put before it."""
+    # Without the cell, whose number changes when another is put before it.
     return where.partition(", cell ")[0]
 
 
@@ -74,7 +74,7 @@ def _reworded(first: Sequence[Sentence], second: Sequence[Sentence]) -> list[str
 def _sections(
     a: Results, b: Results, names: tuple[str, str], with_all_prose: bool
 ) -> tuple[dict[str, list[str]], int]:
-    """The lines under each title, and the number of values that were compared."""
+    """Return the lines under each title, and the number of values that were compared."""
     shared = a.steps.keys() & b.steps.keys()
     old, new = (
         {k: x for k, x in each.ledger.items() if x.step in shared or x.source} for each in (a, b)
@@ -117,7 +117,10 @@ def _sections(
 
 
 def diff(project: Project, first: str, second: str) -> None:
-    """`first` names a run if one has results under that name, and else a revision of git's."""
+    """Compare two runs.
+
+    `first` names a run if one has results under that name, and else a revision of git's.
+    """
     later = read_results(open_results(project, name=second))
     is_run = first in runs_with_results(project.root)
     with (

@@ -128,13 +128,13 @@ class Document:
             self.label(name, where)
 
     def tabulate(self, table: ShownTable, label: object) -> None:
-        """For the rows that `table` stored."""
+        """Export a table for the rows that `table` stored."""
         self.shown_tables.append(table)
         if str(label).startswith("tbl-"):
             self.tables.setdefault(str(label), []).extend(map(list, table.rows))
 
     def tabulate_text(self, table: str) -> None:
-        """For a table of which there is only the Markdown or the HTML."""
+        """Export the text for a table of which there is only the Markdown or the HTML."""
         self.shown_tables.append(ShownTable([[], re.split(r"\||<[^>]*>", table)]))
 
     def look_for_paths(self, text: str, where: str) -> None:
@@ -199,7 +199,7 @@ class Document:
             self.fault(where, message)
 
     def plain(self, text: str, where: str) -> str:
-        """Text for an attribute, where a value can be printed but not linked."""
+        """Return text for an attribute, where a value can be printed but not linked."""
         self.find_typed(text, where)
         return self._expand(rewrite(text, "literal", lambda x: x.body), where, linked=False)
 
@@ -245,7 +245,7 @@ class Document:
         self.references += [(name, where) for name in REFERENCE.findall(_ADDRESS.sub("", words))]
 
     def _linked(self, text: str, where: str, attachments: Mapping[str, Any]) -> str:
-        """With its pictures carried along, and its anchors known."""
+        """Return the text with its pictures carried along, and its anchors known."""
         masked = Masked(text)
         pictures = Pictures(self.assets, self.scope.folder, attachments)
         masked.text = pictures.in_markdown(masked.text)
@@ -294,7 +294,7 @@ class Document:
         return text
 
     def caption(self, text: str, where: str) -> str:
-        """As one paragraph, though it may begin as a list or a heading does."""
+        """Return the caption as one paragraph, though it may begin as a list or a heading does."""
         return self.prose(re.sub(r"^(\d*|\(?\w)([-+#>.)]|\*(?= ))(?= )", r"\1\\\2", text), where)
 
     def add_prose(
@@ -303,7 +303,7 @@ class Document:
         self.parts.append(Part(where, self.prose(text, where, attachments)))
 
     def resolve_links(self) -> None:
-        """Once every heading is known."""
+        """Resolve the links, once every heading is known."""
         scopes = {
             x.path.resolve(): x.name for x in reversed(self.results.run.project.steps.values())
         }
@@ -317,7 +317,7 @@ class Document:
         ]
 
     def problems(self, citations: set[str]) -> list[str]:
-        """All of them, once every part is there."""
+        """Return all the faults, once every part is there."""
         known = citations | self.labels.keys()
         for key, entry in self.results.ledger.items():
             if entry.source and entry.source not in citations:

@@ -51,7 +51,10 @@ def _with_status(rows: list[list[object]], marks: str) -> list[list[object]]:
 def exports(
     ledger: Mapping[str, Entry], tables: Mapping[str, list[list[object]]], marks: Mapping[str, str]
 ) -> dict[str, str]:
-    """By name, beside the rendered files. `marks` are those of the tables, by their labels."""
+    """Return the files beside the rendered ones, by name.
+
+    `marks` are those of the tables, by their labels.
+    """
     entries: list[Iterable[object]] = [_COLUMNS.split(), *(_row(*x) for x in ledger.items())]
     files = {"ledger.csv": csv_text(entries), "ledger.tex": _macros(ledger)}
     for label, rows in tables.items():

@@ -26,7 +26,7 @@ _DOTS_PER_INCH = 300
 
 
 def _labelled(parts: Sequence[Part]) -> Iterator[tuple[str | None, str]]:
-    """Each picture, after the label that is nearest around it."""
+    """Yield each picture, after the label that is nearest around it."""
     blocks: list[str] = []
     supplement = None
     for part in parts:
@@ -47,7 +47,10 @@ def _labelled(parts: Sequence[Part]) -> Iterator[tuple[str | None, str]]:
 
 
 def _as_pdfs(pictures: Mapping[str, bytes]) -> Iterator[bytes]:
-    """Typst sets each on a page of its own size, and keeps a drawing's lines as lines."""
+    """Convert the pictures.
+
+    Typst sets each on a page of its own size, and keeps a drawing's lines as lines.
+    """
     import pypdfium2
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -90,7 +93,7 @@ class Figures:
 
     @cached_property
     def as_drawn(self) -> dict[str, bytes]:
-        """The labelled ones, by their path beside the report."""
+        """Return the labelled pictures, by their path beside the report."""
         return {
             f"figures/{name}{Path(asset).suffix}": self._marked(name)
             for name, asset in self.named.items()
@@ -99,7 +102,7 @@ class Figures:
 
     @cached_property
     def pdfs(self) -> dict[str, bytes]:
-        """All of them, by their path beside the report."""
+        """Return all the pictures as PDFs, by their path beside the report."""
         pictures = {k + Path(x).suffix: self._marked(k) for k, x in self.named.items()}
         paths = [f"figures/{name}.pdf" for name in self.named]
         return dict(zip(paths, _as_pdfs(pictures), strict=True)) if paths else {}
@@ -113,7 +116,9 @@ class Figures:
         return file.getvalue()
 
     def address(self, asset: str, suffix: str) -> str:
-        """Of the picture in a form that the manuscript of that suffix can show."""
+        """Return the address of the picture in a form that the manuscript of that
+        suffix can show.
+        """
         name = next((name for name, each in self.named.items() if each == asset), None)
         if name is None or (suffix == "docx" and asset.endswith((".png", ".jpg"))):
             return asset

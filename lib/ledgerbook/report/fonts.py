@@ -19,7 +19,7 @@ _BEYOND_LATEX = re.compile("[^\x00-\u017f\u2010-\u2026\u2030\u2039\u203a€™�
 
 
 def _characters(stitched: Stitched) -> dict[str, str]:
-    """With the place at which each first stands."""
+    """Return the characters, with the place at which each first stands."""
     found: dict[str, str] = {}
     for part in (part for part in stitched.parts if part.only != "html"):
         texts = [part.text]
@@ -35,7 +35,10 @@ def _characters(stitched: Stitched) -> dict[str, str]:
 
 
 def font_gaps(quarto: Quarto, stitched: Stitched, folder: Path) -> list[str]:
-    """Asked for an archival PDF, Typst refuses each character that it has no glyph for."""
+    """Find the characters that have no font.
+
+    Asked for an archival PDF, Typst refuses each of them.
+    """
     if not (characters := _characters(stitched)):
         return []
     (folder / "characters.typ").write_text("\n\n".join(characters), encoding="utf-8")

@@ -29,7 +29,7 @@ class Part:
 
 
 def raw(text: str, language: str) -> str:
-    """Markdown that passes the text to one format as it is."""
+    """Return Markdown that passes the text to one format as it is."""
     fence = "```"
     while fence in text:
         fence += "`"
@@ -37,7 +37,8 @@ def raw(text: str, language: str) -> str:
 
 
 def shielded(code: str) -> str:
-    """Quarto looks for shortcodes, cells and settings line by line, even within a block of code.
+    """Shield the text from Quarto, which looks for shortcodes, cells and settings line by line,
+    even within a block of code.
 
     So a sign stands in their way, which the extension's filter takes out again.
     """
@@ -45,7 +46,7 @@ def shielded(code: str) -> str:
 
 
 def places(parts: Sequence[Part]) -> list[str]:
-    """Where the parts come from. The marks in the notebook count through this list."""
+    """Return where the parts come from. The marks in the notebook count through this list."""
     return list(dict.fromkeys(part.where for part in parts))
 
 
@@ -54,7 +55,10 @@ def _cell(kind: str, text: str, **fields: object) -> dict[str, object]:
 
 
 def notebook(parts: Sequence[Part], front: Mapping[str, object], suffix: str) -> bytes:
-    """A mark stands before the parts of each place, by which an error is traced to it."""
+    """Return the notebook for Quarto.
+
+    A mark stands before the parts of each place, by which an error is traced to it.
+    """
     numbers = {where: number for number, where in enumerate(places(parts))}
     head = yaml.safe_dump(dict(front), width=10**6)
     cells = [_cell("raw", f"---\n{head}---")]

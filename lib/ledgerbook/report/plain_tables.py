@@ -13,7 +13,9 @@ from ledgerbook.report.parts import raw
 
 
 def _typst_text(text: str) -> str:
-    """With places at which a long word may break, since it would print over the next column."""
+    """Return the text with places at which a long word may break, since it would print over the
+    next column.
+    """
     text = re.sub(r"\S{21,}", lambda x: re.sub(r"[_/]|[^\W_]{20}", "\\g<0>\u200b", x[0]), text)
     return '"' + re.sub(r'["\\]', r"\\\g<0>", text).replace("{{<", "{{\\u{3c}") + '"'
 
@@ -47,7 +49,7 @@ class PlainTable:
 
     @classmethod
     def of_markdown(cls, text: str) -> Self:
-        """From what `table` displayed, in which every sign of the text is escaped."""
+        """Make a table from what `table` displayed, in which every sign of the text is escaped."""
         lines = [re.findall(r"((?:[^\\|]|\\.)*)\|", line[1:]) for line in text.split("\n")]
         rule = [cell.strip() for cell in lines.pop(1)]
         written = [[cell.strip() for cell in line] for line in lines]
@@ -77,7 +79,7 @@ class PlainTable:
         return f'<table class="table">{columns}{head}\n<tbody>{body}</tbody></table>'
 
     def typst(self) -> str:
-        """As a raw block of Markdown."""
+        """Return the table as a raw block of Markdown."""
         columns = "".join(f"{width}%, " for width in self.widths) or "auto, " * len(self.aligns)
         lines = [f"#table(columns: ({columns}), align: ({', '.join(self.aligns)},),"]
         lines.append(f"table.header({', '.join(map(_typst_text, self.rows[0]))}), table.hline(),")

@@ -40,7 +40,10 @@ _ELSEWHERE = {"sec": "Section", "fig": "Figure", "tbl": "Table", "eq": "Equation
 
 
 def chapter_alone(whole: Stitched, step: str) -> Stitched:
-    """With the ledger rows that it quotes. References to other chapters become plain words."""
+    """Return one chapter with the ledger rows that it quotes.
+
+    References to other chapters become plain words.
+    """
     document = whole.document
     parts = document.parts[document.chapters[step]]
     text = "\n\n".join(part.text for part in parts)
@@ -63,7 +66,7 @@ def chapter_alone(whole: Stitched, step: str) -> Stitched:
 
 
 def _state(run: Run) -> object:
-    """All that a notebook holds besides its prose."""
+    """Return all that a notebook holds besides its prose."""
     return [(x.code(), x.displays(), x.defaults()) for x in run.project.steps.values()]
 
 
@@ -87,7 +90,7 @@ class _Page:
         return open_results(Project(self._run.project.root), name=self._run.name)
 
     def _read(self) -> Results:
-        """Verifying the stored files is slow, and after an edit to prose it is not repeated."""
+        # Verifying the stored files is slow, and after an edit to prose it is not repeated.
         run = self._open()
         steps = run.project.steps
         state = _state(run)
@@ -98,7 +101,7 @@ class _Page:
         return Results(run, today, kept.ledger, kept.gate)
 
     def execute(self, changed: Sequence[Path]) -> None:
-        """An edit to prose tries nothing again."""
+        """Execute the stale steps. An edit to prose tries nothing again."""
         is_input = any(path.suffix in (".py", ".yml") for path in changed)
         try:
             run = self._open()
@@ -179,7 +182,7 @@ def _server(page: _Page, port: int) -> ThreadingHTTPServer:
 
 
 def _edits(run: Run) -> Iterator[list[Path]]:
-    """The files that change, batch by batch. The first comes as soon as they are watched."""
+    """Yield the files that change, batch by batch. The first comes as soon as they are watched."""
     root = run.project.root
     # Not the whole project, which may hold an environment, data and thousands of stored fits.
     folders = {root, root / "params", run.folder, *root.glob("notebooks/**/")}

@@ -53,7 +53,7 @@ def _probe(path: str | Path) -> Quarto | None:
 
 
 def find_quarto() -> Quarto | None:
-    """From PATH, from the quarto-cli package beside this Python, or from the cache."""
+    """Find Quarto from PATH, from the quarto-cli package beside this Python, or from the cache."""
     beside_python = shutil.which("quarto", path=Path(sys.executable).parent)
     places = filter(None, (shutil.which("quarto"), beside_python, str(_launcher())))
     return next(filter(None, map(_probe, places)), None)

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from ledgerbook.errors import InputError
-from ledgerbook.files import file_digest, read_text
+from ledgerbook.files import read_text
 from ledgerbook.project.settings import parse_yaml
 from ledgerbook.report.manuscript.settings import manuscript_settings
 from ledgerbook.report.parts import SOURCE
@@ -16,21 +16,12 @@ EXTENSION = Path(__file__).with_name("extension")
 # A blank project has these as its title, its author and their affiliation.
 PLACEHOLDERS = ("The title of your paper", "Your name", "Your institution")
 _OURS = "_ledgerbook"
-# The first release gave each project these files. A copy that nobody edited yields to today's.
-_FIRST_COPIES = {
-    "report/filter.lua": "b65c9e79f2c63c5a5e83134aa633d12dbedea8e20d429d5d303d64da837e152a",
-    "report/reader.html": "7ca310e3f81d8fb5e21cbe25effef067074e75bb7833dc31810422e78b4d8168",
-    "report/theme.scss": "109c0db1e790fe8d3a8c596ecfc6986bc2a5a6612a2820e485e6c38c487063f1",
-    "report/theme.typ": "eb0eabf92ea0ce0fe5b8bafdf8890c4b7d9055bf17d020a378baf7a1fbe09e87",
-}
-# An edited copy is known by these words. It takes the place of ours, as both would act twice.
-_MARKS = {"filter.lua": "ledger-value", "reader.html": "value-card", "theme.typ": "#let ledger("}
 # Jupyter reads a backslash as text, and a name in brackets as no link.
 _READER = "markdown-raw_tex-latex_macros-implicit_header_references"
 
 
 def support_files(root: Path) -> list[Path]:
-    """The themes, bibliography and filters, relative to the root."""
+    """Return the themes, bibliography and filters, relative to the root."""
     found = (path.relative_to(root) for path in (root / "report").rglob("*") if path.is_file())
     return sorted(path for path in found if not any(part[0] in "_." for part in path.parts))
 
@@ -44,25 +35,16 @@ def read_settings(root: Path) -> dict[str, Any]:
     return settings
 
 
-def _layers(root: Path, listed: Any, ours: str) -> list[Any]:
-    """Our file, and then the project's."""
+def _layers(listed: Any, ours: str) -> list[Any]:
+    """Return our file, and then the project's."""
     theirs = listed if isinstance(listed, list) else [listed] if listed else []
-    layers: list[Any] = [f"{_OURS}/{ours}"]
-    for each in theirs:
-        is_file = isinstance(each, str) and (root / each).is_file()
-        if is_file and _FIRST_COPIES.get(each) == file_digest(root / each):
-            continue
-        if is_file and ours in _MARKS and _MARKS[ours] in read_text(root / each):
-            layers[0] = each
-        else:
-            layers.append(each)
-    return layers
+    return [f"{_OURS}/{ours}", *theirs]
 
 
-def _theme(root: Path, theme: object) -> object:
+def _theme(theme: object) -> object:
     if isinstance(theme, dict):  # A light one and a dark one.
-        return {name: _theme(root, each) for name, each in theme.items()}
-    ours, *theirs = _layers(root, theme or "default", "theme.scss")
+        return {name: _theme(each) for name, each in theme.items()}
+    ours, *theirs = _layers(theme or "default", "theme.scss")
     built_in = [name for name in theirs if "." not in name]
     return [*built_in, ours, *(name for name in theirs if name not in built_in)]
 
@@ -76,16 +58,16 @@ def _extended(root: Path, name: str) -> dict[str, Any]:
     filters = [{"at": "pre-ast", "path": f"{_OURS}/notebook.lua"}]
     if name in ("docx", "latex"):
         filters.append({"at": "pre-ast", "path": f"{_OURS}/manuscript.lua"})
-    filters += _layers(root, listed, "filter.lua")
+    filters += _layers(listed, "filter.lua")
     if name == "html":
-        own["theme"] = _theme(root, own.get("theme"))
-        own["include-after-body"] = _layers(root, own.get("include-after-body"), "reader.html")
+        own["theme"] = _theme(own.get("theme"))
+        own["include-after-body"] = _layers(own.get("include-after-body"), "reader.html")
     elif name in ("docx", "latex"):
         own = manuscript_settings(name, settings, own)
         for last in ("wide-tables.lua", "manuscript-tables.lua"):
             filters.append({"at": "post-quarto", "path": f"{_OURS}/{last}"})
     else:
-        themes = _layers(root, own.get("include-in-header"), "theme.typ")
+        themes = _layers(own.get("include-in-header"), "theme.typ")
         own |= {"include-in-header": [f"{_OURS}/fit.typ", *themes], "keep-typ": True}
         for last in ("wide-tables.lua", "typst-text.lua"):
             filters.append({"at": "post-quarto", "path": f"{_OURS}/{last}"})
@@ -102,7 +84,7 @@ def _extended(root: Path, name: str) -> dict[str, Any]:
 
 
 def lay_out(root: Path, folder: Path, name: str) -> None:
-    """All but the notebook, for the format that Quarto knows by `name`."""
+    """Write all but the notebook, for the format that Quarto knows by `name`."""
     shutil.copytree(EXTENSION, folder / _OURS, dirs_exist_ok=True)
     for path in support_files(root):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,6 @@ from ledgerbook.gate.scanning import Content
 from ledgerbook.keeping import Keeper
 from ledgerbook.project.runs import Run
 from ledgerbook.report.audit import audit
-from ledgerbook.report.beside import write_beside
 from ledgerbook.report.fonts import beyond_latex, font_gaps
 from ledgerbook.report.parts import MANUSCRIPTS, notebook
 from ledgerbook.report.quarto import Quarto, get_quarto
@@ -25,6 +24,7 @@ from ledgerbook.report.rendered import (
     report_path,
     write_rendered,
 )
+from ledgerbook.report.side_files import write_beside
 from ledgerbook.report.stitch import Stitched, stitch
 from ledgerbook.report.typeset import Built, typeset
 from ledgerbook.runner.results import read_results

@@ -40,7 +40,7 @@ def report_path(run: Run, suffix: str) -> Path:
 
 
 def render_command(run: Run, suffix: str) -> str:
-    """The one that makes the file of that suffix, to quote in a message."""
+    """Return the command that makes the file of that suffix, to quote in a message."""
     if suffix in USUAL:
         return run.command("render")
     option = " --no-ledger" if suffix in read_rendered(run).without_ledger else ""

@@ -15,7 +15,7 @@ from ledgerbook.project.suite import Project
 
 @contextmanager
 def committed_run(project: Project, revision: str, name: str) -> Iterator[Run]:
-    """In a temporary folder. The working tree is left alone."""
+    """Give the commit's run in a temporary folder. The working tree is left alone."""
     root = project.root
     if (commit := commit_of(root, revision)) is None:
         raise InputError(

@@ -40,7 +40,7 @@ def _of_study(results: Results, study: str) -> list[Result]:
 
 
 def standing(results: Results, study: str) -> str:
-    """What `{{< status STUDY >}}` stands for."""
+    """Return what `{{< status STUDY >}}` stands for."""
     if study not in (studies := results.run.project.suite.studies):
         raise ValueError(f"there is no study '{study}'. {suggest(study, studies)}")
     if not (steps := _of_study(results, study)):
@@ -57,7 +57,7 @@ def badge(results: Results, study: str) -> str:
 
 
 def _cuts(result: Result, results: Results) -> Iterator[str]:
-    """The budgets that are cut and, beside those, the pretrained models that are swapped."""
+    """Yield the budgets that are cut and, beside those, the pretrained models that are swapped."""
     step, given = result.plan.step, result.manifest.recipe.parameters
     whole = results.run.protocol(step)
     cut = [x for x in given if x in whole and step.parameters[x].is_cut(given[x], whole[x])]
@@ -72,7 +72,10 @@ def _cuts(result: Result, results: Results) -> Iterator[str]:
 
 
 def chapter_notice(result: Result, results: Results, named: set[tuple[str, str]]) -> str | None:
-    """A reduced setting is named once in a study. `named` has those so far, and gains the new."""
+    """Return the chapter's notice.
+
+    A reduced setting is named once in a study: `named` has those so far, and gains the new.
+    """
     study = result.plan.step.study
     cuts = [cut for cut in _cuts(result, results) if (study, cut) not in named]
     named.update((study, cut) for cut in cuts)

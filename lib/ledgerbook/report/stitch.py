@@ -60,7 +60,7 @@ class Stitched:
         return Figures(self.parts, self.document.assets, self.document.marks)
 
     def source(self, suffix: str) -> bytes:
-        """The notebook from which the file of that suffix is made."""
+        """Return the notebook from which the file of that suffix is made."""
         source = notebook(self.parts, self.front, suffix)
         if suffix not in MANUSCRIPTS:
             return source
@@ -74,7 +74,7 @@ class Stitched:
         return [files, folder_digests(EXTENSION), places(self.parts)]
 
     def digest(self, suffix: str) -> str:
-        """Of all that decides the file of that suffix."""
+        """Return a digest of all that decides the file of that suffix."""
         if suffix not in self._digests:
             source = hashlib.sha256(notebook(self.parts, self.front, suffix)).hexdigest()
             self._digests[suffix] = json_digest([source, self._surroundings])
@@ -103,7 +103,7 @@ def _with_tables(document: Document, part: Part) -> Iterator[Part]:
 
 
 def _fill_quoted_ledger(document: Document) -> None:
-    """Once every quotation is known."""
+    """Fill in the printed ledger, once every quotation is known."""
     for at, part in enumerate(document.parts):
         if part.text == _QUOTED:
             quoted = dict(document.quotes)
@@ -122,7 +122,7 @@ def _add_file(document: Document, name: str, text: str, letters: Iterator[str]) 
 
 
 def compose(results: Results, with_ledger: bool = True) -> Document:
-    """The whole report, not yet verified."""
+    """Return the whole report, not yet verified."""
     project = results.run.project
     document = Document(results)
     outline = project.suite.report
@@ -181,7 +181,7 @@ def script_parts(document: Document) -> list[Part]:
 
 
 def _downloads(document: Document) -> Part:
-    """The CSV files, for a reader who was sent the page alone."""
+    """Return the CSV files, for a reader who was sent the page alone."""
     files = exports(document.results.ledger, document.tables, document.marks)
     del files["ledger.tex"]
     if not document.has_ledger:

@@ -87,7 +87,10 @@ def _errors(process: subprocess.Popen[bytes], folder: Path) -> list[str]:
 
 
 def _named_place(errors: list[str], stitched: Stitched, folder: Path) -> str | None:
-    """Typst names a line of its source, and Quarto the reference that it cannot resolve."""
+    """Return the place that an error names.
+
+    Typst names a line of its source, and Quarto the reference that it cannot resolve.
+    """
     text = "\n".join(errors)
     if line := re.search(r"report\.typ:(\d+)", text):
         before = read_text(folder / "report.typ").split("\n")[: int(line[1])]
@@ -100,7 +103,10 @@ def _named_place(errors: list[str], stitched: Stitched, folder: Path) -> str | N
 def _bisected(
     quarto: Quarto, stitched: Stitched, suffix: str, folder: Path, error: str
 ) -> str | None:
-    """The first place with which the report fails in this way. None if it fails with none."""
+    """Return the first place with which the report fails in this way.
+
+    None if it fails with none.
+    """
     order = places(stitched.parts)
 
     def fails(n_places: int) -> bool:
@@ -143,7 +149,10 @@ def _finish(
 def typeset(
     quarto: Quarto, stitched: Stitched, suffixes: Sequence[str], scratch: Path
 ) -> Iterator[Built | LedgerbookError]:
-    """Side by side, each in a folder of its own under `scratch`. One may fail alone."""
+    """Render the formats side by side, each in a folder of its own under `scratch`.
+
+    One may fail alone.
+    """
     with ExitStack() as stack:
         processes = {}
         for suffix in suffixes:

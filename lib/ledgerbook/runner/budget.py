@@ -12,7 +12,7 @@ _AMOUNT = re.compile(r"\s*(\d{1,6}(?:\.\d+)?)\s*(h|min|m|s)")
 
 
 def parse_budget(text: str) -> float:
-    """In seconds."""
+    """Return the budget in seconds."""
     amounts = _AMOUNT.findall(text.lower())
     seconds = sum(float(number) * _UNITS[unit] for number, unit in amounts)
     if _AMOUNT.sub("", text.lower()).strip() or not 0 < seconds < 10**8:

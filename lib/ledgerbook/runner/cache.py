@@ -13,19 +13,20 @@ from ledgerbook.errors import InputError, UnavailableError, first_few
 from ledgerbook.files import write_record
 from ledgerbook.project import migrate
 from ledgerbook.project.journal import KEY_PATTERN, KIND_PATTERN, Journal, Piece, Series
-from ledgerbook.project.library import LibraryCode
 from ledgerbook.project.observing import absolute, unobserved
 from ledgerbook.project.records import Trace
 from ledgerbook.project.runs import Run
 from ledgerbook.runner.dispatch import Options, run_tasks
-from ledgerbook.runner.placing import PlacedJob, Placer
+from ledgerbook.runner.placement import PlacedJob, Placer
 from ledgerbook.runner.protocol import Past, Request
 from ledgerbook.runner.task import Task
+from ledgerbook.store.aliases import look_up
 from ledgerbook.store.entries import Dependencies, read_entry
 from ledgerbook.store.progress import Progress, ProgressReporter, StatusLine, count_jobs
 from ledgerbook.tracking import variables
 from ledgerbook.tracking.changes import add_to, as_of_today
-from ledgerbook.tracking.keys import KeyedJob, Keys
+from ledgerbook.tracking.former_keys import FormerKeys
+from ledgerbook.tracking.keys import FUNCTION, KeyedJob, Keys
 from ledgerbook.tracking.scope import Names, Scope
 
 
@@ -47,11 +48,10 @@ def _part_of(job: PlacedJob, name: str) -> int:
 
 
 def _refuse_equal_jobs(jobs: Sequence[KeyedJob], label: str) -> None:
-    """They would share one result, and so repeats would seem to agree."""
+    # They would share one result, and so repeats would seem to agree.
     places: dict[str, list[int]] = {}
     for place, job in enumerate(jobs, start=1):
-        if not job.code.is_library:
-            places.setdefault(job.key, []).append(place)
+        places.setdefault(job.key, []).append(place)
     if equal := next((each for each in places.values() if len(each) > 1), None):
         raise InputError(
             f"The jobs {first_few(equal, 6)} of '{label}' are equal, and would share one result. "
@@ -71,7 +71,10 @@ def _touch(paths: Sequence[Path]) -> None:
 
 
 def add_versions(known: dict[str, str], found: Mapping[str, str]) -> None:
-    """Work from several machines leaves every version on record."""
+    """Add the versions that were found.
+
+    Work from several machines leaves every version on record.
+    """
     for name, version in found.items():
         versions = {*filter(None, known.get(name, "").split(", ")), version}
         known[name] = ", ".join(sorted(versions))
@@ -117,7 +120,7 @@ class Cache:
         return ProgressReporter(line)
 
     def write_journal(self, is_final: bool = False) -> None:
-        """Until its end, a step may yet ask for what an earlier attempt did."""
+        """Write the journal. Until its end, a step may yet ask for what an earlier attempt did."""
         journal = self._journal if is_final else self._earlier.joined(self._journal)
         with self.store.claim_lock():
             write_record(self._journal_file, journal)
@@ -135,24 +138,20 @@ class Cache:
         with unobserved():
             keys = Keys(function, self.store, scope, self.known, local_names)
             keyed = [keys.key(*pair) for pair in zip(arguments, own_keys, strict=True)]
-            _refuse_equal_jobs(keyed, options.label)
-            if keys.has_named_paths and migrate.has_old_work(self.store, options.kind):
-                old = Keys(
-                    function,
-                    self.store,
-                    Scope(scope.root, dict(self.scope.declared)),
-                    self.known,
-                    local_names,
-                    by_content=True,
-                )
+            if options.keys is None:
+                _refuse_equal_jobs(keyed, options.label)
+            is_stored = all(look_up(self.store, options.kind, job.key) for job in keyed)
+            if not is_stored and migrate.has_old_work(self.store, options.kind):
+                whole = Scope(scope.root, dict(self.scope.declared))
+                former = FormerKeys(function, self.store, whole, self.known, local_names)
                 keyed = [
-                    replace(job, plain_key=old.key(given, own).plain_key)
-                    for job, given, own in zip(keyed, arguments, own_keys, strict=True)
+                    replace(job, former_key=former.of(job, own, options.about))
+                    for job, own in zip(keyed, own_keys, strict=True)
                 ]
             jobs = self._placer.place(options.kind, keyed, scope, self.running_cell())
         _touch(keys.given)
         wanted = self._chosen(jobs, options)
-        self._require_leave_to_train(wanted, options)
+        self._check_training_allowed(wanted, options)
         self._claim(jobs, wanted, options)
 
         distinct = {job.key: job for job in wanted}
@@ -170,7 +169,7 @@ class Cache:
             self.trace.partial = True
         return [self.store.folder(options.kind, x.key) if x.key in distinct else None for x in jobs]
 
-    def _require_leave_to_train(self, jobs: list[PlacedJob], options: Options) -> None:
+    def _check_training_allowed(self, jobs: list[PlacedJob], options: Options) -> None:
         if not (self._request and self._request.trains_nothing) or self._missing_requirement():
             return
         if keys := {job.key for job in jobs if not self.store.find(options.kind, job.key)}:
@@ -194,25 +193,26 @@ class Cache:
         keys: dict[int, list[str]] = {}
         for job in jobs:
             keys.setdefault(_part_of(job, part), []).append(job.key)
-        fields = options.about
-        if fields is None:
+        if options.about is not None:
+            code = f"{FUNCTION} of '{options.label}' in {self._step}"
+            fields = {**options.about, code: jobs[0].keyed.fields[FUNCTION]}
+        else:
             shared = set.intersection(*({*job.keyed.fields.items()} for job in jobs))
             fields = {
                 f"{name} of '{options.label}' in {self._step}": x for name, x in sorted(shared)
             }
             fields.pop(f"{part} of '{options.label}' in {self._step}", None)
-        return Series(kind=options.kind, label=options.label, fields=dict(fields), keys=keys)
+        return Series(kind=options.kind, label=options.label, fields=fields, keys=keys)
 
     def _claim(self, jobs: list[PlacedJob], wanted: list[PlacedJob], options: Options) -> None:
         """List the work in the journal before any is looked for, so that `prune` spares it."""
-        modules = {module for job in jobs for module in job.keyed.code.library.modules}
+        modules = {module for job in jobs for module in job.keyed.code.library}
         self.modules |= modules
         keys = {options.kind: [key for job in wanted for key in (job.key, *job.passed_over)]}
         claim = Journal(local=keys)
         if options.archive:
-            library = LibraryCode.of(modules.union(self._journal.library.modules))
             series = [self._series(jobs, options.part, options)] if options.part and jobs else []
-            claim = Journal(stored=keys, library=library, series=series)
+            claim = Journal(stored=keys, series=series)
         self._journal = self._journal.joined(claim)
         self.write_journal()
 
@@ -223,7 +223,7 @@ class Cache:
         requirement: str,
         options: Options,
     ) -> dict[str, PlacedJob]:
-        """A machine that cannot make work goes on with the parts that are stored whole."""
+        # A machine that cannot make work goes on with the parts that are stored whole.
         part = options.part
         lacking = {_part_of(job, part) for job in missing.values()} if part else set()
         kept = {key: x for key, x in jobs.items() if part and _part_of(x, part) not in lacking}

@@ -17,7 +17,7 @@ def _file(run: Run, step: StepSpec) -> Path:
 
 
 def _is_overridden(run: Run, step: StepSpec) -> bool:
-    """An override of an earlier step may change this one's jobs too."""
+    # An override of an earlier step may change this one's jobs too.
     if not run.record.overrides:
         return False
     plain = run.with_record(overrides={})
@@ -38,6 +38,9 @@ def note_work_of_defaults(run: Run, step: StepSpec) -> None:
 
 
 def forget_work_of_defaults(run: Run, step: StepSpec) -> None:
-    """Once the step has run without overrides, its own journal lists that work."""
+    """Forget the work of the defaults.
+
+    Once the step has run without overrides, its own journal lists that.
+    """
     if (file := _file(run, step)).exists() and not _is_overridden(run, step):
         file.unlink()

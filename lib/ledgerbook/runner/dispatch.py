@@ -41,16 +41,13 @@ class Options:
 def _packed(
     store: Store, request: Request | None, tasks: dict[str, Task], are_leaving: bool
 ) -> Iterator[dict[str, Task]]:
-    """Give each task a copy of its call. One that stays in this process may do without."""
+    """Give each task a copy of its call."""
     calls = {key: task.call for key, task in tasks.items() if isinstance(task.call, Call)}
     if are_leaving:
         calls = {
             k: replace(x, arguments={**x.arguments, **tasks[k].at_hand}) for k, x in calls.items()
         }
         tasks = {key: replace(task, at_hand={}) for key, task in tasks.items()}
-    elif all(task.code.is_library for task in tasks.values()):
-        yield tasks
-        return
     # What a killed command leaves in its run's drafts, the next one deletes.
     drafts = request.slots.folder if request else store.root / "_drafts"
     drafts.mkdir(parents=True, exist_ok=True)
@@ -83,9 +80,8 @@ def run_tasks(
     if request:
         tasks = {key: replace(task, slots=request.slots) for key, task in tasks.items()}
     n_workers = count_workers(len(tasks), jobs)
-    # The user's code gets a worker even if it is the only one, so that --jobs changes nothing.
-    is_library = all(code.is_library for code in codes)
-    are_leaving = can_leave and options.parallel and (n_workers > 1 or not is_library)
+    # A job gets a worker even if it is the only one, so that --jobs changes nothing.
+    are_leaving = can_leave and options.parallel
     with _packed(store, request, tasks, are_leaving) as packed:
         if are_leaving:
             yield from make_all(store, kind, packed, n_workers, variables.set_by_user())

@@ -15,7 +15,7 @@ from ledgerbook.runner.plan import Plan, plan_step
 
 
 def wanted_data(run: Run, plan: Plan) -> list[str]:
-    """The absent data sets that are worth a download."""
+    """Return the absent data sets that are worth a download."""
     if run.profile.data == "generated":
         return []
     absent = [
@@ -25,7 +25,7 @@ def wanted_data(run: Run, plan: Plan) -> list[str]:
 
 
 def wanted_models(run: Run, plan: Plan, is_expected_to_run: bool = False) -> dict[str, str]:
-    """The fingerprint of each absent model that is worth a download, by its name."""
+    """Return the fingerprint of each absent model that is worth a download, by its name."""
     lacks_data = plan.runs_from_cache and not all(plan.inputs.data.values())
     if run.profile.data == "generated" or lacks_data:
         return {}
@@ -69,7 +69,7 @@ def _fetch_model(run: Run, name: str, is_untrained: bool) -> None:
 
 
 def _refuse_hopeless(run: Run, plan: Plan) -> None:
-    """A step that cannot run is no error as long as it has results that may stand."""
+    # A step that cannot run is no error as long as it has results that may stand.
     old = plan.manifest.recipe if plan.manifest else None
     may_stand = old is not None
     if old and run.profile.data == "real":
@@ -84,7 +84,10 @@ def _refuse_hopeless(run: Run, plan: Plan) -> None:
 
 
 def fetch_models(run: Run, steps: Sequence[StepSpec], forced: Set[str] = frozenset()) -> None:
-    """This comes first, since a large folder takes minutes to read and the hub may refuse."""
+    """Fetch the models.
+
+    This comes first, since a large folder takes minutes to read and the hub may refuse.
+    """
     plans = [plan_step(run, step, "presence") for step in steps if step.models]
     models: dict[str, str] = {}
     for plan in plans:

@@ -32,7 +32,9 @@ _SUFFIXES = (".py", ".yml", ".yaml", ".json", ".toml", ".ini", ".cfg", ".conf", 
 
 
 def _credentials_files(run: Run) -> Iterator[Path]:
-    """Those where tools look for them: beside a notebook or above it, and in the home folder."""
+    """Return the credentials files where tools look for them: beside a notebook or above it, and in
+    the home folder.
+    """
     root = run.project.root
     places = {up for step in run.project.steps.values() for up in step.path.parents}
     for folder in sorted(x for x in places if x.is_relative_to(root) and x.is_dir()):
@@ -125,7 +127,7 @@ def changed_values(values: Values, change: Callable[[str], str]) -> Values:
 
 
 def passed_values_file(path: Path, gate: Gate) -> bytes:
-    """A later step may know the file by its digest, so it keeps its bytes if nothing is private."""
+    # A later step may know the file by its digest, so it keeps its bytes if nothing is private.
     values = Values.model_validate_json(content := path.read_bytes())
     passed = changed_values(values, gate.clean)
     return content if passed == values else passed.model_dump_json(indent=1).encode()

@@ -150,7 +150,7 @@ class Handoffs:
         return {word for text in texts for word in re.split(r"[/*?]", text)}
 
     def _possible_edges(self) -> Iterator[_Edge]:
-        """Where reads were not seen, a step may have read whatever an earlier step wrote."""
+        # Where reads were not seen, a step may have read whatever an earlier step wrote.
         places = {name: place for place, name in enumerate(self._steps)}
         for reader in self._unobserved():
             edges = self._edges_to(reader, self.writers)
@@ -183,7 +183,7 @@ class Handoffs:
                     )
 
     def take_turns(self, first: str, second: str) -> bool:
-        """Whether the steps write one file."""
+        """Return whether the steps write one file."""
         files = (
             self._known[x].written.keys() if x in self._known else set() for x in (first, second)
         )

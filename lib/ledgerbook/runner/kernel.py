@@ -28,7 +28,7 @@ from ledgerbook.project.records import NOTEBOOK
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.processes import stop_group, stop_leftovers
 from ledgerbook.runner.protocol import NOTICE_VARIABLE, Notice
-from ledgerbook.runner.watching import is_supervised
+from ledgerbook.runner.step_watch import is_supervised
 from ledgerbook.supervisor.events import SETTINGS
 from ledgerbook.tracking.recording import SUPERVISOR
 from ledgerbook.tracking.scope import Scope
@@ -105,7 +105,7 @@ def _started_cells(executed: NotebookNode) -> list[NotebookNode]:
 
 
 def cause_of_stop(executed: NotebookNode, log: IO[bytes]) -> tuple[str | None, str]:
-    """The id of the cell at which the notebook stopped, and why."""
+    """Return the id of the cell at which the notebook stopped, and why."""
     started = _started_cells(executed)
     if not started:
         log.seek(0)
@@ -172,7 +172,7 @@ class Kernel:
     def run(
         self, step: StepSpec, parameters: dict[str, Any], notice: Notice, log: IO[bytes]
     ) -> NotebookNode:
-        """The notebook as far as it got, whether or not that was its end."""
+        """Return the notebook as far as it got, whether or not that was its end."""
         executed = self._attempt(step, parameters, notice, log)
         if _started_cells(executed) or self._is_stopped:
             return executed

@@ -14,7 +14,7 @@ _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{20,}")
 
 
 def _is_secret_variable(name: str, value: str) -> bool:
-    """A loop over a text's words leaves a `token` too."""
+    # A loop over a text's words leaves a `token` too.
     is_doubtful = name == "token" and not _RANDOM.fullmatch(value)
     return credentials.is_assigned_secret(name, value) and not is_doubtful
 
@@ -28,7 +28,10 @@ class SecretsNote:
     def __init__(
         self, file: Path, namespace: Mapping[str, object], named: Set[str], read: Set[str]
     ) -> None:
-        """The step's code has `named` some environment variables, and `read` grows as it runs."""
+        """Watch for secrets.
+
+        The step's code has `named` some environment variables, and `read` grows as it runs.
+        """
         self._file = file
         self._namespace = namespace
         self._named = named

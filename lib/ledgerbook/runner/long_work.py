@@ -24,7 +24,9 @@ class Consent:
     _edited: set[str] = field(default_factory=set)
 
     def is_given(self, plan: Plan) -> bool:
-        """Whether the step runs at the user's word, or after their edit to it or an earlier one."""
+        """Return whether the step runs at the user's word, or after their edit to it or an earlier
+        one.
+        """
         name = plan.step.name
         if plan.manifest is None or any(isinstance(reason, Edit) for reason in plan.reasons):
             self._edited.add(name)
@@ -33,7 +35,10 @@ class Consent:
         return bool(self._edited and self._edited & handoffs_of(self.run).upstream(name))
 
     def require_for_cells(self, plan: Plan, ask: Callable[[str], bool | None]) -> None:
-        """How much of its stored work a step has to repeat is known only once it runs."""
+        """Ask before long cells run again.
+
+        How much of its stored work a step has to repeat is known only once it runs.
+        """
         if not self.is_given(plan) and plan.manifest:
             seconds = plan.manifest.seconds - plan.manifest.trace.making_seconds
             if seconds > LONG_SECONDS:

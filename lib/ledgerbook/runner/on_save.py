@@ -7,7 +7,7 @@ from ledgerbook.errors import LedgerbookError, OutOfTimeError
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.runner.budget import time_limit
-from ledgerbook.runner.execute import run_steps
+from ledgerbook.runner.command import run_steps
 from ledgerbook.runner.plan import Plan, plan_step
 from ledgerbook.store.progress import duration
 

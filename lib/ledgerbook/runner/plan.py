@@ -65,7 +65,7 @@ class Plan:
 
     @property
     def loses_real_results(self) -> bool:
-        """Whether generated data would take the place of real data."""
+        """Return whether generated data would take the place of real data."""
         before = self.manifest.recipe.data if self.manifest else {}
         generated = [name for name, digest in self.recipe.data.items() if is_generated(digest)]
         return not all(is_generated(before.get(name, GENERATED)) for name in generated)
@@ -128,8 +128,6 @@ def differences(
     if not reasons and trace.docstrings not in (None, step.docstring_digest()):
         reasons.append(CellEdit("a docstring changed"))
     reasons += _withdrawn_allowances(step, trace)
-    if modules := trace.library.edited_since():
-        reasons.append(Edit(f"library code changed in {first_few(modules)}"))
     if parts := trace.library.upgraded_since():
         reasons.append(f"the library has a new version of its {first_few(parts)}")
     return Verdict(reasons, verdict.elsewhere)
@@ -165,7 +163,9 @@ def _damaged_files(run: Run, folder: Path, expected: dict[str, str]) -> list[str
 
 
 def lost_work(run: Run, step: str) -> list[str]:
-    """The stored fits and folds of the step's result that are damaged or missing, by name."""
+    """Return the stored fits and folds of the step's result that are damaged or
+    missing, by name.
+    """
     manifest = run.manifest(step)
     journal = run.journal(step)
     if manifest is None or journal is None:
@@ -221,6 +221,8 @@ def plan_step(run: Run, step: StepSpec, look: Look = "content") -> Plan:
             *_events(run, recipe, manifest, not inputs.missing_requirement),
             *other_needs(run, step, manifest),
         ]
+        if not inputs.missing_requirement and (edited := manifest.trace.library.edited_since()):
+            reasons.append(Edit(f"library code changed in {first_few(edited)}"))
         if not (manifest.trace.is_fully_observed or reasons or origin == "archive"):
             reasons += unrecorded_changes(run, step, manifest.trace)
         if damaged:

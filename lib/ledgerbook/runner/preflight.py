@@ -11,7 +11,8 @@ from pathlib import Path
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, listing
-from ledgerbook.project.helpers import SOURCES
+from ledgerbook.project.fingerprints import imported_names
+from ledgerbook.project.helpers import NOTEBOOKS, SOURCES, is_installed_module, module_folders
 from ledgerbook.project.notebooks import Cell, Notebook
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
@@ -26,7 +27,7 @@ _HIDES_USES = re.compile(
 
 
 def syntax_tree(cell: Cell) -> ast.Module:
-    """With its magics as calls. Raises SyntaxError."""
+    """Return the cell's syntax tree, with its magics as calls, or raise SyntaxError."""
     from IPython.core.inputtransformer2 import TransformerManager
 
     source = cell.code if cell.code.lstrip().startswith("%%") else cell.source
@@ -66,7 +67,7 @@ def _statements(notebook: Notebook) -> Iterator[tuple[Cell, ast.stmt]]:
 
 
 def missing_modules(notebook: Notebook, folders: Sequence[Path]) -> Iterator[tuple[Cell, str]]:
-    """`folders` hold the project's own modules."""
+    """Yield each import that is sure to fail. `folders` hold the project's own modules."""
     seen = set(sys.stdlib_module_names)
     for cell, statement in _statements(notebook):
         code = re.sub(
@@ -76,12 +77,27 @@ def missing_modules(notebook: Notebook, folders: Sequence[Path]) -> Iterator[tup
             return
         for module in (name for name in _modules_of(statement) if name not in seen):
             seen.add(module)
-            if own := PathFinder.find_spec(module, list(map(str, folders))):
+            own = PathFinder.find_spec(module, list(map(str, folders)))
+            if own and (own.origin or any(any(x.glob(f"{module}/**/*.py")) for x in folders)):
                 if own.origin and _CHANGES_IMPORTS.search(Path(own.origin).read_text("latin-1")):
                     return
             elif module not in sys.modules and not importlib.util.find_spec(module):
                 fix = f"Install it, or put it beside the notebook or in {SOURCES}/."
                 yield cell, f"there is no module '{module}'. {fix}"
+
+
+def _hidden_modules(step: StepSpec) -> Iterator[tuple[Cell, str]]:
+    """Yield each import of a study's module that an installed package of its name would answer."""
+    for cell in _sure_to_run(step.notebook):
+        for module in sorted(name for name in imported_names(cell.source) if name.count(".") == 1):
+            study, _, name = module.partition(".")
+            folder = f"{NOTEBOOKS}/{study}"
+            if (step.root / folder / f"{name}.py").is_file() and is_installed_module(study):
+                package = importlib.util.find_spec(study)
+                places = list(package.submodule_search_locations or ()) if package else []
+                if not PathFinder.find_spec(name, places):
+                    fix = "Rename that folder, here and in params/suite.yml."
+                    yield cell, f"the installed module '{study}' hides {folder}/{name}.py. {fix}"
 
 
 def _wrong_starts(step: StepSpec) -> Iterator[tuple[Cell, str]]:
@@ -105,7 +121,8 @@ def require_runnable(steps: Sequence[StepSpec]) -> None:
         if step.needs_kernel
         for cell, problem in (
             *syntax_errors(step.notebook),
-            *missing_modules(step.notebook, [step.path.parent, step.root / SOURCES]),
+            *missing_modules(step.notebook, [step.path.parent, *module_folders(step.root)]),
+            *_hidden_modules(step),
             *_wrong_starts(step),
         )
     ]
@@ -114,7 +131,7 @@ def require_runnable(steps: Sequence[StepSpec]) -> None:
 
 
 def _is_used(step: StepSpec, name: str) -> bool:
-    """Whether the code may read the parameter before it gives the name another value."""
+    """Return whether the code may read the parameter before it gives the name another value."""
     cells = step.notebook.cells
     first = next(at for at, cell in enumerate(cells) if "parameters" in cell.tags)
     mention = re.compile(rf"\b{name}\b|{_HIDES_USES.pattern}")
@@ -136,7 +153,7 @@ def _is_used(step: StepSpec, name: str) -> bool:
 
 
 def warn_of_unused(run: Run, steps: Sequence[StepSpec]) -> None:
-    """For the parameters that `--set` or a grid gives."""
+    """Warn of each parameter that `--set` or a grid gives, and that no cell reads."""
     by_suite = {folder.parameter for folder in run.project.suite.folders.values()}
     unused = {}
     for step in steps:

@@ -8,7 +8,10 @@ import time
 
 
 def stop_group(leader: subprocess.Popen[bytes]) -> None:
-    """The child must lead its own process group, in which its workers stay after it has died."""
+    """End the child's process group.
+
+    It must lead its own, in which its workers stay after it has died.
+    """
     if os.name == "nt":
         leader.kill()
         return

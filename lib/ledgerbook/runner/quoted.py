@@ -32,7 +32,7 @@ def _figures(root: Path) -> dict[str, _Figure]:
 
 
 def quoted_descriptions(root: Path) -> dict[str, str]:
-    """By key, as they are written."""
+    """Return the descriptions by key, as they are written."""
     return {key: figure.description for key, figure in _figures(root).items()}
 
 

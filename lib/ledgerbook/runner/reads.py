@@ -76,7 +76,7 @@ def _without_later_files(changes: Changes, handoffs: Handoffs, step: str, trace:
 
 
 def _as_their_writers_left(changes: Changes, handoffs: Handoffs, step: str, trace: Trace) -> None:
-    """An archive brings no file that a step handed on, so its writer's record stands for it."""
+    # An archive brings no file that a step handed on, so its writer's record stands for it.
     for name in handoffs.writers.keys() & trace.reads.keys():
         traces = (handoffs.traces.get(x) for x in handoffs.writers[name] if x != step)
         if written := [each.written[name] for each in traces if each]:
@@ -86,7 +86,7 @@ def _as_their_writers_left(changes: Changes, handoffs: Handoffs, step: str, trac
 
 
 def _without_what_stayed_here(changes: Changes, step: StepSpec, trace: Trace) -> None:
-    """A launcher takes no credentials file, and of a folder only what the code's patterns pick."""
+    # A launcher takes no credentials file, and of a folder only what the code's patterns pick.
     for name in filter(is_credentials_file, list(changes.files)):
         if trace.reads.get(name) == ABSENT:
             del changes.files[name]
@@ -103,7 +103,7 @@ def _without_what_stayed_here(changes: Changes, step: StepSpec, trace: Trace) ->
 
 
 def _without_private_files(changes: Changes, root: Path) -> None:
-    """A snapshot leaves out the names that git ignores."""
+    # A snapshot leaves out the names that git ignores.
     listed = [path_in(folder, x) for folder, names in changes.listings.items() for x in names]
     ignored = ignored_by_git(root, [*listed, *(x for x in changes.assumed if not is_outside(x))])
     changes.assumed = {name: x for name, x in changes.assumed.items() if name not in ignored}
@@ -160,7 +160,7 @@ def _output_changes(run: Run, step: str, trace: Trace, origin: Origin) -> Iterat
 
 
 def _is_in_git(run: Run, trace: Trace, name: str) -> bool:
-    """A result must have its code, so a module that is gone counts wherever it was kept."""
+    # A result must have its code, so a module that is gone counts wherever it was kept.
     return name.endswith(".py") or name in trace.in_git or run.project.is_in_git(name)
 
 

@@ -8,7 +8,8 @@ from ledgerbook.files import read_record
 from ledgerbook.gate.products import Gate
 from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import is_generated
-from ledgerbook.project.ledger import Entry, Status, Value, visibly
+from ledgerbook.project import migrate
+from ledgerbook.project.ledger import Entry, Status
 from ledgerbook.project.notebooks import Notebook, read_notebook
 from ledgerbook.project.records import NOTEBOOK, VALUES, Manifest, Values
 from ledgerbook.project.runs import Run
@@ -31,7 +32,7 @@ class Result:
 
     @cached_property
     def echoes(self) -> dict[str, tuple[str, str]]:
-        """By key, the id of the cell that recorded it, and what that cell printed."""
+        """Return, by key, the id of the cell that recorded it, and what that cell printed."""
         return {
             key: (cell.id, "".join(output["data"]["text/plain"]))
             for cell in self.notebook.cells
@@ -40,7 +41,7 @@ class Result:
         }
 
     def place(self, key: str) -> str:
-        """The notebook and the cell that recorded the key."""
+        """Return the notebook and the cell that recorded the key."""
         return self.place_of_cell(self.echoes.get(key, ("",))[0])
 
     def place_of_cell(self, cell_id: str) -> str:
@@ -58,7 +59,7 @@ class Results:
     gate: Gate
 
     def missing(self, study: str) -> list[str]:
-        """The study's steps that have not run."""
+        """Return the study's steps that have not run."""
         steps = self.run.project.steps.values()
         return [step.name for step in steps if step.study == study and step.name not in self.steps]
 
@@ -67,7 +68,7 @@ class Results:
         return self.steps[step].place(key) if step in self.steps else step
 
     def studies(self) -> list[str]:
-        """The studies with at least one result."""
+        """Return the studies with at least one result."""
         return list(dict.fromkeys(result.plan.step.study for result in self.steps.values()))
 
 
@@ -83,21 +84,6 @@ def _damage(run: Run, plan: Plan, recorded: Values | None) -> LedgerbookError:
             )
             break
     return LedgerbookError(f"{fault} {run.remedy()}")
-
-
-def _as_shown(entry: Entry, status: list[Status]) -> Entry:
-    """With its status. The first release stored a small value's text as 0.000."""
-
-    def mended(text: str, value: Value) -> str:
-        # Between equal scores, it left a difference that was only rounding.
-        is_rounding = entry.minus and abs(float(value)) < 1e-12
-        return text if is_rounding else visibly(text, value)
-
-    shown = entry.model_copy(update={"status": status, "text": mended(entry.text, entry.value)})
-    if bounds := entry.interval:
-        ends = map(mended, bounds.text.split(" to "), [bounds.low, bounds.high])
-        shown.interval = bounds.model_copy(update={"text": " to ".join(ends)})
-    return shown
 
 
 def read_results(run: Run) -> Results:
@@ -131,7 +117,7 @@ def read_results(run: Run) -> Results:
     steps = {name: found[name] for name in run.project.steps if name in found}
     results = Results(run, steps, {}, gate)
     entries = [
-        (key, _as_shown(entry, result.status), result.place(key))
+        (key, migrate.entry(entry).model_copy(update={"status": result.status}), result.place(key))
         for name, result in steps.items()
         for key, entry in values[name].entries.items()
     ]

@@ -15,17 +15,17 @@ from ledgerbook.project.observing import UNSETTLED
 from ledgerbook.project.records import Trace
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
-from ledgerbook.runner.accepting import UNOBSERVED
+from ledgerbook.runner.accept import UNOBSERVED
 from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.long_work import LONG_SECONDS, Consent
 from ledgerbook.runner.plan import FORCED, Plan, lost_work, plan_step
 from ledgerbook.runner.reads import Edit
-from ledgerbook.runner.watching import is_supervised
+from ledgerbook.runner.step_watch import is_supervised
 from ledgerbook.store.progress import duration
 from ledgerbook.tracking.contents import PRESENT
 
 if TYPE_CHECKING:
-    from ledgerbook.runner.execution import Execution
+    from ledgerbook.runner.one_step import Execution
 
 # Printing a traceback looks for source files, and importing Matplotlib for its settings.
 _NO_DATA = re.compile(r"\.(py|pyx|pxi|pxd|c|cc|cpp|h)$|matplotlibrc$|<")
@@ -39,7 +39,7 @@ def _steps_at_once(jobs: int | None) -> int:
 
 
 def _is_alone(step: StepSpec, jobs: int | None) -> bool:
-    """torch takes every core, and two notebooks might each want all of a GPU's memory."""
+    # torch takes every core, and two notebooks might each want all of a GPU's memory.
     if step.needs_kernel and not is_supervised(step):  # Whatever changes is taken for its work.
         return True
     if step.alone is not None:
@@ -48,7 +48,7 @@ def _is_alone(step: StepSpec, jobs: int | None) -> bool:
 
 
 def _by_urgency(steps: Sequence[StepSpec], before: Mapping[str, Set[str]]) -> list[StepSpec]:
-    """The head of the longest chain goes first, so that it is not left to run on its own."""
+    # The head of the longest chain goes first, so that it is not left to run on its own.
 
     @cache
     def chain(name: str) -> int:
@@ -62,7 +62,7 @@ def as_one(errors: Sequence[LedgerbookError]) -> LedgerbookError:
 
 
 def _may_await_a_file(attempt: Trace) -> bool:
-    """Whether a step that failed had used files which another step might yet write."""
+    """Return whether a step that failed had used files which another step might yet write."""
     data = (k for k, x in attempt.reads.items() if x != PRESENT and not _NO_DATA.search(k))
     return bool(attempt.listings or attempt.assumed_under or attempt.inputs) or any(data)
 
@@ -127,7 +127,7 @@ class Schedule:
         return [step for step in self.steps if step.name not in judged]
 
     def _execution(self, step: StepSpec) -> "Execution":
-        from ledgerbook.runner.execution import Execution  # slow to import, and seldom needed
+        from ledgerbook.runner.one_step import Execution  # slow to import, and seldom needed
 
         if step.name not in self._executions:
             self._executions[step.name] = Execution(self.run, step, self.folder)
@@ -154,7 +154,7 @@ class Schedule:
         return not waits_for.isdisjoint(postponed)
 
     def _judge_ready(self) -> None:
-        """Only now, since a step that ran again often hands on the same files as before."""
+        # Only now, since a step that ran again often hands on the same files as before.
         for step in self._waiting():
             if self._done.issuperset(self._before[step.name]):
                 settled = self.outcome.kept | self.outcome.disturbed
@@ -205,7 +205,7 @@ class Schedule:
         return step.name not in self._not_expected
 
     def _start_next_kernels(self, most: int) -> None:
-        """A kernel and its imports take seconds, which it can spend while its step waits."""
+        # A kernel and its imports take seconds, which it can spend while its step waits.
         for step in self._urgent:
             has_room = len(self._executions) - len(self._running) < min(most, 4)
             is_unstarted = step.name not in self._done and step.name not in self._executions

@@ -23,7 +23,7 @@ def _manifest(run: Run, step: str) -> SnapshotManifest | None:
 
 
 def _recipe(run: Run, step: StepSpec, before: Recipe) -> Recipe:
-    """An input that is not in the project is taken to be as it was."""
+    # An input that is not in the project is taken to be as it was.
     parameters = run.parameters(step)
     recipe = before.model_copy(deep=True)
     recipe.code = step.code()

@@ -16,7 +16,8 @@ from threadpoolctl import threadpool_limits
 from ledgerbook import importing
 from ledgerbook.errors import InputError, first_few
 from ledgerbook.files import read_record
-from ledgerbook.project import observing
+from ledgerbook.project import migrate, observing
+from ledgerbook.project.helpers import make_importable
 from ledgerbook.store.entries import CHECKPOINT, MERGED, READS, Dependencies, Provenance
 from ledgerbook.store.progress import Progress
 from ledgerbook.store.slots import Slots
@@ -39,8 +40,7 @@ def _notebook_names() -> set[str]:
 class Task:
     """Fills a folder of the store by calling a function, and notes what that depends on.
 
-    Only the library's own functions are ever given as a `Call`, and so run on the notebook's own
-    objects. `at_hand` has further arguments, which a job in the notebook's process gets uncopied.
+    `at_hand` has further arguments, which a job in the notebook's process gets uncopied.
     """
 
     call: Call | Unsent | Parcel
@@ -78,22 +78,17 @@ class Task:
             sys.path[:] = dict.fromkeys([*usable, *here])
             with contextlib.suppress(FileNotFoundError):  # A Dask worker may share only runs/.
                 os.chdir(self.working_folder)
-        if self.code.is_library:
-            if isinstance(self.call, Parcel):
-                observing.forget_edited_modules(self.scope.root)
-        else:
-            undo.enter_context(module_state.hook_paused())
-            undo.enter_context(observing.own_modules_set_aside())
+            make_importable(self.scope.root)
+        undo.enter_context(module_state.hook_paused())
+        undo.enter_context(observing.own_modules_set_aside())
 
     def _load(self, undo: contextlib.ExitStack) -> Call:
-        if isinstance(self.call, Call):
-            return self.call
+        assert isinstance(self.call, Unsent | Parcel)
         parcel = self.call.parcel() if isinstance(self.call, Unsent) else self.call
         with importing.quickly():
             call = parcel.opened()
-        if not self.code.is_library:
-            undo.callback(sys.modules.__setitem__, "__main__", sys.modules["__main__"])
-            sys.modules["__main__"] = call.as_main()
+        undo.callback(sys.modules.__setitem__, "__main__", sys.modules["__main__"])
+        sys.modules["__main__"] = call.as_main()
         undo.enter_context(configurations.applied(call.surroundings.options))
         for setting in call.surroundings.settings:
             setting.apply(undo)
@@ -106,17 +101,15 @@ class Task:
             self.progress(f"starting anew, since {first_few(changed)} changed", 0, 0)
             shutil.rmtree(self.resume)
             return Dependencies()
-        return earlier
+        return earlier.model_copy(update={"reads": migrate.reads_of(self.scope.root, earlier)})
 
     def _run(self, call: Call, work: Work) -> dict[str, str]:
         """Return the digests of the global random generators that it drew from."""
         seeds = self.today.seeds
         with contextlib.ExitStack() as stack:
             drawn: dict[str, str] = {}
-            if seeds and not self.code.is_library:
-                drawn = stack.enter_context(
-                    seeds.for_job(self.key, self.code.packages, self.wants_gpu)
-                )
+            if seeds:
+                drawn = stack.enter_context(seeds.for_job(self.key, self.wants_gpu))
             # The order of a threaded sum depends on the thread count, so one thread keeps results
             # the same for any number of workers.
             if self.one_thread:
@@ -154,9 +147,7 @@ class Task:
             self.resume.mkdir(parents=True, exist_ok=True)
             watch = Watch(self.code, self.scope, self.today, self.paths, earlier, read_variables)
             undo.callback(watch.stop)
-            seeded = (
-                self.today.seeds.states if self.today.seeds and not self.code.is_library else ()
-            )
+            seeded = self.today.seeds.states if self.today.seeds else ()
             keeper = Keeper(watch, self.resume / READS, {x: self.today.context(x) for x in seeded})
             undo.callback(keeper.stop)
             work._before_checkpoint = keeper.update

@@ -14,7 +14,7 @@ from ledgerbook.project.observing import is_installed
 
 
 def _is_settled(module: str) -> bool:
-    """Whether no earlier step could write it, or anything that it reads on import."""
+    """Return whether no earlier step could write it, or anything that it reads on import."""
     top = module.partition(".")[0]
     found = importlib.util.find_spec(top)
     origin = (found.origin or "") if found else ""
@@ -22,7 +22,7 @@ def _is_settled(module: str) -> bool:
 
 
 def _leading_imports(notebook: Notebook) -> Iterator[ast.stmt]:
-    """Any other statement might change what a later import does."""
+    # Any other statement might change what a later import does.
     for cell in notebook.cells:
         if not cell.runs or "parameters" in cell.tags:
             continue

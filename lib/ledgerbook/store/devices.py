@@ -16,7 +16,10 @@ def _first_line(problem: object) -> str:
 
 
 def _failure(device: str) -> str | None:
-    """Why the GPU cannot work. One too old for this build is "available" until it is used."""
+    """Return why the GPU cannot work.
+
+    One too old for this build is "available" until it is used.
+    """
     import torch
 
     try:
@@ -28,7 +31,7 @@ def _failure(device: str) -> str | None:
 
 
 def _unavailability(warned: list[warnings.WarningMessage]) -> str | None:
-    """Why torch finds no GPU, if there is more to it than that the machine has none."""
+    """Return why torch finds no GPU, if there is more to it than that the machine has none."""
     import torch
 
     if warned:  # This is how torch reports a driver that is too old.
@@ -75,7 +78,7 @@ def choose_device() -> tuple[str, str]:
 
 
 def working_gpus() -> list[str]:
-    """The visible GPUs that pass a trial, as CUDA_VISIBLE_DEVICES would name each."""
+    """Return the visible GPUs that pass a trial, as CUDA_VISIBLE_DEVICES would name each."""
     import torch
 
     count = torch.cuda.device_count() if _is_available() else 0
@@ -87,7 +90,7 @@ def working_gpus() -> list[str]:
 
 
 def probe_gpus() -> tuple[int, str]:
-    """How many GPUs work, and the description of the device that torch would use.
+    """Return how many GPUs work, and the description of the device that torch would use.
 
     The trial has a process of its own, which leaves no memory taken on the cards.
     """

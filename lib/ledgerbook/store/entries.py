@@ -93,7 +93,7 @@ class Store:
 
     @property
     def bin(self) -> Path:
-        """Holds what `prune` last took out, laid out as the store is."""
+        """Return the folder of what `prune` last took out, which is laid out as the store is."""
         return self.root / "_bin"
 
     def restore(self, kind: str, key: str) -> None:
@@ -106,7 +106,7 @@ class Store:
                     (self.bin / place.relative_to(self.root)).rename(place)
 
     def find(self, kind: str, key: str) -> Path | None:
-        """The folder of finished, undamaged work."""
+        """Return the folder of finished, undamaged work."""
         folder = self.folder(kind, key)
         entry = read_entry(folder)
         return folder if entry and not damaged_files(folder, entry.files) else None
@@ -118,15 +118,16 @@ class Store:
         return self.root / "_drafts" / f"{kind}-{key}"
 
     def resume_folder(self, kind: str, key: str) -> Path:
-        """Holds a job's checkpoint. It outlives a crash, and goes once the work is stored."""
-        folder = self.root / "_drafts" / f"{kind}-{key}.resume"
-        # The first release gave the checkpoint a suffix, by which torch.load would misread it.
-        if (former := folder / "state.safetensors").exists():
-            former.replace(folder / CHECKPOINT)
-        return folder
+        """Return the folder of a job's checkpoint.
+
+        It outlives a crash, and goes once the work is stored.
+        """
+        return self.root / "_drafts" / f"{kind}-{key}.resume"
 
     def claim_lock(self) -> FileLock:
-        """Held while a step lists work in its journal, and while `prune` reads them and deletes."""
+        """Return the lock that a step holds to list work in its journal, and `prune` to read them
+        and delete.
+        """
         self.root.mkdir(parents=True, exist_ok=True)
         return FileLock(self.root / "_claims.lock")
 

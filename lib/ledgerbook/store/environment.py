@@ -33,7 +33,7 @@ def _version(module: str) -> str | None:
 
 
 def environment() -> dict[str, str]:
-    """The platform, and the versions of the numerical libraries that are loaded."""
+    """Return the platform, and the versions of the numerical libraries that are loaded."""
     found = {
         "Python": platform.python_version(),
         "Platform": f"{platform.system()} {platform.machine()}",
@@ -45,7 +45,7 @@ def environment() -> dict[str, str]:
 
 
 def other_packages() -> dict[str, str]:
-    """The version of every other installed package that is loaded, by its import name."""
+    """Return the version of every other installed package that is loaded, by its import name."""
     found = {}
     listed_elsewhere = {*_NUMERICAL, *sys.stdlib_module_names}
     for name, module in sorted(sys.modules.copy().items()):

@@ -18,7 +18,7 @@ class _Worker:
     """A process that sees one GPU. It ends before it gives that up, and so frees the memory."""
 
     def __init__(self, gpu: str, slots: Slots) -> None:
-        """Raises Timeout if another step has the GPU."""
+        """Take the GPU, or raise Timeout if another step has it."""
         self.gpu = gpu
         self._lock = slots.gpu(gpu)
         self._lock.acquire(timeout=0)

@@ -72,7 +72,7 @@ class ProgressReporter:
 
 
 def count_jobs(label: str, kind: str, total: int, reused: int, made: int, seconds: float) -> str:
-    """How far one call of `step.cached` is, after making `made` jobs in `seconds`."""
+    """Return how far one call of `step.cached` is, after making `made` jobs in `seconds`."""
     done = reused + made
     text = f"{label}: {done} of {total} {kind}"
     if reused:

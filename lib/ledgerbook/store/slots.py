@@ -36,5 +36,5 @@ class Slots:
             lock.release()
 
     def gpu(self, name: str) -> FileLock:
-        """Held by the step whose jobs have that GPU."""
+        """Return the lock of the step whose jobs have that GPU."""
         return FileLock(self.folder / f"gpu-{name.replace('/', '-')}.lock")

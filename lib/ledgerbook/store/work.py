@@ -36,7 +36,9 @@ class Work:
 
     @cached_property
     def device(self) -> str:
-        """torch's name for this job's device: "cuda" if it wants a GPU and one works, or "cpu"."""
+        """Return torch's name for this job's device: "cuda" if it wants a GPU and one works, or
+        "cpu".
+        """
         return choose_device()[0] if self._wants_gpu else "cpu"
 
     def progress(self, text: str, done: int, total: int) -> None:

@@ -24,7 +24,7 @@ _IDLE_SECONDS = 300
 
 
 def _watch_parent(parent: int) -> None:
-    """A killed kernel cannot stop its workers, so each one watches for that itself."""
+    # A killed kernel cannot stop its workers, so each one watches for that itself.
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -80,7 +80,10 @@ class _Pool:
         self._variables: Mapping[str, str | None] = {}
 
     def executor(self, size: int, variables: Mapping[str, str | None]) -> ProcessPoolExecutor:
-        """Libraries read their `variables` on import, so other ones take new workers."""
+        """Return the workers.
+
+        Libraries read their `variables` on import, so other ones take new workers.
+        """
         if self._executor is None or size > self._size or variables != self._variables:
             self.close()
             self._executor = start_workers(size, dict.fromkeys(_THREAD_COUNTS, "1"))

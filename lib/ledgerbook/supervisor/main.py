@@ -169,7 +169,7 @@ class Supervisor:
         return events.SEARCH
 
     def _explain(self, thread: _Thread, next_look: str = "") -> None:
-        """A search goes on to the next folder of Python's path. Else the folder was listed."""
+        # A search goes on to the next folder of Python's path. Else the folder was listed.
         if next_look == thread.unexplained:
             return
         path, thread.unexplained = thread.unexplained, ""

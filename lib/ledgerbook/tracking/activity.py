@@ -177,7 +177,7 @@ class Activity:
         self._paths.setdefault(name, {}).setdefault(_IMPORT, None)
 
     def _was_changed(self, name: str, history: _History) -> bool:
-        """Opening a file for writing need not change it."""
+        # Opening a file for writing need not change it.
         now = events.stamp_of(self.names.path(name))
         states = [x for kind, x in history.items() if kind in (*events.CHANGES, events.TEMPORARY)]
         return any(state != now for state in states) or (WRITE in history and now == events.FOLDER)
@@ -254,7 +254,9 @@ class Activity:
                 summary.dependencies.reads[name] = contents.of_look(self.names.path(name), state)
 
     def _is_noise(self, name: str, state: State, search_path: set[str], tools: set[str]) -> bool:
-        """Whether a look at the path is only part of finding programs, modules or other paths."""
+        """Return whether a look at the path is only part of finding programs, modules or other
+        paths.
+        """
         if name in search_path or (state is None and _NO_FILE_OF_THE_USERS.search(name)):
             return True
         if state == events.FOLDER:
@@ -288,7 +290,7 @@ class Activity:
                 reads[name] = contents.of_look(self.names.path(name), state)
 
     def _note_code(self, summary: Summary, cells: Sequence[str], search_path: set[str]) -> None:
-        """Python files count by their code, if they were imported or run and not read as text."""
+        # Python files count by their code, if they were imported or run and not read as text.
         reads = summary.dependencies.reads
         texts = {
             name: source_on_disk(Path(self.names.path(name)))

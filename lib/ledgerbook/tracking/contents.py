@@ -26,7 +26,7 @@ def form_of(fingerprint: str) -> str:
 
 
 def is_look(fingerprint: str) -> bool:
-    """Whether it says only that the path exists, or that it does not."""
+    """Return whether it says only that the path exists, or that it does not."""
     return fingerprint == ABSENT or fingerprint.startswith(PRESENT)
 
 

@@ -193,7 +193,7 @@ def _members(cls: type, written: dict[str, Any]) -> Iterator[Detail]:
 
 
 def _of_array(value: Any) -> Iterator[Detail]:
-    """Arrays and frames are described by their numbers, which is not all that they hold."""
+    # Arrays and frames are described by their numbers, which is not all that they hold.
     cls = type(value)
     name = f"an object of the type {cls.__name__}"
     if package_of(cls) not in _KNOWN_ARRAYS:

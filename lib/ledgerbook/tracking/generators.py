@@ -10,10 +10,11 @@ import hashlib
 import importlib
 import random
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ledgerbook import importing
 from ledgerbook.files import json_digest
 
 UNSEEDED = "unseeded"
@@ -99,7 +100,7 @@ _GENERATORS = {each.module: each for each in (_Python(), _NumPy(), _Torch())}
 
 @functools.cache
 def install_hook() -> None:
-    """Python's generator alone keeps no sign of having been seeded."""
+    """Note when Python's generator is seeded, since it alone keeps no sign of that."""
     original = random.seed
 
     @functools.wraps(original)
@@ -140,22 +141,25 @@ class Seeds:
             _GENERATORS[name].seed(int(json_digest(source)[:8], 16))
 
     @contextlib.contextmanager
-    def for_job(self, key: str, packages: Iterable[str], on_gpu: bool) -> Iterator[dict[str, str]]:
+    def for_job(self, key: str, on_gpu: bool) -> Iterator[dict[str, str]]:
         """Set the generators for the block. The dict that it gives gains those drawn from."""
-        names = {"random", "numpy.random", *self.states, *({"torch"} & {*packages})}
         drawn: dict[str, str] = {}
         with contextlib.ExitStack() as stack:
-            if sys.modules.get("torch"):
-                names.add("torch")
-            for name in sorted(names):
-                importlib.import_module(name)
+
+            def set_up(name: str) -> None:
                 stack.enter_context(_GENERATORS[name].kept())
                 self._start(name, key)
                 # Draws on a GPU leave no sign in the state that is watched.
                 stack.enter_context(self._watching(name, drawn, on_gpu and name == "torch"))
+
+            for name in ("numpy.random", "random"):
+                importlib.import_module(name)
+                set_up(name)
+            if sys.modules.get("torch"):
+                set_up("torch")
+            else:  # It takes seconds to import, and a job that could use it may do without.
+                stack.enter_context(importing.watching("torch", set_up))
             yield drawn
-            if "torch" not in names and sys.modules.get("torch"):
-                drawn["torch"] = UNSEEDED
 
     @contextlib.contextmanager
     def _watching(self, name: str, drawn: dict[str, str], is_assumed: bool) -> Iterator[None]:

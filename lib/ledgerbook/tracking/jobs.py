@@ -80,7 +80,7 @@ class Watch:
 
     @property
     def _is_unseen(self) -> bool:
-        return not (self._activity.is_complete or self._code.is_library)
+        return not self._activity.is_complete
 
     def _assume(self, with_code: bool, touched: Iterable[str] = ()) -> Dependencies:
         found = assumed_for(self._code, self._scope, self._today.later_files, touched)
@@ -131,7 +131,7 @@ class Watch:
             *found.listings,
             *found.assumed,
         ]
-        if paths and not self._code.is_library:
+        if paths:
             found.context[WORKING_FOLDER] = self._today.folder
         add_to(found, self._earlier)
         return found

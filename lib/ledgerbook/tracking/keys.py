@@ -10,7 +10,6 @@ from ledgerbook.errors import InputError, LedgerbookError, first_few
 from ledgerbook.files import file_digest, is_clutter, json_digest
 from ledgerbook.inputs.digests import Digests
 from ledgerbook.project.fingerprints import code_digest
-from ledgerbook.project.library import LibraryCode
 from ledgerbook.project.observing import absolute, module_source
 from ledgerbook.store.entries import Store
 from ledgerbook.tracking import packages
@@ -19,6 +18,8 @@ from ledgerbook.tracking.reach import Reach
 from ledgerbook.tracking.scope import Scope
 from ledgerbook.tracking.supplement import Supplement, Supplements
 
+FUNCTION = "the function"
+
 
 @dataclass(frozen=True)
 class Code:
@@ -26,29 +27,28 @@ class Code:
 
     Attributes:
         modules: The digests of the user's modules.
+        library: The library's modules that it may use.
         sources: The text of those modules, and of the notebook's functions and classes.
         words: The texts in that code and among the arguments, which may name files.
         packages: The top-level names of the installed packages that it uses.
         unversioned: The files of those among them that have no version.
-        is_library: Whether it is all the library's, which reads only what it is given.
         needs_notebook: Whether it has magics, which work only in the notebook's process.
     """
 
     modules: dict[Path, str]
-    library: LibraryCode
+    library: set[str]
     sources: list[str]
     words: set[str]
     packages: set[str]
     unversioned: list[str]
-    is_library: bool
     needs_notebook: bool
 
     def require_unchanged(self) -> None:
-        """Work must not be stored under the key of other code than made it."""
+        """Refuse to store work under the key of other code than made it."""
         edited = [
             x.name for x, digest in self.modules.items() if code_digest(module_source(x)) != digest
         ]
-        if edited := edited or self.library.edited_since():
+        if edited:
             raise LedgerbookError(
                 f"The code of {first_few(edited)} is not the same here as in the notebook's "
                 "kernel. Run again, after restarting any Dask workers or the kernel in JupyterLab."
@@ -60,25 +60,27 @@ class KeyedJob:
     """A job with its key.
 
     Attributes:
-        plain_key: The key without its supplement, or None if that has something decisive.
+        former_key: Its key in format 1. It is None if that missed something which decides the job.
         fields: A digest of each thing that decides the job, by a name that a person knows.
         paths: The files and folders that it is given.
     """
 
     call: Call
     key: str
-    plain_key: str | None
+    former_key: str | None
     code: Code
     paths: set[Path]
     fields: dict[str, str]
 
 
 class Keys:
-    """For the jobs of one call. `known` has the digests of the step's declared inputs.
+    """Makes the keys of one call's jobs. `known` has the digests of the step's declared inputs.
 
     A path in the project counts by its name, since what a job reads there is observed, and the
-    rest of a folder such as data/ must not count. With `by_content` it counts as any other does.
+    rest of a folder such as data/ must not count.
     """
+
+    _counts_names = True
 
     def __init__(
         self,
@@ -87,25 +89,24 @@ class Keys:
         scope: Scope,
         known: Mapping[Path, str],
         local_names: Set[str],
-        by_content: bool = False,
     ) -> None:
         self._function = function
         self._store = store
         self._scope = scope
-        self._by_content = by_content
-        self.has_named_paths = False
         self._known = dict(known)
         self._supplements = Supplements()
         self._unversioned: dict[frozenset[str], list[str]] = {}
         # What lies under the paths that jobs are given, on which their step depends as well.
         self.given: list[Path] = []
-        self._reach = Reach(self._describe_path, local_names | {"get_ipython"}, {})
+        self._reach = self._new_reach(local_names | {"get_ipython"})
         self._description = json_digest(self._reach.describe(function, "the function"))
-        self._by_content |= self._reach.is_library_only and not self._reach.sources
         self._holder = holder_of(self._reach.namespace)
 
+    def _new_reach(self, ignored: Set[str]) -> Reach:
+        return Reach(self._describe_path, ignored, {})
+
     def _describe_path(self, value: Path | str) -> str | None:
-        """A text counts as a path if it is a full one to an input."""
+        # A text counts as a path if it is a full one to an input.
         scope = self._scope
         if isinstance(value, str) and not (value.startswith("/") and len(value) < 4096):
             return None
@@ -127,8 +128,7 @@ class Keys:
             return "a folder above the notebook"
         if not self._scope.declared_as(path):
             is_inside = path.is_relative_to(root) and not path.is_relative_to(root / "runs")
-            if is_inside and not self._by_content:
-                self.has_named_paths = True
+            if is_inside and self._counts_names:
                 return f"in the project: {path.relative_to(root).as_posix()}"
             self.given.append(path)
         if not path.exists():
@@ -143,18 +143,17 @@ class Keys:
             self.given += inner.values()
         return json_digest(Digests(path).of(inner))
 
-    def _code_of(self, reach: Reach, texts: set[str], is_library: bool) -> Code:
+    def _code_of(self, reach: Reach, texts: set[str]) -> Code:
         digests = reach.module_digests()
-        if (used := frozenset(() if is_library else reach.packages)) not in self._unversioned:
+        if (used := frozenset(reach.packages)) not in self._unversioned:
             self._unversioned[used] = packages.unversioned_files(used) if used else []
         return Code(
             modules={path: digests[name] for name, path in reach.modules.items()},
-            library=LibraryCode.of(reach.library),
+            library=reach.library,
             sources=sorted(reach.sources),
             words=reach.words | texts,
             packages=reach.packages,
             unversioned=self._unversioned[used],
-            is_library=is_library,
             needs_notebook="get_ipython" in reach.global_names,
         )
 
@@ -165,30 +164,31 @@ class Keys:
         holder = self._holder or holder_of(reach.namespace)
         return Call(self._function, dict(arguments), supplement.surroundings, classes, holder)
 
+    def _plain_key(
+        self, reach: Reach, arguments: Mapping[str, Any], own_key: str | None
+    ) -> tuple[str, dict[str, str]]:
+        """Return the key without its supplement, and the fields that it is made of."""
+        reach.include(self._reach)
+        names = sorted(arguments) if own_key is None else ()
+        fields = {name: reach.digest(arguments[name], f"the argument `{name}`") for name in names}
+        fields[FUNCTION] = code = json_digest([self._description, reach.code_fingerprint()])
+        return (f"{own_key}-{code[:16]}" if own_key else json_digest(fields)), fields
+
     def key(self, arguments: Mapping[str, Any], own_key: str | None) -> KeyedJob:
-        """`own_key` stands for the arguments, if the caller has one."""
+        """Return the job with its key. `own_key` stands for the arguments, if there is one."""
         if not isinstance(arguments, Mapping):
             raise InputError(
                 f"A job is a dict of the function's arguments, not {type(arguments).__name__}. "
                 "Give a list of them, as in [dict(fold=0), dict(fold=1)]."
             )
         reach = self._reach.empty()
-        reach.include(self._reach)
-        if own_key is None:
-            fields = {
-                x: reach.digest(arguments[x], f"the argument `{x}`") for x in sorted(arguments)
-            }
-            fields["the function"] = json_digest([self._description, reach.code_fingerprint()])
-            key = json_digest(fields)
-        else:
-            key, fields = self._by_own_key(own_key)
+        key, fields = self._plain_key(reach, arguments, own_key)
         texts = _texts_in(arguments)
-        is_library = self._reach.is_library_only and not reach.sources
-        supplement = self._supplements.of(reach, texts, is_library)
+        supplement = self._supplements.of(reach, texts)
         paths = set(map(absolute, supplement.reach.paths))
         if own_key:
             paths |= {absolute(value) for value in arguments.values() if isinstance(value, Path)}
-        elif not is_library:
+        else:
             # A folder's digest leaves out its name, which the job can read.
             folders = (x for x in reach.paths if absolute(x) in self.given and x.is_dir())
             supplement.lesser += [f"the folder {absolute(x).name}" for x in folders]
@@ -196,19 +196,11 @@ class Keys:
         return KeyedJob(
             call=self._call(arguments, supplement),
             key=f"{key}-{added[:16]}" if added else key,
-            plain_key=None if supplement.decisive else key,
-            code=self._code_of(supplement.reach, texts, is_library),
+            former_key=None if supplement.decisive else key,
+            code=self._code_of(supplement.reach, texts),
             paths=paths,
             fields=fields,
         )
-
-    def _by_own_key(self, own_key: str) -> tuple[str, dict[str, str]]:
-        """The library's functions as first released add nothing to it, and any other code does."""
-        code = self._reach.code_fingerprint()
-        if not self._reach.is_library_only:
-            code = json_digest([self._description, code])
-        key = f"{own_key}-{code[:16]}" if code else own_key
-        return key, {"the function": code or "as released"}
 
 
 def _texts_in(value: object, depth: int = 3) -> set[str]:

@@ -87,7 +87,9 @@ def _fill(target: Any, content: Any) -> None:
 
 
 def is_machinery(name: str, value: object) -> bool:
-    """Whether Python or a library put this attribute on a class or a module for its own use."""
+    """Return whether Python or a library put this attribute on a class or a module for
+    its own use.
+    """
     if isinstance(value, FunctionType):
         return value.__code__.co_filename.startswith("<string")  # As dataclasses make them.
     if isinstance(value, property | staticmethod | classmethod | functools.cached_property):
@@ -99,7 +101,9 @@ def is_machinery(name: str, value: object) -> bool:
 
 
 def _is_borrowed(value: object) -> bool:
-    """Whether it is the state of the process or of a library, which a module has only imported."""
+    """Return whether it is the state of the process or of a library, which a module has only
+    imported.
+    """
     return value is sys.path or value is sys.modules or type(value).__name__ == "RcParams"
 
 

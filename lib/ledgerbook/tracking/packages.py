@@ -24,7 +24,7 @@ def canonical(name: str) -> str:
 
 
 def _is_versioned(distribution: metadata.Distribution) -> bool:
-    """One that was installed from a folder keeps its version however its code changes."""
+    # One that was installed from a folder keeps its version however its code changes.
     origin = json.loads(distribution.read_text("direct_url.json") or "{}")
     # Those of conda and of Linux distributions name the folder in which they were built.
     return not ("dir_info" in origin and Path(unquote(urlsplit(origin["url"]).path)).is_dir())

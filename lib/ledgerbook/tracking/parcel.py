@@ -176,7 +176,7 @@ class Shared:
         self._memo = self._pickler.memo.copy()
 
     def _reference(self, value: Any) -> tuple[str, int] | None:
-        """An optimiser among one job's arguments must refer to the very model that all share."""
+        # An optimiser among one job's arguments must refer to the very model that all share.
         if id(value) in self._places:
             return "shared", self._places[id(value)]
         if id(value) in self._memo and not isinstance(value, str | bytes | tuple):

@@ -32,12 +32,12 @@ from ledgerbook.project.fingerprints import (
     tree_digest,
     with_parents,
 )
-from ledgerbook.project.library import LibraryCode, module_file, with_imports
+from ledgerbook.project.library import later_versions, module_file, with_imports
 from ledgerbook.project.observing import is_installed, module_source
 
-# Code that uses one of these may reach any module.
 # These names of `import ledgerbook as lb` decide numbers.
 _OF_SCORES = re.compile(r"\b(?:Predictions|Estimates|bootstrap_interval)\b")
+# Code that uses one of these may reach any module.
 _DYNAMIC = ("import_module", "__import__")
 _PLAIN = {type(None), bool, int, float, str, bytes, list, tuple, dict, set, frozenset}
 ADDED_LATER = {"ledgerbook": "added later"}
@@ -71,7 +71,10 @@ def _global_names(code: CodeType) -> list[str]:
 
 
 def _own_file(module: str) -> Path | None:
-    """The source of a module that is not an installed package's. Nothing is imported to find it."""
+    """Return the source of a module that is not an installed package's.
+
+    Nothing is imported to find it.
+    """
     spec = None
     for name in with_parents(module):
         if loaded := getattr(sys.modules.get(name), "__spec__", None):
@@ -89,7 +92,9 @@ def _own_file(module: str) -> Path | None:
 
 
 def class_definition(cls: type) -> ast.ClassDef | None:
-    """Python keeps no source for a class of a notebook, so it is sought in the cells that ran."""
+    """Return the class's definition from the cells that ran, since Python keeps no source for a
+    notebook's class.
+    """
     methods = [x.__code__ for x in vars(cls).values() if isinstance(x, FunctionType)]
     places = [("".join(linecache.getlines(x.co_filename)), x.co_firstlineno) for x in methods]
     places += [(cell, 0) for cell in reversed(vars(sys.modules["__main__"]).get("In", []))]
@@ -102,14 +107,16 @@ def class_definition(cls: type) -> ast.ClassDef | None:
 
 
 def is_global_random(value: Any) -> bool:
-    """A function such as `random.shuffle`, a method of a generator whose state keeps changing."""
+    """Return whether it is a function such as `random.shuffle`, a method of a generator whose state
+    keeps changing.
+    """
     modules = (sys.modules.get(name) for name in ("random", "numpy.random"))
     name = getattr(value, "__name__", None) if callable(value) else None
     return isinstance(name, str) and any(getattr(x, name, None) is value for x in modules)
 
 
 def _tensor_digest(tensor: Any) -> list[Any]:
-    """NumPy has no bfloat16 or float8, so those count by their bytes."""
+    # NumPy has no bfloat16 or float8, so those count by their bytes.
     torch = sys.modules["torch"]
     try:
         return _array_digest(tensor.numpy())
@@ -172,7 +179,6 @@ class Reach:
         self.objects: dict[int, Any] = {}
         self.namespace: dict[str, Any] | None = None
         self.is_dynamic = False
-        self.is_library_only = True
         self._describe_path = describe_path
         self._ignored = ignored
         self._memo = memo
@@ -214,13 +220,16 @@ class Reach:
         return {name: code_digest(module_source(path)) for name, path in self.modules.items()}
 
     def code_fingerprint(self) -> str | None:
-        """Of the modules that were reached. None if they are all as the library first had them."""
-        library = LibraryCode.of(self.library)
-        parts = [self.module_digests(), library.versions, library.edits]
+        """Return a digest of the modules that were reached, or None if none of them counts."""
+        parts = [self.module_digests(), later_versions(self.library), {}]
         return json_digest(parts) if any(parts) else None
 
+    def _of_code(self, digest: str) -> str:
+        """Return what stands in a description for a function or a class with that digest."""
+        return digest
+
     def describe(self, value: Any, name: str) -> Any:
-        """`name` is what the user calls the value, for the message if it has no fingerprint."""
+        """Return the value as JSON data. A message calls it `name` if it cannot be described."""
         try:
             return self._describe(value)
         except InputError:
@@ -265,7 +274,7 @@ class Reach:
         return self._describe_object(value)
 
     def _describe_array(self, value: Any) -> Any:
-        """By values alone, so that other versions of NumPy and pandas give the same."""
+        # By values alone, so that other versions of NumPy and pandas give the same.
         import numpy as np
         import pandas as pd
 
@@ -319,8 +328,6 @@ class Reach:
 
     def _describe_function(self, function: FunctionType) -> Any:
         module = function.__globals__.get("__name__") or "__main__"
-        if module_file(module) is None:
-            self.is_library_only = False
         if module != "__main__":
             if not self.add_module(module):
                 wrapped = vars(function).get("__wrapped__")
@@ -337,7 +344,7 @@ class Reach:
         code = function.__code__
         try:
             source = textwrap.dedent(inspect.getsource(code))
-            own = code_digest(source)
+            own = self._of_code(code_digest(source))
         except OSError:  # It was defined by exec, or under a cell magic.
             source = ""
             own = json_digest(
@@ -371,7 +378,7 @@ class Reach:
         namespace = vars(sys.modules["__main__"]) | (method.__globals__ if method else {})
         namespace = {name: x for name, x in namespace.items() if not name.startswith("__")}
         reached = self._follow(code, ast.unparse(node), namespace)
-        return [tree_digest(node), self._describe([cls.__bases__, members]), reached]
+        return [self._of_code(tree_digest(node)), self._describe([cls.__bases__, members]), reached]
 
     def _follow(self, code: CodeType, source: str, namespace: Mapping[str, Any]) -> Any:
         """Describe the globals that a notebook's code uses."""
@@ -390,7 +397,7 @@ class Reach:
         return reached
 
     def _attributes(self, module: ModuleType, names: list[str], seen: set[str]) -> Any:
-        """What the code may take from one of the user's modules, as in `config.rate`."""
+        """Return what the code may take from one of the user's modules, as in `config.rate`."""
         if module.__name__ in seen or is_installed(getattr(module, "__file__", None) or ""):
             return None
         seen.add(module.__name__)
@@ -413,7 +420,7 @@ class Reach:
             self.add_module(f"ledgerbook.{ledgerbook._MODULES[name]}")
 
     def add_module(self, name: str) -> bool:
-        """Returns whether it is the user's or the library's, and not another package's."""
+        """Reach the module, and return whether it is the user's or the library's."""
         if module_file(name):
             self.library |= with_imports([name])
         elif name not in self.modules:

@@ -48,7 +48,7 @@ def _prefixes(folders: Iterable[str | Path]) -> tuple[str, ...]:
 
 
 def _python_folders() -> list[Path]:
-    """The prefix itself may be /usr or the home folder, which can hold data too."""
+    # The prefix itself may be /usr or the home folder, which can hold data too.
     prefixes = [Path(x) for x in (sys.prefix, sys.base_prefix)]
     parts = ("bin", "lib", "lib64", "share", "etc", "include", "ssl", "conda-meta", "pyvenv.cfg")
     return [prefix / part for prefix in prefixes for part in parts]
@@ -69,7 +69,9 @@ def is_outside(name: str) -> bool:
 
 
 def is_cache(name: str) -> bool:
-    """Whether the path lies in a hidden folder outside the project, where tools keep downloads."""
+    """Return whether the path lies in a hidden folder outside the project, where tools keep
+    downloads.
+    """
     return is_outside(name) and re.search(r"/(\.[^./]|Library/Caches/)", name) is not None
 
 
@@ -160,7 +162,7 @@ class Names:
         return None if is_clutter(name) else name
 
     def is_above(self, name: str) -> bool:
-        """Whether the folder holds the project, or a place that is passed over."""
+        """Return whether the folder holds the project, or a place that is passed over."""
         folder = os.path.normpath(self.path(name)).rstrip("/") + "/"
         return any(
             x.startswith(folder) for x in (*self._roots, *self._ignored, *self._system, "/tmp/")

@@ -103,7 +103,7 @@ class Supplements:
             yield from self._details[id(setting)][1]
 
     def _of_names(self, reach: Reach, texts: set[str], found: Surroundings) -> Iterator[Detail]:
-        """Code may look a global up by a name in a text, as `frame.query("age < @limit")` does."""
+        # Code may look a global up by a name in a text, as `frame.query("age < @limit")` does.
         namespace = reach.namespace or {}
         is_reflective = any(map(_BY_NAME.search, reach.sources))
         is_evaluating = any(re.search(r"(?<!\.)\b(globals|eval|exec)\(", x) for x in reach.sources)
@@ -116,7 +116,7 @@ class Supplements:
             yield Detail(f"`{name}`", found.names[name], is_optional=True)
 
     def _gather(self, found: Supplement, texts: set[str]) -> None:
-        """Describing one detail may reach more code, which has details of its own."""
+        # Describing one detail may reach more code, which has details of its own.
         reach, surroundings = found.reach, found.surroundings
         done: dict[tuple[str, int], Detail] = {}
         left_out = set()
@@ -179,18 +179,16 @@ class Supplements:
                         f"from it and uses {package}. Make that call in the job's function too."
                     )
 
-    def of(self, reach: Reach, texts: set[str], is_library: bool) -> Supplement:
-        """`reach` has described the job, and `texts` are those among its arguments."""
+    def of(self, reach: Reach, texts: set[str]) -> Supplement:
+        """Return the supplement of a job.
+
+        `reach` has described it, and `texts` are those among its arguments.
+        """
         found = Supplement(reach.empty())
         found.reach.include(reach)
-        if is_library:  # Its keys are complete, unless the notebook has changed the library.
-            found.reach.objects = {}
-            found.reach.packages = set()
         self._gather(found, texts)
         self._add_process_state(found)
         reach = found.reach
-        if is_library:
-            return found
         self._refuse_what_is_not_sent(reach)
         if may_read_docstrings(reach.sources, reach.packages):
             code = [x for x in reach.objects.values() if isinstance(x, type | FunctionType)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ledgerbook.files import json_digest
+from ledgerbook.project import migrate
 from ledgerbook.project.observing import unobserved
 from ledgerbook.store.aliases import look_up
 from ledgerbook.store.entries import Dependencies, Store
@@ -40,6 +41,7 @@ class Circumstances:
 
     def differences(self, then: Dependencies, is_merged: bool = False) -> dict[str, str]:
         """Return today's fingerprint of each dependency that has changed."""
+        then = then.model_copy(update={"reads": migrate.reads_of(self.root, then)})
         with unobserved():
             changes = changes_since(self.root, then)
             if is_merged:

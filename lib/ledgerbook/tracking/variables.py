@@ -53,7 +53,7 @@ def _is_called_by_user() -> bool:
 
 @functools.cache
 def install_hook() -> None:
-    """Python raises no audit event when a variable is read, so `os.environ` is given a subclass."""
+    """Give `os.environ` a subclass that notes reads, for which Python raises no audit event."""
     base: Any = type(os.environ)
 
     class Watched(base):  # type: ignore[misc]

@@ -24,10 +24,10 @@ from helpers import (
     started,
     values,
     wait_for,
+    windows_in,
     without,
 )
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.hms.cohort import read_cohort
 from stand_in import SLUG, launch
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
@@ -107,9 +107,7 @@ def test_on_kaggles_versions_a_failure_a_time_out_and_a_resume_end_in_a_report(
     laptop, inputs = project(tmp_path / "laptop"), tmp_path / "input"
     on_kaggle = partial(launch, laptop, inputs, kaggles_python)
     folder = shutil.copytree(recordings, inputs / SLUG)
-    eeg_id = read_cohort(scratch_step(tmp_path / "step", "hms.data"), folder, 8, None)[1]["eeg_id"][
-        0
-    ]
+    eeg_id = windows_in(scratch_step(tmp_path / "step", "hms.data"), folder)["eeg_id"][0]
     (folder / f"train_eegs/{eeg_id}.parquet").write_bytes(b"cut")
     cause = f"{eeg_id}.parquet is unreadable"
 

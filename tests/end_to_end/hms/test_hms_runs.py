@@ -14,14 +14,16 @@ from ledgerbook.errors import InputError
 from ledgerbook.evaluation.intervals import percentile_interval
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.evaluation.shares import bootstrap_clusters
-from ledgerbook.hms.cohort import as_predictions, load_windows
-from ledgerbook.hms.folds import common_folds, prior
-from ledgerbook.hms.generator import generate
-from ledgerbook.hms.layout import VOTES
 from ledgerbook.predicting import SavedRun
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.runner.plan import plan_step
+
+from hms.cohort import as_predictions, load_windows
+from hms.comparing import shared_folds
+from hms.folds import prior
+from hms.generator import generate
+from hms.layout import VOTES
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
 
@@ -45,16 +47,13 @@ def test_the_arms_recorded_settings_differ_in_modality_alone(smoke_report, cli):
     assert "is what makes hms.spectrogram an arm" in refusal
 
 
-def test_unlike_arms_are_not_compared(smoke_report):
+def test_arms_are_compared_on_the_folds_that_they_share(smoke_report):
     arms = saved_arms(smoke_report[0])
     del arms["eeg"]["folds"]["0"]
-    assert common_folds(arms) == [1]
+    assert shared_folds(arms) == [1]
     del arms["multimodal"]["folds"]["1"]
     with pytest.raises(InputError, match="share no fold"):
-        common_folds(arms)
-    arms["eeg"]["settings"]["epochs"] = 9
-    with pytest.raises(InputError, match="epochs is 2 in spectrogram, 9 in eeg"):
-        common_folds(arms)
+        shared_folds(arms)
 
 
 def test_the_report_shows_each_arm_says_generated_and_names_no_patient(smoke_report):

@@ -13,9 +13,10 @@ from bs4 import BeautifulSoup
 
 import competition
 from helpers import REPOSITORY, copy_project, executed, ledgerbook, values, without
-from ledgerbook.hms.generator import generate
-from ledgerbook.hms.layout import VOTES
 from stand_in import SLUG, launch, run_notebook
+
+from hms.generator import generate
+from hms.layout import VOTES
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
 TINY = {
@@ -85,7 +86,6 @@ def submitted(trained, tmp_path, python, *arguments, inputs=None, status=0):
     return said, outputs, log
 
 
-@pytest.mark.slow
 def test_one_run_trains_all_three_arms_which_report_without_torch(trained, tmp_path, recordings):
     bare = without(tmp_path, "torch", "timm") | {"LEDGERBOOK_DATA": "", "LEDGERBOOK_RUN": "small"}
     laptop = project(tmp_path / "laptop")
@@ -107,7 +107,6 @@ def test_one_run_trains_all_three_arms_which_report_without_torch(trained, tmp_p
     assert "reference recipe" not in text
 
 
-@pytest.mark.slow
 def test_the_submission_needs_no_network_and_equals_what_predict_writes(trained, tmp_path, cli):
     inputs = shutil.copytree(trained.inputs, tmp_path / "input")
     folder = inputs / "competitions" / SLUG
@@ -134,7 +133,6 @@ def test_the_submission_needs_no_network_and_equals_what_predict_writes(trained,
     assert (outputs / "submission.csv").read_text() == (laptop / "submission.csv").read_text()
 
 
-@pytest.mark.slow
 def test_a_submission_without_its_checkpoints_fails_and_says_why(trained, tmp_path):
     (tmp_path / "input" / SLUG).mkdir(parents=True)
     _, outputs, log = submitted(

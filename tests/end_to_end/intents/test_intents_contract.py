@@ -14,9 +14,10 @@ from helpers import COMMAND, copy_project, edit_cell, edit_text, executed, ledge
 from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.files import folder_digests
-from ledgerbook.intents.bundle import Bundle
-from ledgerbook.intents.corpus import Texts
-from ledgerbook.intents.printing import comparison_markdown, fixture_markdown
+
+from intents.bundle import Bundle
+from intents.corpus import Texts
+from intents.printing import comparison_markdown, fixture_markdown
 
 MODELS = {
     "reference_baseline",

@@ -12,12 +12,13 @@ from helpers import COMMAND, REPOSITORY, copy_project, edit_cell, ledgerbook, va
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.files import folder_digests
 from ledgerbook.inputs import pretrained
-from ledgerbook.intents.corpus import Texts
 from reading import Report
+
+from intents.corpus import Texts
 
 TRANSFORMER = "runs/smoke/intents.transformer"
 SPOIL = """train, validation = labelled.split(validation_share, split_seed)
-from ledgerbook.intents.recommended import set_apart
+from intents.recommended import set_apart
 held = set_apart(validation, 0.5, 42)[1]
 validation.labels[held] = (validation.labels[held] + 1) % validation.n_classes"""
 

@@ -12,10 +12,11 @@ from pypdf import PdfReader
 
 from helpers import COMMAND, PUBLISHED, has_chinese_font, ledgerbook, values
 from ledgerbook.inputs.words import tokens
-from ledgerbook.intents.corpus import Texts
-from ledgerbook.intents.sample import generate_texts
-from ledgerbook.topics.corpus import Corpus
 from reading import Report
+
+from intents.corpus import Texts
+from intents.sample import generate_texts
+from topics.corpus import Corpus
 
 N_ROWS = 103
 
@@ -46,7 +47,6 @@ def test_both_studies_get_the_same_rows(root, cli):
     assert sum(len(set(x.groups)) for x in parts) == len({g for x in parts for g in x.groups})
 
 
-@pytest.mark.slow
 def test_the_report_passes_its_check_and_is_about_that_file(root):
     if not has_chinese_font():
         pytest.skip("needs a Chinese font")
@@ -58,6 +58,7 @@ def test_the_report_passes_its_check_and_is_about_that_file(root):
     output = root / "report/_output/smoke"
     html = BeautifulSoup((output / "report.html").read_text(), "html.parser").select_one("main")
     pdf = "".join(page.extract_text() for page in PdfReader(output / "report.pdf").pages)
+    assert len(PdfReader(output / "report.pdf").pages) <= 10
     for text in (html.text, pdf):
         assert not PUBLISHED.findall(text)
         assert "tickets.xlsx" in text
@@ -77,6 +78,6 @@ def test_with_a_column_of_groups_every_interval_over_rows_resamples_them(tmp_pat
     assert "Check passed" in ledgerbook(root, "report", "-p", "smoke")
     ledger = values(root, "--run", "smoke")
     methods = {key: x["interval"]["method"] for key, x in ledger.items() if x["interval"]}
-    assert {"topics.errors.overconfidence", "intents.chosen.test.risk"} < methods.keys()
-    assert {x for x in methods.values() if "by group" not in x} == {"95% corrected t"}
+    assert {"topics.strong.test.accuracy", "intents.chosen.test.accuracy"} < methods.keys()
+    assert {x for x in methods.values() if "by group" not in x} == set()
     assert Report(root, run="smoke").shows("stratified bootstrap") == (False, False)

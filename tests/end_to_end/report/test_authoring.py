@@ -82,7 +82,6 @@ FIT = """def fit(work, rate):
 [folder] = step.cached(fit, [{"rate": 1}], parallel=False)"""
 
 
-@pytest.mark.slow
 def test_preview_executes_a_saved_step_unless_it_would_train(tmp_path, cli):
     def page():
         with urlopen(address) as answer:

@@ -104,7 +104,6 @@ def test_any_text_stays_text_in_both_formats(finished):
         pytest.skip("the rest passed, but other scripts need a Chinese font")
 
 
-@pytest.mark.slow
 def test_plain_quarto_shows_a_prose_edit_and_executes_nothing(root, cli):
     notebook, before = root / "notebooks/a.ipynb", folder_digests(root / "runs")
     write(root, "Newly {{< value toy.score >}} written.")

@@ -23,9 +23,9 @@ from helpers import (
 # Two quick fits, then two that never end for as long as the file `hold` exists.
 WORK = """
 from pathlib import Path
-from ledgerbook.topics.fits import Trial, fit_all
-from ledgerbook.topics.sample import generate_corpus
-from ledgerbook.topics.training import Settings
+from topics.fits import Trial, fit_all
+from topics.sample import generate_corpus
+from topics.training import Settings
 
 rows, _ = generate_corpus(100, 3, 60, 0)
 def fit(epochs):

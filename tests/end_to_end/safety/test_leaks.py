@@ -92,7 +92,7 @@ step.output("notes.txt").write_text(key)
 SUITE = """
 toy:
   title: Toy
-  predictor: ledgerbook.hms.predict
+  predictor: hms.predict
   steps:
     a: {notebook: a.ipynb, needs: [corpus.rows]}
     saving: {notebook: saving.ipynb, exports: [notes.txt]}

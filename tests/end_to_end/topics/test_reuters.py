@@ -5,10 +5,11 @@ import pytest
 
 from helpers import copy_project, executed, ledgerbook, stored_fits, values
 from ledgerbook.errors import InputError
-from ledgerbook.topics.overlap import copies, error_floor
-from ledgerbook.topics.reuters import load_reuters
-from ledgerbook.topics.splits import nested_subset, stratified_split
-from ledgerbook.topics.vectoriser import Vectoriser
+
+from topics.overlap import copies, error_floor
+from topics.reuters import load_reuters
+from topics.splits import nested_subset, stratified_split
+from topics.vectoriser import Vectoriser
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,8 @@ from ledgerbook.evaluation.calibration import fit_temperature
 from ledgerbook.evaluation.catalogue import OF_PREDICTIONS
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
-from ledgerbook.intents import evidence
+
+from intents import evidence
 
 
 def answered(rows, split="validation"):

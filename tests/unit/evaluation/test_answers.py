@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation import answers
-from ledgerbook.evaluation.derivations import evidence
+from ledgerbook.evaluation.evidence import evidence
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
 

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from scipy.stats import entropy
 
-from ledgerbook.hms.cohort import extend_folds, middle_windows
-from ledgerbook.hms.comparing import fusion_weights
-from ledgerbook.hms.layout import VOTES
+from hms.cohort import extend_folds, middle_windows
+from hms.comparing import fusion_weights
+from hms.layout import VOTES
 
 
 def test_a_label_is_a_recording_with_one_count_of_votes():

@@ -10,8 +10,9 @@ from scipy import signal
 import competition
 from ledgerbook.errors import InputError
 from ledgerbook.files import folder_digests
-from ledgerbook.hms.generator import generate
-from ledgerbook.hms.layout import BIPOLAR, VOTES, file_of
+
+from hms.generator import generate
+from hms.layout import BIPOLAR, VOTES, file_of
 
 
 def test_the_generator_has_the_layout_and_every_irregularity(recordings):

@@ -8,18 +8,19 @@ import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
-from helpers import protocol_arm, scratch_step
+from helpers import protocol_arm, scratch_step, windows_in
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.metrics import compute
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.evaluation.shares import bootstrap_clusters
-from ledgerbook.hms.cohort import as_predictions, assign_folds, folds_digest, read_cohort
-from ledgerbook.hms.features import Features, windows_digest
-from ledgerbook.hms.folds import cross_validate, prior
-from ledgerbook.hms.layout import KINDS, VOTES, file_of
-from ledgerbook.hms.sampling import by_class, one_of_each
-from ledgerbook.hms.settings import Preprocessing
-from ledgerbook.hms.stores import check_disk, features_key, standardised_window, stored_features
+
+from hms.cohort import as_predictions, assign_folds, folds_digest
+from hms.features import Features, windows_digest
+from hms.folds import cross_validate, prior
+from hms.layout import KINDS, VOTES, file_of
+from hms.sampling import by_class, one_of_each
+from hms.settings import Preprocessing
+from hms.stores import check_disk, features_key, standardised_window, stored_features
 
 PROTOCOL = Preprocessing(eeg_seconds=10, band_pass=None)
 FAST = Preprocessing(eeg_seconds=50, band_pass=(0.5, 40))
@@ -32,7 +33,7 @@ def step(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def windows(step, recordings):
-    _, windows = read_cohort(step, recordings, 8, None)
+    windows = windows_in(step, recordings)
     return windows.assign(fold=assign_folds(windows["patient_id"], 3))
 
 
@@ -57,7 +58,7 @@ def test_one_message_lists_every_fault_with_its_rows(step, folder):
     table.drop(columns="patient_id").to_csv(folder / "train.csv", index=False)
 
     with pytest.raises(InputError) as refusal:
-        read_cohort(step, folder, 8, None)
+        windows_in(step, folder)
     lines = str(refusal.value).splitlines()[1:-1]
     expected = {
         "train.csv lacks the columns patient_id": None,
@@ -84,7 +85,7 @@ def test_an_offset_one_row_past_its_file_is_an_error(step, folder, windows, kind
     table.loc[last, column] = np.ceil(table[column][last] / 2) * 2 + too_far
     table.to_csv(folder / "train.csv", index=False)
     with pytest.raises(InputError, match=rf"are outside train_{kind}s.*: row {last + 2}\n"):
-        read_cohort(step, folder, 1, None)
+        windows_in(step, folder, 1)
 
 
 def test_a_recording_of_two_patients_is_an_error(step, folder):
@@ -92,15 +93,13 @@ def test_a_recording_of_two_patients_is_an_error(step, folder):
     table.loc[table.index[table["eeg_sub_id"] == 1][0], "patient_id"] += 1
     table.to_csv(folder / "train.csv", index=False)
     with pytest.raises(InputError, match="one eeg_id has several patients"):
-        read_cohort(step, folder, 1000, None)
+        windows_in(step, folder, 1000)
 
 
 def test_a_table_saved_by_a_spreadsheet_gives_the_same_windows(step, folder, windows):
     table = pd.read_csv(folder / "train.csv").rename(columns=str.upper).iloc[::-1, ::-1]
     table.to_csv(folder / "train.csv", sep=";", encoding="utf-8-sig", lineterminator="\r\n\r\n")
-    pd.testing.assert_frame_equal(
-        read_cohort(step, folder, 8, None)[1], windows.drop(columns="fold")
-    )
+    pd.testing.assert_frame_equal(windows_in(step, folder), windows.drop(columns="fold"))
 
 
 def test_folds_are_stable_and_no_patient_crosses_them(step, recordings, windows):
@@ -116,11 +115,6 @@ def test_folds_are_stable_and_no_patient_crosses_them(step, recordings, windows)
         cross_validate(step, recordings, leaky, PROTOCOL, protocol_arm(), None)
 
 
-def test_a_cap_on_windows_keeps_whole_patients(step, recordings, windows):
-    some = read_cohort(step, recordings, 8, 30)[1]
-    assert 30 <= len(some) == windows["patient_id"].isin(some["patient_id"]).sum() < len(windows)
-
-
 def edited(step, folder, windows, kind, edit):
     """A window at the start of its files, after an edit of the file of that kind."""
     row = windows[windows["spectrogram_label_offset_seconds"] == 0].iloc[0]
@@ -128,7 +122,7 @@ def edited(step, folder, windows, kind, edit):
     edit(pd.read_parquet(path).fillna(1)).to_parquet(path)
     table = pd.read_csv(folder / "train.csv")
     table[table["label_id"] == row["label_id"]].to_csv(folder / "train.csv", index=False)
-    return read_cohort(step, folder, 8, None)[1]
+    return windows_in(step, folder)
 
 
 def test_gaps_and_padding_stay_out_of_the_statistics_and_are_counted(step, folder, windows):

@@ -9,9 +9,10 @@ import competition
 from helpers import scratch_step
 from ledgerbook.errors import InputError
 from ledgerbook.files import folder_digests, json_digest
-from ledgerbook.hms.cohort import by_recording, load_cohort
-from ledgerbook.hms.layout import Unusable, decode
-from ledgerbook.hms.stores import Recordings
+
+from hms.cohort import by_recording, load_cohort
+from hms.layout import Unusable, decode
+from hms.stores import Recordings
 
 REAL = competition.POWER_COLUMNS
 VALUES = np.arange(3 * 400, dtype=np.float32).reshape(3, 400)

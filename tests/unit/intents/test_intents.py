@@ -17,19 +17,20 @@ from sklearn.svm import LinearSVC
 from helpers import REPOSITORY, scratch_step
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.metrics import compute
-from ledgerbook.intents import latency
-from ledgerbook.intents.bundle import Bundle, seal
-from ledgerbook.intents.corpus import Texts, identify, plain
-from ledgerbook.intents.fits import blend, fit_linear
-from ledgerbook.intents.fixture import read_fixture
-from ledgerbook.intents.predict import answerer
-from ledgerbook.intents.protocol import Protocol
-from ledgerbook.intents.recommended import seal_recommended, set_apart
-from ledgerbook.intents.sample import generate_texts
-from ledgerbook.intents.scoring import score_test
-from ledgerbook.intents.settings import Linear
-from ledgerbook.intents.sources import BANKING77_REVISION, load_banking77, load_out_of_scope
 from ledgerbook.predicting import write_answers
+
+from intents import latency
+from intents.bundle import Bundle, seal
+from intents.corpus import Texts, identify, plain
+from intents.fits import blend, fit_linear
+from intents.fixture import read_fixture
+from intents.predict import answerer
+from intents.protocol import Protocol
+from intents.recommended import seal_recommended, set_apart
+from intents.sample import generate_texts
+from intents.scoring import score_test
+from intents.settings import Linear
+from intents.sources import BANKING77_REVISION, load_banking77, read_clinc
 
 FIXTURE = REPOSITORY / "notebooks/intents/unsupported.jsonl"
 SVM = Linear(classifier="svm", c=0.5, words=(1, 2), characters=(2, 5))
@@ -280,7 +281,7 @@ def test_banking77_has_its_known_values(step, real_data):
         BANKING77_REVISION in x.url for x in step._run.project.suite.data["banking77"].values()
     )
     assert len(read_fixture(FIXTURE, "model-written", {"a": labelled, "b": test})["rows"]) == 18
-    assert len(load_out_of_scope(real_data("clinc"))) == 1000
+    assert len(read_clinc(real_data("clinc"))) == 1000
 
 
 @pytest.mark.slow

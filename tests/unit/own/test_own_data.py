@@ -13,11 +13,12 @@ from ledgerbook.errors import InputError
 from ledgerbook.evaluation.holdout import hold_out
 from ledgerbook.files import folder_digests
 from ledgerbook.inputs.words import tokens
-from ledgerbook.intents.sample import generate_texts
 from ledgerbook.own import reading
 from ledgerbook.own.dividing import divide, rows_of
 from ledgerbook.own.reading import find_columns, read_labelled
 from ledgerbook.project.suite import Project
+
+from intents.sample import generate_texts
 
 
 def tickets(names=("NA", "007"), n_rows=125):

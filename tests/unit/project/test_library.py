@@ -1,40 +1,43 @@
-"""How the library's own code enters a key."""
+"""How the library's own code enters keys and records."""
 
 import pytest
 
-from ledgerbook.project import library, observing, versions
-from ledgerbook.project.library import LibraryCode, all_modules, module_file, with_imports
+from ledgerbook.project import library, observing
+from ledgerbook.project.library import PARTS, LibraryCode, module_file, with_imports
 
-TRAINER = "ledgerbook.topics.training"
-
-
-def test_the_library_is_sealed():
-    assert LibraryCode.of(all_modules()).edits == {}, "Run `make seal`; see docs/development.md."
-    assert sorted(library._released()) == all_modules()
+METRICS = "ledgerbook.evaluation.metrics"
+READER = "ledgerbook.own.reading"
 
 
-def test_every_versioned_part_names_modules_that_exist():
-    named = [name for part in versions.PARTS.values() for name in part.modules]
+def edit(monkeypatch, module, old, new):
+    path = module_file(module)
+    assert old in path.read_text()
+    monkeypatch.setitem(observing._imported, path, path.read_text().replace(old, new, 1))
+
+
+def test_every_part_names_modules_that_exist():
+    named = [name for part in PARTS.values() for name in part.modules]
     assert [name for name in named if not module_file(f"ledgerbook.{name}")] == []
 
 
-def test_a_fit_depends_on_training_code_alone():
-    modules = with_imports(["ledgerbook.topics.job"])
-    assert {"ledgerbook.topics.network", "ledgerbook.topics.optimisers"} <= modules
-    assert not [name for name in modules if name.endswith(("figures", "metrics", "tables", "step"))]
-
-
-@pytest.mark.parametrize(("added", "edited"), [("# A remark.", []), ("SHARE = 0.1", [TRAINER])])
-def test_only_an_edit_to_the_code_counts(monkeypatch, added, edited):
-    before = LibraryCode.of([TRAINER])
-    path = module_file(TRAINER)
-    monkeypatch.setitem(observing._imported, path, f"{path.read_text()}\n{added}\n")
+@pytest.mark.parametrize(
+    ("old", "new", "edited"),
+    [
+        ("import math", "import math  # A remark.", []),
+        ("There is no metric", "We know no metric", []),
+        ("rel_tol=1e-12", "rel_tol=1e-3", [METRICS]),
+    ],
+)
+def test_only_an_edit_to_the_code_counts_and_only_in_a_checkout(monkeypatch, old, new, edited):
+    before = LibraryCode.of([METRICS, "ledgerbook.step"])
+    edit(monkeypatch, METRICS, old, new)
+    edit(monkeypatch, "ledgerbook.step", "import ast", "import ast, math")
     assert before.edited_since() == edited
+    monkeypatch.setattr(library, "IS_CHECKOUT", False)
+    assert before.edited_since() == []
 
 
 def test_a_new_version_reaches_its_own_part_alone(monkeypatch):
-    network = LibraryCode.of(with_imports(["ledgerbook.topics.job"]))
-    svm = LibraryCode.of(with_imports(["ledgerbook.topics.linear"]))
-    part = versions.PARTS["topic SVM"]
-    monkeypatch.setitem(versions.PARTS, "topic SVM", part._replace(version=part.version + 1))
-    assert (network.upgraded_since(), svm.upgraded_since()) == ([], ["topic SVM"])
+    scores, rows = (LibraryCode.of(with_imports([name])) for name in (METRICS, READER))
+    monkeypatch.setitem(PARTS, "own data", PARTS["own data"]._replace(version=99))
+    assert (scores.upgraded_since(), rows.upgraded_since()) == ([], ["own data"])

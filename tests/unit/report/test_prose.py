@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ledgerbook.check.naming import naming_faults, passes_for_a_score
 from ledgerbook.errors import suggest
 from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.report.cells.printed import printed
-from ledgerbook.report.checking.naming import naming_faults, passes_for_a_score
 from ledgerbook.report.plain_tables import PlainTable
 from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.prose.typed import typed_numbers, without_computed_rows

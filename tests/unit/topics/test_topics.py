@@ -15,15 +15,16 @@ from ledgerbook.errors import InputError
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.step import Step
-from ledgerbook.topics.corpus import Corpus
-from ledgerbook.topics.fits import Trial, fit_all, fit_linear, summarise
-from ledgerbook.topics.overlap import copies, error_floor, group_copies
-from ledgerbook.topics.sample import generate_corpus
-from ledgerbook.topics.selection import select
-from ledgerbook.topics.splits import nested_subset, stratified_split
-from ledgerbook.topics.training import Settings
-from ledgerbook.topics.vectoriser import TfIdf, Vectoriser
 from reference.fitting import multi_hot
+
+from topics.corpus import Corpus
+from topics.fits import Trial, fit_all, fit_linear, summarise
+from topics.overlap import copies, error_floor, group_copies
+from topics.sample import generate_corpus
+from topics.selection import select
+from topics.splits import nested_subset, stratified_split
+from topics.training import Settings
+from topics.vectoriser import TfIdf, Vectoriser
 
 TRAIN, TEST = generate_corpus(400, 3, 200, seed=0)
 SPLIT = stratified_split(TRAIN, 0.2, 0)

@@ -38,7 +38,7 @@ def _binary(name: str) -> Iterator[io.BufferedReader]:
 
 
 def encoding_of(path: Path, given: str | None) -> str | None:
-    """The given one, or chardet's. A file that is not text has none."""
+    """Return the given encoding, or chardet's. A file that is not text has none."""
     if path.suffix.lower() in (*_PARQUET, *_WORKBOOK):
         return None
     with _binary(str(path)) as binary:
@@ -97,7 +97,7 @@ def open_texts(
     encoding: str | None = None,
     header: bool = True,
 ) -> Iterator[Iterator[str]]:
-    """The texts in `column`, or else in the first of the `usual` ones. It is checked on entry.
+    """Give the texts in `column`, or else in the first of the `usual` ones. It is checked on entry.
 
     Unless its suffix or its first line shows it to be a table, the file has one text a line.
     """

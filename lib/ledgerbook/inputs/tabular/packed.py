@@ -32,7 +32,10 @@ def require_small_unpacked(path: Path, unpacked: int) -> None:
 
 
 def read_parquet(path: Path) -> Table:
-    """A value that repeats is stored once, so only decoding shows the file's real size."""
+    """Read a Parquet file.
+
+    A value that repeats is stored once, so only decoding shows the file's real size.
+    """
     import pyarrow.parquet as pq
 
     with _decoding(path, "Parquet"):
@@ -55,7 +58,9 @@ def read_parquet(path: Path) -> Table:
 
 
 def _shown(cell: Any) -> str:
-    """As a spreadsheet shows it, where the number 7 in the format 000 is the label 007."""
+    """Return the cell as a spreadsheet shows it, where the number 7 in the format 000 is the label
+    007.
+    """
     from openpyxl.utils.escape import unescape
 
     value = cell.value
@@ -75,7 +80,7 @@ def _sheets(path: Path, data_only: bool) -> dict[str, Any]:
 
 
 def _sheet_rows(path: Path, sheet: Any, width: int = 0) -> Iterator[Row]:
-    """A formula gives its stored result. With none, it is a text that began with "="."""
+    # A formula gives its stored result. With none, it is a text that began with "=".
     results: Iterator[tuple[int, Any]] | None = None
     with _decoding(path, "xlsx"):
         sheet.reset_dimensions()  # Some programs state them wrongly.

@@ -38,14 +38,15 @@ def _one_by_one(lines: list[str], delimiter: str) -> Iterator[Row]:
 
 
 def sniff(lines: list[str], wanted: Wanted, delimiter: str | None = None) -> tuple[Header, str]:
-    """The likeliest header among the lines, and its delimiter."""
+    """Return the likeliest header among the lines, and its delimiter."""
     options = [delimiter] if delimiter else [NO_DELIMITER, *_DELIMITERS]
     found = [(find_header(_one_by_one(lines, x), wanted), x) for x in options]
     return max(found, key=lambda x: (x[0].n_found, x[0].width > 1, -x[0].number, x[0].width))
 
 
 def _steadiest(lines: list[str], delimiter: str | None) -> tuple[Header, str]:
-    """With no header: the delimiter that cuts most lines into equally many fields.
+    """Return the delimiter that cuts most lines into equally many fields, for a file with no
+    header.
 
     On a tie it is not the comma, which texts often hold.
     """
@@ -57,7 +58,9 @@ def _steadiest(lines: list[str], delimiter: str | None) -> tuple[Header, str]:
 
 
 def _quoting(lines: list[str], header: Header, delimiter: str, where: str) -> tuple[bool, int]:
-    """Whether quotation marks enclose fields or are text, as in most TSV; and the most fields."""
+    """Return whether quotation marks enclose fields or are text, as in most TSV; and the most
+    fields.
+    """
     reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
     is_row = [line.count(delimiter) == len(header.names) - 1 > 0 for line in lines]
     most_fields = 1 + max((line.count(delimiter) for line in lines), default=0)

@@ -18,7 +18,7 @@ Wanted = Sequence[Collection[str]]
 
 
 def folded(name: str) -> str:
-    """A column's name, regardless of case and of what parts its words."""
+    """Return a column's name, regardless of case and of what parts its words."""
     return re.sub(r"[\s_-]+", " ", name.casefold()).strip()
 
 
@@ -48,7 +48,9 @@ class Header(NamedTuple):
 
 
 def find_header(rows: Iterator[Row], wanted: Wanted) -> Header:
-    """The first row with most of the wanted names; failing that, the first of several cells."""
+    """Return the first row with most of the wanted names; failing that, the first of
+    several cells.
+    """
     best = Header(0, 0, 0, [])
     widest = 0
     for number, cells in islice((row for row in rows if not is_empty(row[1])), TITLE_ROWS + 1):
@@ -92,7 +94,7 @@ class Table:
         return f"its columns are {names}" if names else "it is empty"
 
     def cells(self, columns: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
-        """The number and the chosen cells of each row. The columns are checked at once."""
+        """Return the number and the chosen cells of each row. The columns are checked at once."""
         for column in columns:
             if not (found := self.named([column])):
                 raise InputError(f"{self.where} has no column '{column}'; {self.listing}.")

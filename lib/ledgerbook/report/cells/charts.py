@@ -26,7 +26,7 @@ class Chart(NamedTuple):
 
 
 def _json_at(text: str, start: int) -> Iterator[Any]:
-    """The arguments of a call, as long as they are JSON."""
+    """Yield the arguments of a call, as long as they are JSON."""
     while re.match(r"[\[{]", text[start : start + 1]):
         try:
             value, end = json.JSONDecoder().raw_decode(text, start)
@@ -37,7 +37,9 @@ def _json_at(text: str, start: int) -> Iterator[Any]:
 
 
 def chart_in(data: Mapping[str, Any]) -> Chart | None:
-    """From the library's own format, or from HTML that would load the library from the web."""
+    """Return the chart from the library's own format, or from HTML that would load the library from
+    the web.
+    """
     for kind, spec in data.items():
         if kind == _PLOTLY or _VEGA.fullmatch(kind):
             return Chart("plotly" if kind == _PLOTLY else "vega", spec)
@@ -53,7 +55,9 @@ def chart_in(data: Mapping[str, Any]) -> Chart | None:
 
 
 def only_loads_plotly(html: str) -> bool:
-    """plotly sends this ahead of its first chart. It shows nothing."""
+    """Return whether the output is what plotly sends ahead of its first chart, which
+    shows nothing.
+    """
     return "window.PlotlyConfig" in html[:500] and "<div" not in re.sub(r"(?s)<script.*", "", html)
 
 
@@ -93,13 +97,13 @@ def _script(library: str) -> bytes:
 
 
 def library_script(chart: Chart, assets: Assets) -> str:
-    """Markdown that must stand once in the page."""
+    """Return the Markdown that must stand once in the page."""
     identity = f"{chart.library} {_version(chart)}".encode()
     return inserting(assets.add_later(identity, ".html", lambda: _script(chart.library)))
 
 
 def interactive(chart: Chart, assets: Assets) -> str:
-    """Markdown for the HTML."""
+    """Return the Markdown for the HTML."""
     if chart.library == "plotly":
         if any(_ON_A_MAP.search(x.get("type", "")) for x in chart.spec.get("data", ())):
             raise ValueError("its map loads outlines or tiles from the web. Show it as a picture.")
@@ -117,7 +121,7 @@ def interactive(chart: Chart, assets: Assets) -> str:
 
 
 def picture(chart: Chart, assets: Assets, where: str) -> str | None:
-    """The file for the PDF. plotly draws none without a browser."""
+    """Return the file for the PDF. plotly draws none without a browser."""
 
     def draw() -> bytes:
         import vl_convert

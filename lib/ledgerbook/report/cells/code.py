@@ -14,7 +14,7 @@ from ledgerbook.runner.results import Result
 
 
 def source_as_run(today: Cell, stored: Cell, result: Result) -> str:
-    """Today's comments are shown only while the code is the same."""
+    """Return the cell's source. Today's comments are shown only while the code is the same."""
     same = code_digest(today.code.strip()) == code_digest(stored.code.strip())
     source = (today if same else stored).code.strip()
     if "parameters" in stored.tags:
@@ -25,14 +25,17 @@ def source_as_run(today: Cell, stored: Cell, result: Result) -> str:
 
 
 def has_own_look(options: Options) -> bool:
-    """If not, the code shares a fold with that of the cells beside it."""
+    """Return whether the code stands apart.
+
+    If not, it shares a fold with that of the cells beside it.
+    """
     return bool(options.get("echo") or {*OF_CODE, "lst-label", "lst-cap"} & options.keys())
 
 
 def code_parts(
     document: Document, code: str, options: Options, where: str, name: str
 ) -> Iterator[Part]:
-    """`name` is the block's id in the page."""
+    """Return the parts that show the code. `name` is the block's id in the page."""
     document.look_for_paths(code, where)
     given = [".python", ".cell-code"]
     if label := options.get("lst-label"):

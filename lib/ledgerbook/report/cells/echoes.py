@@ -24,7 +24,9 @@ def _ends_in_a_call(code: str) -> bool:
 
 
 def is_echo(output: Output, cell: Cell, options: Options, result: Result, results: Results) -> bool:
-    """Whether it is what `step.score` returned, or the object that a plotting call returned."""
+    """Return whether it is what `step.score` returned, or the object that a plotting
+    call returned.
+    """
     text = "".join(output["data"].get("text/plain", "")).strip()
     if re.fullmatch(r"<Figure size \S+ with 0 Axes>", text):
         return True

@@ -18,14 +18,14 @@ _Panel = list[Shown]
 
 
 def attributes(options: Options, names: Sequence[str]) -> list[str]:
-    """These options, as Pandoc's attributes."""
+    """Return these options, as Pandoc's attributes."""
     values = {name: options[name] for name in names if name in options}
     texts = {k: x if isinstance(x, str) else json.dumps(x) for k, x in values.items()}
     return [f"{name}={attribute(text)}" for name, text in texts.items()]
 
 
 def float_kind(options: Options) -> str | None:
-    """ "fig" or "tbl", if the cell's label or its caption makes it one."""
+    """Return "fig" or "tbl", if the cell's label or its caption makes it one."""
     by_label = [x for x in ("fig", "tbl") if str(options.get("label")).startswith(f"{x}-")]
     by_caption = [x for x in ("fig", "tbl") if {f"{x}-cap", f"{x}-subcap"} & options.keys()]
     return next(iter(by_label + by_caption), None)
@@ -36,7 +36,10 @@ def _texts(value: object) -> list[str]:
 
 
 def _panels(shown: list[Shown], names: dict[int, str]) -> dict[str, list[_Panel]]:
-    """By kind. `names` has the kind of float to which an output belongs, by the output's id."""
+    """Return the panels by kind.
+
+    `names` has the kind of float to which an output belongs, by the output's id.
+    """
     panels: dict[str, list[_Panel]] = {}
     between: list[Shown] = []
     for each in shown:
@@ -82,7 +85,7 @@ class Floats:
         return Part(self.where, "", [version], options, only, manuscript)
 
     def _as_markdown(self, output: Output, options: Options) -> str:
-        """A picture that is a file of ours, which can then be converted and exported."""
+        """Return a picture that is a file of ours, which can then be converted and exported."""
         [(kind, content)] = output["data"].items()
         suffix = {"image/svg+xml": ".svg", "image/png": ".png", "image/jpeg": ".jpg"}[kind]
         file = self.document.assets.add(picture_in({kind: content}) or b"", suffix)
@@ -92,7 +95,7 @@ class Floats:
         return f"![]({file}){{{' '.join(given)}}}" if given else f"![]({file})"
 
     def _parts(self, shown: Shown, is_bare: bool) -> list[Part]:
-        """A bare output has no block of its own around it."""
+        # A bare output has no block of its own around it.
         options = self._picture_options() if shown.kind == "fig" else {}
         if is_bare and shown.kind in ("fig", "tbl"):
             options["output"] = "asis"
@@ -191,7 +194,9 @@ class Floats:
         return [self._markdown(f"::: {{.table-note}}\n{note}\n:::") for note in notes]
 
     def _supplement(self, shown: list[Shown]) -> list[Part]:
-        """Folded under its caption, and without a number, since the PDF does not have it."""
+        """Return the supplement, folded under its caption, and without a number, since the PDF does
+        not have it.
+        """
         kind = float_kind(self.options) or "fig"
         caption = self.document.plain(_texts(self.options.get(f"{kind}-cap"))[0], self.where)
         name = f' id="{html.escape(self.options["label"])}"' if "label" in self.options else ""

@@ -20,12 +20,15 @@ class Fragment:
 
     @property
     def is_live(self) -> bool:
-        """Whether it needs a browser. For a sound or a video, the filter writes its own note."""
+        """Return whether it needs a browser.
+
+        For a sound or a video, the filter writes its own note.
+        """
         return bool(re.search(r"(?i)<(script|iframe|canvas|embed|object)\b", self.html))
 
     @property
     def is_table(self) -> bool:
-        """Whether it is tables, with at most a line or two around them."""
+        """Return whether it is tables, with at most a line or two around them."""
         around = re.sub(r"(?is)<table\b.*</table>|<[^>]*>", "", self.without_styles())
         is_still = not (self.is_live or re.search(r"(?i)<(audio|video)\b", self.html))
         return "<table" in self.html.lower() and is_still and len(around.split()) < 40
@@ -34,7 +37,7 @@ class Fragment:
         return _UNSEEN.sub("", self.html)
 
     def loaded(self) -> list[str]:
-        """What its styles and scripts would fetch."""
+        """Return what its styles and scripts would fetch."""
         code = " ".join(x[0] for x in re.finditer(rf"{_UNSEEN.pattern}|<link\b[^>]*>", self.html))
         return [address or "require.js" for address in _LOADS.findall(code)]
 
@@ -51,7 +54,10 @@ def _shortened(body: re.Match[str]) -> str:
 
 
 def fragment(html: str, ids: dict[str, str], scope: str) -> Fragment:
-    """`ids` has the notebook that first used each id. Another one's is renamed."""
+    """Return the HTML as a fragment.
+
+    `ids` has the notebook that first used each id, and another one's is renamed.
+    """
     from bs4 import BeautifulSoup
 
     if "colab-df-container" in html:  # Its buttons work only in Colab.

@@ -46,7 +46,9 @@ def hidden_by_tags(tags: list[str], metadata: Mapping[str, Any]) -> Options:
 
 
 def defaults_in(settings: Mapping[str, Any], fault: Callable[[str], None]) -> Options:
-    """From the `execute` section of _quarto.yml, or of a notebook's front matter."""
+    """Return the options from the `execute` section of _quarto.yml, or of a notebook's front
+    matter.
+    """
     section = settings.get("execute")
     section = section if isinstance(section, dict) else {}
     for name, usual in (("eval", True), ("error", False)):

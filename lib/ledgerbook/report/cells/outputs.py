@@ -51,7 +51,7 @@ def _raw_html(html: str) -> str:
 
 
 def _for_quarto(html: str) -> Output:
-    """As text/html, it would have Quarto fetch jQuery and require.js."""
+    # As text/html, it would have Quarto fetch jQuery and require.js.
     return _display("text/markdown", _raw_html(html))
 
 
@@ -73,7 +73,7 @@ class Outputs:
             yield Shown("text", output, output)
 
     def _fault(self, text: str) -> None:
-        """Only a note, if the notebook is not run here and so nobody can mend its outputs."""
+        # Only a note, if the notebook is not run here and so nobody can mend its outputs.
         say = self.document.note if self.result.plan.step.executed else self.document.fault
         say(self.where, text)
 
@@ -170,7 +170,9 @@ class Outputs:
         return Shown("other", html, f"{still}\n\n{note}" if found.is_live else still)
 
     def _rich(self, output: Output) -> Iterator[Shown]:
-        """In the order in which JupyterLab prefers the versions."""
+        """Return the output's best version, in the order in which JupyterLab prefers
+        the versions.
+        """
         data = output["data"]
         text = "".join(data.get("text/plain", ""))
         picture = self._picture(output)

@@ -12,7 +12,7 @@ _KEPT_CHARACTERS = 4_000
 
 
 def _overwritten(line: str) -> str:
-    """A progress bar draws itself again after a carriage return."""
+    # A progress bar draws itself again after a carriage return.
     shown = ""
     for piece in line.split("\r")[-50:]:
         piece = _COLOUR.sub("", piece)

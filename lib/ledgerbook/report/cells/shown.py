@@ -38,7 +38,10 @@ def short_table(text: str) -> str:
 
 
 def withheld(option: str) -> Output:
-    """`option` is the cell option that would bring the output into the report."""
+    """Return what is said of an output that is left out.
+
+    `option` is the cell option that would bring it in.
+    """
     return {"output_type": "display_data", "data": {}, "metadata": {WITHHELD: option}}
 
 
@@ -60,7 +63,7 @@ def _printed_text(version: str | Output) -> str | None:
 
 
 def _table_as_shown(output: Output, options: Options) -> list[Output]:
-    """A labelled table is exported whole."""
+    """Return the table as the report shows it. A labelled one is exported whole."""
     text = "".join(output["data"]["text/markdown"])
     kept = output | {"data": {"text/markdown": short_table(text)}}
     if text == short_table(text) or is_asked_for("label", options):
@@ -81,7 +84,7 @@ def without_unused_versions(output: Output) -> Output:
 
 
 def as_shown(output: Output, shown: Sequence[Shown], options: Options) -> list[Output]:
-    """Outputs that make the same report, and hold no more."""
+    """Return the outputs that make the same report, and hold no more."""
     kind = output["output_type"]
     if not shown:
         if output.get("name") == "stderr" or "widget" in " ".join(output.get("data", ())):

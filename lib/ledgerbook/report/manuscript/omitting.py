@@ -10,7 +10,9 @@ _ELSEWHERE = "the file `ledger.csv`"
 
 
 def without_ledger(text: str) -> tuple[str, set[str]]:
-    """The text without the section that has the ledger, and the labels that this section had."""
+    """Return the text without the section that has the ledger, and the labels that this section
+    had.
+    """
     masked = Masked(without_comments(text))
     sections = re.split(r"(?m)^(?=#+ )", masked.text)
     dropped = [x for x in sections if x.startswith("#") and LEDGER.search(x)]

@@ -60,7 +60,10 @@ def _read_word_part(root: ElementTree.Element, keys: dict[str, str], found: Manu
 
 
 def read_word(path: Path, keys: Iterable[str]) -> Manuscript:
-    """A bookmark's name is too short for a key, so it has the digest of one of the `keys`."""
+    """Read a Word file.
+
+    A bookmark's name is too short for a key, so it has the digest of one of the `keys`.
+    """
     by_digest = {hashlib.sha1(key.encode()).hexdigest()[:16]: key for key in keys}
     found = Manuscript()
     try:

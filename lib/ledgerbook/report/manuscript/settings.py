@@ -64,7 +64,7 @@ def preamble(source: str) -> str:
 
 
 def shrink_tables(path: Path) -> None:
-    """Sets a Word file's tables in 9 points, unless its reference document gives them a size."""
+    """Set a Word file's tables in 9 points, unless its reference document gives them a size."""
     with zipfile.ZipFile(path) as file:
         parts = {name: file.read(name) for name in file.namelist()}
     parts["word/styles.xml"] = re.sub(
@@ -82,7 +82,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _with_affiliation(author: Any) -> Any:
-    """Quarto's templates for these formats print only the name."""
+    # Quarto's templates for these formats print only the name.
     if not (isinstance(author, dict) and isinstance(author.get("name"), str)):
         return author
     places = _listed(author.get("affiliation") or author.get("affiliations"))
@@ -92,7 +92,10 @@ def _with_affiliation(author: Any) -> Any:
 
 
 def manuscript_settings(name: str, settings: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
-    """`own` is what `settings` give for the format `name`. Its `author` is changed in place."""
+    """Return the format's settings.
+
+    `own` is what `settings` give for the format `name`, and its `author` is changed in place.
+    """
     if "author" in settings and not {"template", "template-partials"} & own.keys():
         settings["author"] = list(map(_with_affiliation, _listed(settings["author"])))
     if name == "docx":

@@ -39,7 +39,7 @@ class _Link(NamedTuple):
 
 
 def _lenient(name: str) -> str:
-    """Jupyter, GitHub and Pandoc each spell a heading's id in their own way."""
+    # Jupyter, GitHub and Pandoc each spell a heading's id in their own way.
     return re.sub(r"[\W_]", "", html.unescape(unquote(name)).casefold())
 
 
@@ -128,7 +128,10 @@ class Anchors:
         return None
 
     def resolved(self, text: str, scopes: Mapping[Path, str], known: set[str]) -> str:
-        """`scopes` is by notebook, and `known` has the ids that are made elsewhere."""
+        """Return the text with its links resolved.
+
+        `scopes` is by notebook, and `known` has the ids that are made elsewhere.
+        """
         return _PENDING.sub(
             lambda x: self._find(self._links[int(x[1])], scopes, known) or "#", text
         )

@@ -31,7 +31,7 @@ def _fence(token: Token) -> str:
 
 
 def _rebuilt(lines: Sequence[str], blocks: Sequence[tuple[Token, str]]) -> str:
-    """With these in place of the tokens' lines, each set apart by blank lines."""
+    """Return the text with these in place of the tokens' lines, each set apart by blank lines."""
     pieces = []
     done = 0
     for token, text in blocks:
@@ -43,7 +43,9 @@ def _rebuilt(lines: Sequence[str], blocks: Sequence[tuple[Token, str]]) -> str:
 
 
 def with_code_fenced(text: str) -> str:
-    """With each block of code between fences that are closed, so that it is known for code."""
+    """Return the text with each block of code between fences that are closed, so that it is known
+    for code.
+    """
     lines = text.split("\n")
     blocks = []
     for token in _top_level(text):
@@ -88,7 +90,9 @@ def _block(token: Token, own: list[str], has_table: bool) -> str | None:
 
 
 def set_apart(text: str) -> str:
-    """Jupyter lets a list, a table, a heading or a rule follow text with no blank line."""
+    """Add the blank lines that Jupyter does without, before a list, a table, a heading
+    or a rule.
+    """
     lines = text.split("\n")
     has_table = bool(_COLUMN_RULE.search(text))
     blocks = []

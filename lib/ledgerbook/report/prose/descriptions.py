@@ -12,7 +12,10 @@ from ledgerbook.runner.results import Result, Results
 
 
 def _strings(result: Result) -> set[str]:
-    """Those in the step's code. A number that the code puts between them is computed."""
+    """Return the strings in the step's code.
+
+    A number that the code puts between them is computed.
+    """
     trees = filter(None, (parse(x.source) for x in result.notebook.cells if x.is_executed))
     constants = (x.value for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Constant))
     return {text for text in constants if isinstance(text, str) and re.search(r"\d", text)}

@@ -46,7 +46,7 @@ _BARE_ARRAY = re.compile(r"(?P<bracket>\\left\s*\S+?\s*)?\\begin\{array\}.*?\\en
 
 
 def _without_switches(tex: str) -> str:
-    r"""Of one group's content: {a \over b} as \frac{a}{b}, and {\rm a} as \mathrm{a}."""
+    r"""Rewrite one group's content: {a \over b} as \frac{a}{b}, and {\rm a} as \mathrm{a}."""
     inner: list[str] = []
 
     def hold(group: regex.Match[str]) -> str:
@@ -68,7 +68,7 @@ def _with_columns_apart(array: re.Match[str]) -> str:
 
 
 def _is_money(tex: str, after: str) -> bool:
-    """Whether what stands between two dollar signs is only the words between two prices."""
+    """Return whether what stands between two dollar signs is only the words between two prices."""
     if after.isdigit():
         return not re.match(r"\s*\\[a-zA-Z]|[-+=<>~]\Z|[^\d\s.].*[\\^_=]|\S+[\\^_]\S+\Z", tex)
     if tex == tex.strip():
@@ -139,7 +139,9 @@ class Formulas:
         return f"$${tex}$$" + "".join(f" {{#{label}}}" for label in labels[:1])
 
     def rewrite(self, text: str) -> str:
-        """With each formula on one line between dollars, and every other dollar escaped."""
+        """Return the text with each formula on one line between dollars, and every other dollar
+        escaped.
+        """
         text = regex.sub(
             rf"(?P<code>{CODE.pattern})|{_DEFINITION.pattern}",
             lambda found: found["code"] or " ",

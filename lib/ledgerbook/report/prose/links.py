@@ -40,7 +40,7 @@ class Links:
         }
 
     def rewrite(self, text: str) -> str:
-        """Of text whose code and formulas are masked."""
+        """Rewrite the links of text whose code and formulas are masked."""
         targets = self._targets | self._defined_in(text)
 
         def inline(use: re.Match[str]) -> str:
@@ -64,6 +64,6 @@ class Links:
 
 
 def _without_citations(words: re.Match[str]) -> str:
-    """An @ in a link is a user's name. In a picture's caption it may cite."""
+    # An @ in a link is a user's name. In a picture's caption it may cite.
     is_caption = words.string[words.start() - 1 : words.start()] == "!"
     return words[0] if is_caption else re.sub(r"(?<![\w\\])@", r"\\@", words[0])

@@ -62,7 +62,10 @@ class Masked:
 
 
 def front_matter(text: str) -> tuple[dict[str, Any], str]:
-    """The settings at the head of the text, and the rest. Words between two rules are text."""
+    """Return the settings at the head of the text, and the rest.
+
+    Words between two rules are text.
+    """
     if found := _FRONT_MATTER.match(text):
         with contextlib.suppress(yaml.YAMLError):
             if (
@@ -78,13 +81,13 @@ def without_comments(text: str) -> str:
 
 
 def quoted_keys(text: str) -> list[str]:
-    """The keys whose values the text quotes."""
+    """Return the keys whose values the text quotes."""
     shortcodes = [found.split() for found in SHORTCODE.findall(text)]
     return [words[1] for words in shortcodes if len(words) == 2 and words[0] == "value"]
 
 
 def mentioned_keys(text: str) -> list[str]:
-    """The same, with those of which it quotes the interval."""
+    """Return the keys whose values or intervals the text quotes."""
     shortcodes = [found.split() for found in SHORTCODE.findall(text)]
     return [words[1] for words in shortcodes if len(words) > 1 and words[0] == "value"]
 

@@ -23,7 +23,7 @@ _PLAYERS = ("audio", "video", "source")
 
 
 def picture_in(bundle: Mapping[str, Any]) -> bytes | None:
-    """Among a notebook's versions of one output or attachment."""
+    """Return the picture among a notebook's versions of one output or attachment."""
     kinds = sorted((x for x in bundle if x.startswith("image/")), key=lambda x: "svg" not in x)
     for text in ("".join(bundle[kind]) for kind in kinds):
         return text.encode() if text.lstrip().startswith("<") else base64.b64decode(text)
@@ -31,7 +31,7 @@ def picture_in(bundle: Mapping[str, Any]) -> bytes | None:
 
 
 def addresses(text: str) -> list[str]:
-    """Of the pictures and the other files that the Markdown shows."""
+    """Return the addresses of the pictures and the other files that the Markdown shows."""
     named = [found["address"].strip("<>") for found in _IMAGE.finditer(text)]
     named += ["".join(source) for tag in TAG.finditer(text) for source in _SOURCE.findall(tag[0])]
     named += re.findall(r"(?m)^ {0,3}\[[^\]]+\]: *(\S+)", text)

@@ -33,7 +33,9 @@ def _setting(name: str, value: Any, style: str | None) -> str:
 
 
 def _parameter(name: str, style: str | None, results: Results, here: str) -> str:
-    """As its step last ran, so that the text describes the results beside it."""
+    """Return the parameter as its step last ran, so that the text describes the results
+    beside it.
+    """
     step, _, parameter = name.rpartition(".")
     step = step or here
     steps = results.run.project.steps
@@ -51,7 +53,10 @@ def _parameter(name: str, style: str | None, results: Results, here: str) -> str
 
 
 def quote(shortcode: str, results: Results, here: str) -> Quote | None:
-    """None for a shortcode that stands for something else. `here` is the step that has it."""
+    """Return the quotation, or None for a shortcode that stands for something else.
+
+    `here` is the step that has it.
+    """
     match shortcode.split():
         case ["value", key]:
             return Quote(key, look_up(key, results).text)

@@ -44,7 +44,10 @@ def _implied_ends(opened: list[str], name: str) -> str:
 
 
 def _balanced(text: str) -> str:
-    """With open tags closed and stray ends removed. What is no tag, such as <unk>, stays text."""
+    """Return the text with open tags closed and stray ends removed.
+
+    What is no tag, such as <unk>, stays text.
+    """
     opened: list[str] = []
 
     def mend(tag: re.Match[str]) -> str:
@@ -75,13 +78,13 @@ def _as_heading(found: re.Match[str]) -> str:
 
 
 def _with_inline_tags(heading: re.Match[str]) -> str:
-    """A block within a heading would end it for Pandoc."""
+    # A block within a heading would end it for Pandoc.
     words = re.sub(r"(?i)<(/?)(?:center|div|p|h[1-6])\b", r"<\1span", heading[1])
     return _balanced(words).replace("\n", "") + (heading[2] or "")
 
 
 def mended(text: str) -> str:
-    """With its HTML in a form that Pandoc reads as a browser does."""
+    """Return the text with its HTML in a form that Pandoc reads as a browser does."""
     text = _HEADING.sub(_with_inline_tags, _HTML_HEADING.sub(_as_heading, text))
     # Quarto would drop the caption from the PDF.
     text = _CAPTION.sub(r"\n\n\2\n\n\1", text)

@@ -57,7 +57,9 @@ _BEFORE_A_YEAR = re.compile(r"(?i)(?:\b(?:in|from|since|until|by|of|al\.)|[,(]) 
 
 
 def _matching(number: re.Match[str], ledger: Mapping[str, Entry]) -> Iterator[str]:
-    """What could be quoted in place of the number: values that round to it, or their intervals."""
+    """Yield what could be quoted in place of the number: values that round to it, or their
+    intervals.
+    """
     digits = number["digits"].replace(",", "")
     places = len(digits.partition(".")[2])
     scale = 100 if number["percent"] else 1
@@ -71,7 +73,7 @@ def _matching(number: re.Match[str], ledger: Mapping[str, Entry]) -> Iterator[st
 
 
 def _as_read(text: str) -> str:
-    """The words as a reader meets them, without the markup that might hide a number."""
+    """Return the words as a reader meets them, without the markup that might hide a number."""
     text = rewrite(SHORTCODE.sub(" ", text), "literal", lambda _: " ")
     masked = Masked(VERBATIM.sub(lambda code: " " if code["fence"] else code[0], text))
     text = TAG.sub(lambda tag: "" if tag["name"] in _INLINE_TAGS else " ", masked.text)
@@ -85,7 +87,10 @@ def _as_read(text: str) -> str:
 
 
 def without_computed_rows(text: str, code: str) -> str:
-    """Of Markdown that `code` wrote. In its tables, a number is typed only if the code has it."""
+    """Drop the computed rows of Markdown that `code` wrote.
+
+    In its tables, a number is typed only if the code has it.
+    """
 
     def if_typed(number: re.Match[str]) -> str:
         return number[0] if re.search(rf"(?<![\w.]){re.escape(number[0])}(?!\d)", code) else ""
@@ -94,7 +99,7 @@ def without_computed_rows(text: str, code: str) -> str:
 
 
 def _typed(text: str, ledger: Mapping[str, Entry]) -> Iterator[tuple[re.Match[str], list[str]]]:
-    """Each typed number, and what could be quoted in its place."""
+    """Yield each typed number, and what could be quoted in its place."""
     text = _as_read(text) if re.search(r"\d", text) else ""
     for number in _NUMBER.finditer(text):
         digits = number["digits"]
@@ -112,12 +117,15 @@ def _typed(text: str, ledger: Mapping[str, Entry]) -> Iterator[tuple[re.Match[st
 
 
 def typed_numbers(text: str) -> list[str]:
-    """In plain text, which may only mark a number as literal."""
+    """Return the numbers typed in plain text, which may only mark a number as literal."""
     return [number[0] for number, _ in _typed(text.replace(":::", ""), {})]
 
 
 def typed_results(text: str, ledger: Mapping[str, Entry], step: str) -> Iterator[str]:
-    """A message for each. Keys of `step`, and then of its study, are suggested first."""
+    """Return a message for each typed result.
+
+    Keys of `step`, and then of its study, are suggested first.
+    """
     for number, matches in _typed(text, ledger):
         matches.sort(
             key=lambda what: (

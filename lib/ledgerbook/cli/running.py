@@ -1,0 +1,151 @@
+"""The commands that execute steps."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+from ledgerbook import terminal
+from ledgerbook.cli.options import (
+    Assignments,
+    Folds,
+    Jobs,
+    Profile,
+    Reset,
+    RunName,
+    Scheduler,
+    Targets,
+    TimeBudget,
+    Yes,
+    to_read,
+)
+from ledgerbook.project.runs import Run, open_run
+from ledgerbook.project.suite import Project
+from ledgerbook.runner.budget import parse_budget, time_limit
+from ledgerbook.runner.command import dry_run, run_steps
+from ledgerbook.runner.overrides import name_overrides, settle_overrides
+from ledgerbook.runner.preflight import warn_of_unused
+from ledgerbook.staging import clear_leftovers
+
+
+@dataclass(frozen=True)
+class _Choice:
+    """The options that say which steps of which run are meant."""
+
+    project: Project
+    targets: list[str]
+    profile: str | None
+    name: str | None
+    assignments: list[str]
+    folds: str | None
+    reset: bool = False
+
+    def open(self) -> Run:
+        run = open_run(self.project, self.profile, self.name, self.assignments, self.reset)
+        steps = run.project.with_needs(self.targets)
+        run = run.with_parts(steps, self.folds)
+        run.require_known_parts(steps)
+        return run
+
+
+def _execute(
+    choice: _Choice,
+    jobs: int | None,
+    budget: str | None,
+    scheduler: str | None,
+    dry: bool = False,
+    force: bool = False,
+    yes: bool = False,
+) -> Run:
+    with time_limit(None if budget is None else parse_budget(budget)):
+        # This refuses a bad parameter before any folder is made or any lock is waited for.
+        run = choice.open()
+        steps = run.project.with_needs(choice.targets)
+        named = [x for x in steps if not choice.targets or any(map(x.is_named, choice.targets))]
+        warn_of_unused(run, steps)
+        forced = {step.name for step in named} if force else set()
+        settled = settle_overrides(run, only_warns=dry)
+        if dry:
+            name_overrides(run)
+            with run.commit_lock():
+                dry_run(run, steps, forced)
+            return run
+        if scheduler:
+            from ledgerbook.store.cluster import check_cluster
+
+            check_cluster(scheduler, run.project.store)
+        clear_leftovers(run.project.root)
+        with run.exclusive("running"):
+            # Whoever held the lock may have changed what the run remembers.
+            run = settled.laid_over(choice.open())
+            name_overrides(run)
+            run_steps(run, steps, jobs, scheduler, forced, yes)
+    return run
+
+
+def report(
+    targets: Targets = None,
+    profile: Profile = None,
+    name: RunName = None,
+    assignments: Assignments = None,
+    jobs: Jobs = None,
+    budget: TimeBudget = None,
+    scheduler: Scheduler = None,
+    folds: Folds = None,
+    reset: Reset = False,
+    yes: Yes = False,
+) -> None:
+    """Run, render and check, then print where the report is."""
+    from ledgerbook.check.command import check_run
+    from ledgerbook.report.render import render_run, show_paths
+    from ledgerbook.report.status import last_word
+
+    choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds, reset)
+    run = _execute(choice, jobs, budget, scheduler, yes=yes)
+    paths = render_run(run)
+    results = check_run(run)
+    show_paths(paths)
+    if line := last_word(results):
+        terminal.say(line, "bold yellow")
+
+
+def run(
+    targets: Targets = None,
+    profile: Profile = None,
+    name: RunName = None,
+    assignments: Assignments = None,
+    reset: Reset = False,
+    dry: Annotated[bool, typer.Option("--dry-run", help="Only say what would run.")] = False,
+    jobs: Jobs = None,
+    budget: TimeBudget = None,
+    scheduler: Scheduler = None,
+    folds: Folds = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Execute the named steps anyway, on their stored fits.")
+    ] = False,
+    yes: Yes = False,
+) -> None:
+    """Execute the steps that are stale, and say why."""
+    choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds, reset)
+    _execute(choice, jobs, budget, scheduler, dry, force, yes)
+
+
+def accept(
+    targets: Annotated[list[str], typer.Argument(metavar="STEP...")],
+    why: Annotated[str, typer.Option(metavar="TEXT", help="The reason. The report prints it.")],
+    profile: Profile = None,
+    name: RunName = None,
+) -> None:
+    """Declare a stale step's results, and the fits behind them, valid for today's inputs."""
+    from ledgerbook.runner.accept import accept
+
+    accept(open_run(Project(), profile, name), targets, why)
+
+
+def reproduce(
+    targets: Targets = None, profile: Profile = None, name: RunName = None, jobs: Jobs = None
+) -> None:
+    """Run a copy of the project from an empty store, and compare each value as printed."""
+    from ledgerbook.runner.reproduce import reproduce
+
+    reproduce(to_read(profile, name), targets or [], jobs)

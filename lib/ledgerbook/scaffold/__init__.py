@@ -1,0 +1,1 @@
+"""The commands that write a project's own files: init, add, strip and upgrade. Private."""

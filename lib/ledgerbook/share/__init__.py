@@ -1,0 +1,1 @@
+"""Moves results between machines and people, as archives and as snapshots. Private."""

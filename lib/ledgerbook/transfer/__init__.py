@@ -1,1 +1,0 @@
-"""Moves results between machines: archives, merging and Kaggle. Private."""
