@@ -186,9 +186,9 @@ def test_todays_notebooks_reuse_every_fit_of_its_archive(old, root, tmp_path, cl
     # The example comes from fewer candidates, models are timed in turns, words that state a
     # direction are corrected for many comparisons, and the prior is fitted as it is scored.
     changed = r"data.example|latency.p\d|verdict$|direction|leads_|prior.kl_per|n_holm|n_clear"
-    kept = {key: x["value"] for key, x in old.values.items() if not re.search(changed, key)}
+    kept = {key: x["text"] for key, x in old.values.items() if not re.search(changed, key)}
     assert old.values.keys() <= ledger.keys()
-    assert {key: ledger[key]["value"] for key in kept} == pytest.approx(kept, rel=1e-12)
+    assert {key: ledger[key]["text"] for key in kept} == kept
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ STEPS = Project(REPOSITORY).steps.values()
 STUDIES = list(Project(REPOSITORY).suite.studies)
 # As docs/architecture.md draws them.
 LEVELS = [
-    ["cli"],
+    ["__main__", "cli"],
     ["scaffold", "kaggle", "lab", "predicting"],
     ["check"],
     ["report", "share"],

@@ -33,10 +33,8 @@ def own(tmp_path, monkeypatch):
         shutil.copy(path, tmp_path)
         monkeypatch.setitem(sys.modules, path.stem, None)  # So that it is forgotten afterwards.
         del sys.modules[path.stem]
-    monkeypatch.setattr(
-        sys, "path", [x for x in sys.path if x != str(REPOSITORY / "notebooks/hms")]
-    )
     monkeypatch.syspath_prepend(tmp_path)
+    sys.path.remove(str(REPOSITORY / "notebooks/hms"))
     return tmp_path
 
 

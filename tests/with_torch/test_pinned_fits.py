@@ -200,7 +200,7 @@ PINNED = {
     "intent fine-tuning": [0.74242, 0.25593, 1.10022, 1.07459],
     "EEG features": [0.39642, -0.29787, -0.18712, 0.66381],
     "EEG training": [0.48178, 0.41713, 0.45184, 0.43894],
-    "EEG strong training": [0],
+    "EEG strong training": [0.37796, 0.39441, 0.66847, 0.45912, 0.46208, 0.47028],
     "EEG generator": [16.89263, 31.465],
 }
 
@@ -226,8 +226,8 @@ def executed(monkeypatch):
             sys.setprofile(None)
             threading.setprofile(None)
 
-    def load_watched(task, undo):
-        call = load(task, undo)
+    def load_watched(task, parcel, undo):
+        call = load(task, parcel, undo)
         return replace(call, function=partial(watched, call.function))
 
     monkeypatch.setattr(Task, "_load", load_watched)
@@ -268,8 +268,6 @@ def test_no_module_that_a_job_executes_escapes_its_key(step, executed, tmp_path)
     assert escaping(step, executed) == set()
 
 
-def test_a_module_that_a_job_reaches_unseen_would_be_found(step, executed, tmp_path, monkeypatch):
-    train = topic_job.train
-    monkeypatch.setattr(topic_job, "train", lambda *x: generate_corpus(30, 2, 50, 0) and train(*x))
-    topic_networks(step, tmp_path)
-    assert escaping(step, executed) == {"sample.py", "corpus.py"}
+def test_a_module_that_a_job_reaches_unseen_would_be_found(step):
+    ran = {str(REPOSITORY / f"notebooks/topics/{name}.py") for name in ("network", "sample")}
+    assert escaping(step, {topic_job.fit_network: ran}) == {"sample.py"}

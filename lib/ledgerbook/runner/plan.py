@@ -227,7 +227,10 @@ def plan_step(run: Run, step: StepSpec, look: Look = "content") -> Plan:
             reasons += unrecorded_changes(run, step, manifest.trace)
         if damaged:
             reasons.append(f"its stored {first_few(damaged)} is damaged or missing")
-    pieces = journal.pieces() if journal and step.from_store and inputs.missing_requirement else ()
+    may_try = (
+        step.from_store and inputs.missing_requirement and not migrate.needs_removed_name(step)
+    )
+    pieces = journal.pieces() if journal and may_try else ()
     runs_from_cache = any(run.project.store.folder(*piece).is_dir() for piece in pieces)
     faults = handoffs_of(run).faults.get(step.name, [])
     return Plan(step, recipe, manifest, inputs, damaged, reasons, runs_from_cache, faults)

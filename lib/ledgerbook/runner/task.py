@@ -61,9 +61,11 @@ class Task:
     notebook_names: set[str] = field(default_factory=_notebook_names)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        return Task, tuple(vars(replace(self, call=self._parcel())).values())
+
+    def _parcel(self) -> Parcel:
         assert isinstance(self.call, Unsent | Parcel)
-        call = self.call.parcel() if isinstance(self.call, Unsent) else self.call
-        return Task, tuple(vars(replace(self, call=call)).values())
+        return self.call.parcel() if isinstance(self.call, Unsent) else self.call
 
     def _prepare_process(self, undo: contextlib.ExitStack) -> None:
         """Give the process the notebook's folder and search path, and none of a job's leavings."""
@@ -82,9 +84,7 @@ class Task:
         undo.enter_context(module_state.hook_paused())
         undo.enter_context(observing.own_modules_set_aside())
 
-    def _load(self, undo: contextlib.ExitStack) -> Call:
-        assert isinstance(self.call, Unsent | Parcel)
-        parcel = self.call.parcel() if isinstance(self.call, Unsent) else self.call
+    def _load(self, parcel: Parcel, undo: contextlib.ExitStack) -> Call:
         with importing.quickly():
             call = parcel.opened()
         undo.callback(sys.modules.__setitem__, "__main__", sys.modules["__main__"])
@@ -140,6 +140,8 @@ class Task:
         began = time.monotonic()
         packages.tools()
         work = Work(folder, self.resume / CHECKPOINT, self.wants_gpu, self.progress)
+        # Once the user's modules are set aside, their classes could no longer be pickled by name.
+        parcel = self._parcel()
         with contextlib.ExitStack() as undo:
             self._prepare_process(undo)
             read_variables = undo.enter_context(variables.for_job(self.environment))
@@ -151,7 +153,7 @@ class Task:
             keeper = Keeper(watch, self.resume / READS, {x: self.today.context(x) for x in seeded})
             undo.callback(keeper.stop)
             work._before_checkpoint = keeper.update
-            call = self._load(undo)
+            call = self._load(parcel, undo)
             self.code.require_unchanged()
             drawn = self._run(call, work)
             self.code.require_unchanged()

@@ -138,7 +138,9 @@ def _copy_study(edits: _Edits, root: Path, study: str) -> None:
     moved = [file for file in files if migrate.is_moved(f"{study}.{Path(file).stem}")]
     if all((root / file).exists() for file in moved):
         return
-    if is_installed_module(study) or any((root / SOURCES).glob(f"{study}[./]*")):
+    if is_installed_module(study) or any(
+        (root / SOURCES / x).exists() for x in (study, f"{study}.py")
+    ):
         raise InputError(
             f"Another module is named '{study}', and would hide {NOTEBOOKS}/{study}/. Rename or "
             "uninstall it, and upgrade again. Nothing was changed."

@@ -13,6 +13,8 @@ from helpers import (
     edit_cell,
     edit_text,
     ledgerbook,
+    numbers,
+    recording_project,
     stored_fits,
     toy_project,
     values,
@@ -98,3 +100,27 @@ def test_a_projects_own_predictor_is_imported(root, folder):
     code = "def predict(run, source):\n    import shared_code\n    print(source.upper())"
     write_files(root, {f"{folder}/answering.py": code})
     assert ledgerbook(root, "predict", "toy", "rows.csv").strip() == "ROWS.CSV"
+
+
+KINDS = """
+from typing import NamedTuple
+
+class Wide(NamedTuple):
+    n: int
+
+def fit(work, layer):
+    (work.folder / "n").write_text(str(layer.n * isinstance(layer, Wide)))
+"""
+FITS = """
+from nets.kinds import Wide, fit
+folders = step.cached(fit, [dict(layer=Wide(2)), dict(layer=Wide(3))], parallel=k == 1)
+n = sum(int((x / "n").read_text()) for x in folders)
+"""
+
+
+@pytest.mark.parametrize("k", [1, 2], ids=["in workers", "in the notebook"])
+def test_a_job_gets_a_studys_own_classes(tmp_path, k):
+    root = recording_project(tmp_path, {"a": FITS})
+    write_files(root, {"notebooks/nets/kinds.py": KINDS})
+    ledgerbook(root, "run", "--set", f"k={k}")
+    assert numbers(root) == {"a": 5}
