@@ -1,6 +1,7 @@
 """Ctrl-C, killed processes and commands that overlap."""
 
 import random
+import shutil
 import signal
 import time
 from contextlib import suppress
@@ -9,6 +10,7 @@ import psutil
 import pytest
 
 from helpers import (
+    REPOSITORY,
     copy_project,
     executed,
     is_alive,
@@ -37,9 +39,15 @@ step.record("toy.second", fit(10**8 if Path("../hold").exists() else 3)[0].best_
 """
 
 
+def project(root, **cells):
+    toy_project(root, {"a": ({}, {"work": WORK, **cells})})
+    shutil.copytree(REPOSITORY / "notebooks/topics", root / "src/topics")
+    return root
+
+
 @pytest.fixture
 def root(tmp_path):
-    return toy_project(tmp_path, {"a": ({}, {"work": WORK})})
+    return project(tmp_path)
 
 
 def test_a_kernel_with_workers_ends_in_order_and_leaves_no_process(tmp_path):
@@ -49,7 +57,7 @@ unclosed = open(step.output("note.txt"), "w")
 unclosed.write("all of it")
 step.record("toy.child", subprocess.Popen(["sleep", "600"]).pid, "A process left running")
 """
-    root = toy_project(tmp_path, {"a": ({}, {"work": WORK, "loose": loose_ends})})
+    root = project(tmp_path, loose=loose_ends)
     ledgerbook(root, "run", "--jobs", "2")
     assert (root / "runs/laptop/toy.a/note.txt").read_text() == "all of it"
     with suppress(psutil.NoSuchProcess):

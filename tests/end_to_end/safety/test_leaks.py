@@ -92,7 +92,7 @@ step.output("notes.txt").write_text(key)
 SUITE = """
 toy:
   title: Toy
-  predictor: hms.predict
+  predictor: answering
   steps:
     a: {notebook: a.ipynb, needs: [corpus.rows]}
     saving: {notebook: saving.ipynb, exports: [notes.txt]}
@@ -135,6 +135,7 @@ def plant(root):
         "kaggle.json": '{"username": "me", "key": "CANARY_kaggle_key"}',
         "config.yml": "rate: 1\nauth_token: CANARY_in_config\n",
         "notebooks/settings.py": 'API_KEY = "CANARY_in_module"\n',
+        "src/answering.py": "from settings import API_KEY\ndef submit(*given):\n    pass\n",
         "src/unused.py": 'NOTE = "CANARYunused"\n',
         "data/unread.csv": "CANARYunread\n",
         "../home/.kaggle/kaggle.json": '{"key": "CANARY_home_key_1"}',

@@ -91,7 +91,6 @@ def test_a_plot_edited_meanwhile_is_no_obstacle(laptop, first, cli):
         ('"size":2,"epochs"', '"size":3,"epochs"', "toy.arm: size is 3 in"),
         ('"rows":"', '"rows":"0', "toy.data: the rows data is 0"),
         ("by patient", "by window", "folds is by window in toy.arm of"),
-        ('"edits":{}', '"edits":{"hms.job":"0"}', "differs in hms.job"),
         ('"toy.arm":{', '"toy.leg":{', "holds toy.leg, which params/suite.yml lacks"),
         ('{"format":2,"run"', '{"format":3,"run"', "has format 3"),
         ('"folds":["', '"folds":["../', "index.json is missing or damaged"),

@@ -157,6 +157,8 @@ def test_a_module_of_the_project_counts_through_its_imports(step, root, monkeypa
     (package / "plots.py").write_text("WIDTH = 1\n")
     monkeypatch.syspath_prepend(root / "src")
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    # Workers that another test left would have the job taken to read every module.
+    monkeypatch.setattr("multiprocessing.active_children", list)
 
     def in_a_new_kernel():
         cell = "from mine.model import size\nfrom mine import plots\n"
