@@ -8,6 +8,7 @@ import sys
 import pytest
 from hypothesis import settings
 
+import loopback_only  # noqa: F401
 from helpers import (
     REPOSITORY,
     call,
@@ -25,6 +26,8 @@ settings.register_profile("seeded", derandomize=True, max_examples=40, deadline=
 settings.load_profile("seeded")
 
 os.environ["LEDGERBOOK_OFFLINE"] = "1"
+# Only this keeps Kaggle's client from the real Kaggle.
+os.environ["KAGGLE_API_ENVIRONMENT"] = "LOCALHOST"
 os.environ.pop("LEDGERBOOK_RUN", None)
 # The two test processes have a core each.
 os.environ["OMP_NUM_THREADS"] = "1"

@@ -3,10 +3,35 @@
 import os
 from pathlib import Path
 
-from helpers import call, ledgerbook
+import yaml
+
+from helpers import REPOSITORY, call, copy_project, ledgerbook
 from ledgerbook.files import folder_digests
 
 SLUG = "hms-harmful-brain-activity-classification"
+TINY = {
+    "hms.device": "cpu",
+    "hms.data.n_folds": 2,
+    "hms.backbone": "test_resnet",
+    "hms.weights": None,
+    "hms.region_rows": 16,
+    "hms.image_columns": 32,
+    "hms.eeg_backbone": "test_resnet",
+    "hms.eeg.eeg_weights": None,
+    "hms.constant_seconds": 2,
+    "hms.epochs": 1,
+    "hms.second_epochs": 2,
+    "hms.n_resamples": 200,
+}
+
+
+def small_strong_project(root, **changes):
+    """Its profile `small` is `hms-strong`, with the sizes cut."""
+    profile = yaml.safe_load((REPOSITORY / "params/hms-strong.yml").read_text())
+    profile["set"] |= TINY | changes
+    profile["protocol"] = False
+    (copy_project(root) / "params/small.yml").write_text(yaml.safe_dump(profile))
+    return root
 
 
 def set_writable(folder, writable):

@@ -38,6 +38,7 @@ from ledgerbook.project.suite import Project, StepSpec, find_root
 from ledgerbook.runner import session
 from ledgerbook.runner.cache import Cache
 from ledgerbook.runner.dispatch import Options
+from ledgerbook.store.entries import read_entry
 from ledgerbook.store.progress import Progress, aside
 from ledgerbook.tracking.scope import Scope
 
@@ -280,6 +281,27 @@ class Step:
         )
         local_names = {name for name, x in self._spec.parameters.items() if x.is_local}
         return self._cache.folders(function, list(jobs), options, local_names)
+
+    def curves(self, folders: Path | Iterable[Path | None]) -> "pd.DataFrame":
+        """Return all the rows that the jobs gave to `work.log`.
+
+        The column `job` has the place of each row's folder among the `folders`. For jobs of this
+        step, further columns have the arguments in which they differ, if those are numbers or text.
+
+        >>> curves = step.curves(step.cached(train, jobs, part="fold"))
+        >>> sns.lineplot(curves, x="epoch", y="loss", hue="fold")
+        """
+        import pandas as pd
+
+        rows = []
+        for place, folder in enumerate([folders] if isinstance(folders, Path) else folders):
+            if folder is None:
+                continue
+            if not read_entry(Path(folder)):
+                raise InputError(f"{folder} holds no job. Give what step.cached returned.")
+            job = {"job": place, **self._cache.distinctions.get(Path(folder), {})}
+            rows += [job | row for row in migrate.logged_rows(Path(folder))]
+        return pd.DataFrame(rows, columns=None if rows else ["job"])
 
     def stored(self, kind: str) -> list[str]:
         """Return the keys of all the project's stored work of one kind, from any step or run."""

@@ -17,8 +17,9 @@ __all__ = ["Batches"]
 
 _EEG_LIMIT = 20
 _MIRRORED = np.array([1, 0, 3, 2])
-# What training itself may need of a GPU's memory.
-_RESERVED_BYTES = 8 * 10**9
+# What training itself may need of a GPU's memory. By calculation, the activations of the multimodal
+# arm come to 8.3 GB. Its weights, gradients, optimiser and cuDNN's workspace are added to that.
+_RESERVED_BYTES = 11 * 10**9
 Inputs = dict[str, torch.Tensor]
 
 
@@ -36,7 +37,11 @@ class Augmentation:
 
 def _room_on(device: str) -> int:
     """Return the bytes of features that may stay on the device."""
-    return torch.cuda.mem_get_info()[0] - _RESERVED_BYTES if device == "cuda" else 0
+    if device != "cuda":
+        return 0
+    # The driver counts as used what torch has cached from an earlier fold, and can use again.
+    cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+    return torch.cuda.mem_get_info()[0] + cached - _RESERVED_BYTES
 
 
 def area_weights(before: int, after: int) -> Floats:

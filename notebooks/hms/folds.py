@@ -63,7 +63,10 @@ def _wanted(windows: pd.DataFrame, folds: Sequence[int] | None) -> list[int]:
     return sorted(set(folds or known))
 
 
-def _read(folder: Path, windows: pd.DataFrame) -> tuple[dict[str, Any], dict[str, Floats]]:
+def _read(
+    folder: Path, windows: pd.DataFrame, logged: Sequence[float]
+) -> tuple[dict[str, Any], dict[str, Floats]]:
+    """Return a fold's record and probabilities. `logged` is the validation KL of each epoch."""
     record = read_json(folder / "fold.json") | read_json(folder / "inputs.json")
     if sorted(record["label_ids"]) != sorted(windows["label_id"]):
         raise LedgerbookError(
@@ -72,7 +75,6 @@ def _read(folder: Path, windows: pd.DataFrame) -> tuple[dict[str, Any], dict[str
     rows = pd.Index(record["label_ids"]).get_indexer(windows["label_id"])
     stored = load_file(folder / "probabilities.safetensors")
     probabilities = {name: each[rows] for name, each in stored.items()}
-    logged = [epoch["validation_kl"] for epoch in record["history"]]
     for name, kl in {"last": logged[-1], "best": min(logged)}.items():
         again = compute("kl", as_predictions(windows, probabilities[name]))
         if not abs(again - kl) <= _AGREEMENT:
@@ -211,13 +213,13 @@ def cross_validate(
     fold_of = windows["fold"]
     last = np.zeros((len(windows), len(CLASSES)))
     best = np.zeros_like(last)
-    history = []
+    history = step.curves(folders.values()).drop(columns="job")
     devices = set()
     for fold, folder in folders.items():
-        record, probabilities = _read(folder, windows[fold_of == fold])
+        logged = history.loc[history["fold"] == fold, "validation_kl"].tolist()
+        record, probabilities = _read(folder, windows[fold_of == fold], logged)
         last[fold_of == fold] = probabilities["last"]
         best[fold_of == fold] = probabilities["best"]
-        history += [{"fold": fold, **epoch} for epoch in record["history"]]
         devices.add(record["device"])
     about: dict[str, Any] = _described(arm, inputs) | {
         "folds_sha256": folds_digest(windows),
@@ -234,7 +236,7 @@ def cross_validate(
         windows[ran],
         as_predictions(windows[ran], last[ran]),
         as_predictions(windows[ran], best[ran]),
-        pd.DataFrame(history),
+        history,
         pd.DataFrame(sampler, pd.Index(list(folders), name="fold"), CLASSES),
         about,
     )

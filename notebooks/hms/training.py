@@ -14,7 +14,7 @@ from safetensors.torch import save_file
 from ledgerbook.arrays import Integers
 from ledgerbook.errors import InputError, LedgerbookError
 from ledgerbook.files import write_json
-from ledgerbook.store.checkpoints import copied, resume_checkpoint, save_checkpoint
+from ledgerbook.store.checkpoints import copied, resume_checkpoint, save_checkpoint, saved_epoch
 
 from hms.batches import Batches
 from hms.design import Design
@@ -215,34 +215,39 @@ def _finite(loss: torch.Tensor, where: str) -> float:
 
 
 def train_fold(work: "Work", arm: Design, data: Data, fold: int, start: Start, device: str) -> None:
-    """Write the last and the best checkpoint, their probabilities for the fold, and the history."""
+    """Write the last and the best checkpoint with their probabilities, and log each epoch."""
     # A fixed thread count keeps a CPU's sums, and so its results, the same for any --jobs.
     if device == "cpu":
         torch.set_num_threads(1)
     trainer = Trainer(arm, data, fold, start, device, mixed=device == "cuda")
     network = trainer.network
-    history: list[dict[str, Any]] = []
-    if saved := resume_checkpoint(work.checkpoint, network, trainer.optimiser):
+    done = saved_epoch(work.checkpoint)
+    kls = [row["validation_kl"] for row in work.rows[:done]]
+    if len(kls) == done and (
+        saved := resume_checkpoint(work.checkpoint, network, trainer.optimiser)
+    ):
         best, notes = saved
-        history = notes["history"]
         trainer.skipped_in_a_row = notes.get("skipped_in_a_row", 0)
         if notes["scaler"]:
             trainer.scaler.load_state_dict(notes["scaler"])
+    else:
+        kls = []
     probabilities = {}
-    for epoch, planned in enumerate(trainer.epochs[len(history) :], start=len(history) + 1):
+    for epoch, planned in enumerate(trainer.epochs[len(kls) :], start=len(kls) + 1):
         with work.epoch_of(planned.stage.counted_by):
             loss = trainer.train_epoch(epoch, work.progress)
             probabilities["last"], scores = trainer.validate(epoch)
-        if all(scores["validation_kl"] < earlier["validation_kl"] for earlier in history):
+        if all(scores["validation_kl"] < earlier for earlier in kls):
             best = copied(network.state_dict())
             probabilities["best"] = probabilities["last"].clone()
-        history.append({"epoch": epoch, "training_loss": loss, **scores})
+        kls.append(scores["validation_kl"])
+        row = {"epoch": epoch, "training_loss": loss, **scores}
         if trainer.epochs[-1].stage_number > 1:
-            history[-1]["stage"] = planned.stage_number
+            row["stage"] = planned.stage_number
         if trainer.mixed:
-            history[-1]["skipped_steps"] = trainer.skipped
+            row["skipped_steps"] = trainer.skipped
+        work.log(**row)
         notes = {
-            "history": history,
             "scaler": trainer.scaler.state_dict(),
             "skipped_in_a_row": trainer.skipped_in_a_row,
         }
@@ -254,10 +259,9 @@ def train_fold(work: "Work", arm: Design, data: Data, fold: int, start: Start, d
         save_file(state, work.folder / f"{name}.safetensors")
         if name not in probabilities:  # That epoch ended before training was resumed.
             network.load_state_dict(state)
-            probabilities[name] = trainer.validate(len(history))[0]
+            probabilities[name] = trainer.validate(len(kls))[0]
     save_file(probabilities, work.folder / "probabilities.safetensors")
     record = {
-        "history": history,
         "n_parameters": sum(weight.numel() for weight in network.parameters()),
         "device": torch.cuda.get_device_name() if device == "cuda" else "CPU",
     }

@@ -1,8 +1,7 @@
 """The training loop of a transformer. Importing this module loads torch."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -10,10 +9,13 @@ import torch
 from ledgerbook.arrays import Floats, Integers
 from ledgerbook.errors import InputError
 from ledgerbook.evaluation.confusion import Counts
-from ledgerbook.store.checkpoints import copied, resume_checkpoint, save_checkpoint
+from ledgerbook.store.checkpoints import copied, resume_checkpoint, save_checkpoint, saved_epoch
 
 from intents.network import Network
 from intents.settings import FineTuning
+
+if TYPE_CHECKING:
+    from ledgerbook.cache import Work
 
 # Lengths are sorted within this many batches, so that a text's neighbours change every epoch.
 _POOL_BATCHES = 32
@@ -25,7 +27,6 @@ EpochProgress = Callable[[int, int, int], None]
 
 class Tuned(NamedTuple):
     epoch: int
-    history: list[dict[str, float]]
     logits: Floats
 
 
@@ -66,15 +67,13 @@ class Trainer:
         self.optimiser = torch.optim.AdamW(
             groups, fused=network.body.device.type in ("cpu", "cuda")
         )
-        self.history: list[dict[str, float]] = []
         self.best: dict[str, torch.Tensor] = {}
 
     def train_epoch(
-        self, rows: list[list[int]], labels: Integers, progress: EpochProgress
+        self, done: int, rows: list[list[int]], labels: Integers, progress: EpochProgress
     ) -> float:
-        """Train the next epoch, and return its mean loss."""
+        """Train the epoch that follows those that are `done`, and return its mean loss."""
         settings = self.settings
-        done = len(self.history)
         # Each epoch draws from its own seed, so a resumed one needs no saved random state.
         random = np.random.default_rng([settings.seed, done])
         torch.manual_seed(int(random.integers(2**63)))
@@ -99,10 +98,6 @@ class Trainer:
             progress(done + 1, step + 1, n_steps)
         return float(total) / len(rows)
 
-    @property
-    def best_epoch(self) -> int:
-        return 1 + int(np.argmax([epoch["validation_macro_f1"] for epoch in self.history]))
-
 
 def _scores(logits: Floats, labels: Integers) -> dict[str, float]:
     counts = Counts.of(labels, logits.argmax(axis=1), logits.shape[1])
@@ -119,30 +114,36 @@ def train(
     settings: FineTuning,
     training: Examples,
     validation: Examples,
-    checkpoint: Path,
+    work: "Work",
     progress: EpochProgress,
 ) -> Tuned:
     """Leave the network at its epoch of highest validation macro F1, the earliest on a tie."""
     trainer = Trainer(network, settings)
     rows = network.tokenise(training[0])
-    if saved := resume_checkpoint(checkpoint, network, trainer.optimiser):
-        trainer.best, trainer.history = saved
+    done = saved_epoch(work.checkpoint)
+    f1s = [row["validation_macro_f1"] for row in work.rows[:done]]
+    if len(f1s) == done and (
+        saved := resume_checkpoint(work.checkpoint, network, trainer.optimiser)
+    ):
+        trainer.best = saved[0]
+    else:
+        f1s = []
     logits = None
-    for epoch in range(len(trainer.history) + 1, settings.epochs + 1):
-        loss = trainer.train_epoch(rows, training[1], progress)
+    for epoch in range(len(f1s) + 1, settings.epochs + 1):
+        loss = trainer.train_epoch(epoch - 1, rows, training[1], progress)
         latest = network.outputs(validation[0])
         if not np.isfinite(latest).all():
             raise InputError(f"Training diverged in epoch {epoch}. Lower the learning rate.")
-        trainer.history.append(
-            {"epoch": epoch, "training_loss": loss} | _scores(latest, validation[1])
-        )
-        if trainer.best_epoch == epoch:
+        scores = _scores(latest, validation[1])
+        if all(scores["validation_macro_f1"] > earlier for earlier in f1s):
             logits = latest
             trainer.best = copied(trainer.weights)
+        f1s.append(scores["validation_macro_f1"])
+        work.log(epoch=epoch, training_loss=loss, **scores)
         save_checkpoint(
-            checkpoint, epoch, trainer.weights, trainer.best, trainer.optimiser, trainer.history
+            work.checkpoint, epoch, trainer.weights, trainer.best, trainer.optimiser, {}
         )
     network.load_state_dict(trainer.best, strict=False)
     if logits is None:
         logits = network.outputs(validation[0])
-    return Tuned(trainer.best_epoch, trainer.history, logits)
+    return Tuned(1 + int(np.argmax(f1s)), logits)

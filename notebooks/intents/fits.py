@@ -163,10 +163,12 @@ def fine_tune(
         keys.append(json_digest([origin, settings_fields(settings), data, _ENCODER_ID]))
         abouts.append(about | asdict(settings))
     stored = step.cached(tune, jobs, label="fine-tuning", gpu=True, parallel=False, keys=keys)
-    return [
-        _load("encoder", [folder], train, validation, about)
-        for folder, about in zip(stored, abouts, strict=True)
-    ]
+    fits = []
+    for folder, about in zip(stored, abouts, strict=True):
+        fit = _load("encoder", [folder], train, validation, about)
+        fit.about["history"] = step.curves(folder).drop(columns="job").to_dict("records")
+        fits.append(fit)
+    return fits
 
 
 def blend(parts: Mapping[str, tuple[Fit, float]]) -> Fit:

@@ -52,8 +52,8 @@ def tune(
         where = f"epoch {epoch} of {settings.epochs}, batch {done} of {total}"
         work.progress(f"training on {described}: {where}", done, total)
 
-    tuned = train(network.to(device), settings, training, validation, work.checkpoint, progress)
+    tuned = train(network.to(device), settings, training, validation, work, progress)
     network.save(work.folder / MODEL)
     n_parameters = sum(weight.numel() for weight in network.parameters())
-    about = {"epoch": tuned.epoch, "history": tuned.history, "device": described}
+    about = {"epoch": tuned.epoch, "device": described}
     write_fit(work.folder, tuned.logits, n_parameters=n_parameters, **about)

@@ -5,6 +5,8 @@ import gc
 import os
 import sys
 
+import loopback_only  # noqa: F401
+
 # Searching for garbage while they import, and again when they exit, takes a fifth of their time.
 gc.set_threshold(200_000)
 atexit.register(gc.freeze)

@@ -1,6 +1,5 @@
 """The EEG study's batches, networks and training, against the plain implementation."""
 
-import json
 import shutil
 import socket
 from dataclasses import replace
@@ -271,11 +270,8 @@ def test_the_last_epoch_is_reported_and_both_checkpoints_are_kept(
         )
         np.testing.assert_allclose(again, getattr(outcome, name).probabilities, atol=1e-6)
 
-    record = json.loads((folder / "fold.json").read_text())
-    record["history"][-1]["validation_kl"] += 1e-5
-    (folder / "fold.json").write_text(json.dumps(record))
     with pytest.raises(LedgerbookError, match="the saved probabilities give"):
-        folds._read(folder, outcome.windows)
+        folds._read(folder, outcome.windows, [*logged[:2], logged[2] + 1e-5])
 
 
 def test_new_votes_reuse_the_features_and_train_again(step, recordings, windows, in_process):

@@ -14,6 +14,7 @@ from ledgerbook.store import devices
 from ledgerbook.store.devices import choose_device, working_gpus
 from pretend import DEVICE, MixUp, PretendDevice
 
+from hms import batches as batching
 from hms import training
 from hms.batches import Batches
 from hms.training import Start
@@ -48,7 +49,9 @@ def tune(folder, stock=False, progress=quiet):
     network.head = None if stock else torch.nn.Linear(64, 3)
     settings = FineTuning(epochs=2, learning_rate=3e-3, batch_size=16, seed=1)
     rows = (train.texts, train.labels), (validation.texts, validation.labels)
-    return finetuning.train(network.to(DEVICE), settings, *rows, folder / "checkpoint", progress)
+    work = Work(folder, folder / "checkpoint", False, quiet)
+    finetuning.train(network.to(DEVICE), settings, *rows, work, progress)
+    return work.rows
 
 
 def test_an_arm_trains_saves_and_resumes_on_the_device(data, tmp_path):
@@ -68,9 +71,9 @@ def test_an_encoder_trains_saves_and_resumes_on_the_device(tmp_path, stock):
     with PretendDevice() as device:
         with pytest.raises(KeyboardInterrupt):
             tune(tmp_path, stock, stop_in_the_second_epoch)
-        tuned = tune(tmp_path, stock, lambda epoch, *_: told.append(epoch))
+        rows = tune(tmp_path, stock, lambda epoch, *_: told.append(epoch))
     assert device.uploads > 0
-    assert (set(told), len(tuned.history)) == ({2}, 2)
+    assert (set(told), [row["epoch"] for row in rows]) == ({2}, [1, 2])
 
 
 def test_a_mix_up_planted_in_the_batches_is_caught(data, tmp_path, monkeypatch):
@@ -175,3 +178,13 @@ def test_every_visible_gpu_that_works_is_listed_by_its_own_name(monkeypatch):
     assert working_gpus() == ["0", "2"]
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,3,GPU-a")
     assert working_gpus() == ["5", "GPU-a"]
+
+
+def test_a_second_fold_has_the_room_that_torch_cached_from_the_first(monkeypatch):
+    def room(free, reserved, allocated):
+        monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (free * 10**9, 16 * 10**9))
+        monkeypatch.setattr(torch.cuda, "memory_reserved", lambda: reserved * 10**9)
+        monkeypatch.setattr(torch.cuda, "memory_allocated", lambda: allocated * 10**9)
+        return batching._room_on("cuda") / 10**9
+
+    assert [room(15, 0, 0), room(5, 10, 0), room(5, 10, 3)] == [4, 4, 1]

@@ -11,6 +11,7 @@ import torch
 from safetensors.numpy import load_file, save_file
 
 from helpers import REPOSITORY, scratch_step
+from ledgerbook.cache import Work
 from ledgerbook.errors import InputError
 from ledgerbook.files import folder_digests
 from ledgerbook.inputs import pretrained
@@ -33,6 +34,10 @@ GROUPED = replace(SETTINGS, label_smoothing=0.05, group_by_length=True, freeze_w
 UNTRAINED = Pretrained("none", None)
 
 
+def work_in(folder):
+    return Work(folder, folder / "checkpoint", False, print)
+
+
 def tiny(stock):
     torch.manual_seed(0)
     network = Network.new(None, TRAIN.texts, 12, n_classes=3 * stock)
@@ -50,8 +55,8 @@ def test_training_makes_the_plain_loops_updates(stock, settings, monkeypatch):
     draw = finetuning.batches
     monkeypatch.setattr(finetuning, "batches", lambda *x: drawn.append(draw(*x)) or drawn[-1])
     trainer = finetuning.Trainer(ours, settings)
-    for _ in range(settings.epochs):
-        trainer.history.append(trainer.train_epoch(ours.tokenise(TRAIN.texts), TRAIN.labels, print))
+    for done in range(settings.epochs):
+        trainer.train_epoch(done, ours.tokenise(TRAIN.texts), TRAIN.labels, print)
     transformer.train(theirs, settings, *EXAMPLES[0], [rows for epoch in drawn for rows in epoch])
 
     expected = transformer.predict(theirs, VALIDATION.texts)
@@ -95,7 +100,7 @@ def test_the_earliest_best_epoch_is_the_one_kept(tmp_path, monkeypatch):
 
     monkeypatch.setattr(finetuning, "_scores", score)
     network, settings = tiny(True), replace(SETTINGS, epochs=4)
-    tuned = finetuning.train(network, settings, *EXAMPLES, tmp_path / "state", lambda *_: None)
+    tuned = finetuning.train(network, settings, *EXAMPLES, work_in(tmp_path), lambda *_: None)
     assert tuned.epoch == 2
     np.testing.assert_array_equal(tuned.logits, seen[1])
     np.testing.assert_array_equal(network.outputs(VALIDATION.texts), seen[1])
@@ -135,7 +140,7 @@ def test_an_interrupted_fit_resumes_by_epoch_to_the_same_bytes(tmp_path, damaged
 def test_divergence_is_an_error(tmp_path):
     wild = replace(SETTINGS, learning_rate=1e30)
     with pytest.raises(InputError, match="diverged in epoch 1"):
-        finetuning.train(tiny(True), wild, *EXAMPLES, tmp_path / "state", lambda *_: None)
+        finetuning.train(tiny(True), wild, *EXAMPLES, work_in(tmp_path), lambda *_: None)
 
 
 @pytest.fixture

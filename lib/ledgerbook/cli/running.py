@@ -8,19 +8,29 @@ import typer
 from ledgerbook import terminal
 from ledgerbook.cli.options import (
     Assignments,
+    Competitions,
+    Datasets,
     Folds,
+    Gpu,
     Jobs,
+    Models,
+    On,
+    Packages,
     Profile,
     Reset,
     RunName,
     Scheduler,
+    Submit,
     Targets,
     TimeBudget,
+    Trial,
     Yes,
+    sources_given,
     to_read,
 )
+from ledgerbook.errors import InputError
 from ledgerbook.project.runs import Run, open_run
-from ledgerbook.project.suite import Project
+from ledgerbook.project.suite import OnKaggle, Project, StepSpec
 from ledgerbook.runner.budget import parse_budget, time_limit
 from ledgerbook.runner.command import dry_run, run_steps
 from ledgerbook.runner.overrides import name_overrides, settle_overrides
@@ -47,23 +57,85 @@ class _Choice:
         run.require_known_parts(steps)
         return run
 
+    def named(self, steps: list[StepSpec]) -> list[str]:
+        """Return those of the steps that the user named, and not their needs."""
+        return [x.name for x in steps if not self.targets or any(map(x.is_named, self.targets))]
 
-def _execute(
+
+@dataclass(frozen=True)
+class _Place:
+    """The options that say where the work is done."""
+
+    on: str | None
+    scheduler: str | None
+    given: OnKaggle
+    gpu: bool
+    trial: bool
+    submit: bool
+
+    def __post_init__(self) -> None:
+        if self.on is None:
+            flags = {"--no-gpu": not self.gpu, "--trial": self.trial, "--submit": self.submit}
+            flags |= {f"--{kind.removesuffix('s')}": bool(names) for kind, names in self.given}
+            if flag := next(filter(flags.get, flags), None):
+                raise InputError(f"{flag} is for runs on Kaggle. Add --on kaggle, or leave it out.")
+        elif self.on.lower() != "kaggle":
+            raise InputError(f"--on takes kaggle, and not '{self.on}'. To run here, leave it out.")
+        elif self.scheduler:
+            raise InputError("Kaggle cannot reach a Dask cluster. Give --on or --scheduler.")
+
+
+def _execute_on_kaggle(
     choice: _Choice,
+    place: _Place,
     jobs: int | None,
     budget: str | None,
-    scheduler: str | None,
     dry: bool = False,
     force: bool = False,
     yes: bool = False,
 ) -> Run:
+    from ledgerbook.kaggle.command import run_on_kaggle
+    from ledgerbook.kaggle.ordering import Wishes
+
+    run = choice.open()
+    steps = run.project.with_needs(choice.targets)
+    warn_of_unused(run, steps)
+    run = settle_overrides(run, only_warns=dry).laid_over(run)
+    name_overrides(run)
+    clear_leftovers(run.project.root)
+    wishes = Wishes(
+        targets=choice.targets,
+        given=place.given,
+        budget=budget or "11h",
+        gpu=place.gpu,
+        trial=place.trial,
+        submit=place.submit,
+        forced=choice.named(steps) if force else [],
+        jobs=jobs,
+        yes=yes,
+        dry=dry,
+    )
+    return run_on_kaggle(run, wishes)
+
+
+def _execute(
+    choice: _Choice,
+    place: _Place,
+    jobs: int | None,
+    budget: str | None,
+    dry: bool = False,
+    force: bool = False,
+    yes: bool = False,
+) -> Run:
+    if place.on:
+        return _execute_on_kaggle(choice, place, jobs, budget, dry, force, yes)
+    scheduler = place.scheduler
     with time_limit(None if budget is None else parse_budget(budget)):
         # This refuses a bad parameter before any folder is made or any lock is waited for.
         run = choice.open()
         steps = run.project.with_needs(choice.targets)
-        named = [x for x in steps if not choice.targets or any(map(x.is_named, choice.targets))]
         warn_of_unused(run, steps)
-        forced = {step.name for step in named} if force else set()
+        forced = set(choice.named(steps)) if force else set()
         settled = settle_overrides(run, only_warns=dry)
         if dry:
             name_overrides(run)
@@ -94,6 +166,14 @@ def report(
     folds: Folds = None,
     reset: Reset = False,
     yes: Yes = False,
+    on: On = None,
+    gpu: Gpu = True,
+    trial: Trial = False,
+    submit: Submit = False,
+    dataset: Datasets = None,
+    model: Models = None,
+    competition: Competitions = None,
+    pip: Packages = None,
 ) -> None:
     """Run, render and check, then print where the report is."""
     from ledgerbook.check.command import check_run
@@ -101,7 +181,12 @@ def report(
     from ledgerbook.report.status import last_word
 
     choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds, reset)
-    run = _execute(choice, jobs, budget, scheduler, yes=yes)
+    place = _Place(
+        on, scheduler, sources_given(competition, dataset, model, pip), gpu, trial, submit
+    )
+    run = _execute(choice, place, jobs, budget, yes=yes)
+    if trial:
+        return
     paths = render_run(run)
     results = check_run(run)
     show_paths(paths)
@@ -124,10 +209,21 @@ def run(
         bool, typer.Option("--force", help="Execute the named steps anyway, on their stored fits.")
     ] = False,
     yes: Yes = False,
+    on: On = None,
+    gpu: Gpu = True,
+    trial: Trial = False,
+    submit: Submit = False,
+    dataset: Datasets = None,
+    model: Models = None,
+    competition: Competitions = None,
+    pip: Packages = None,
 ) -> None:
     """Execute the steps that are stale, and say why."""
     choice = _Choice(Project(), targets or [], profile, name, assignments or [], folds, reset)
-    _execute(choice, jobs, budget, scheduler, dry, force, yes)
+    place = _Place(
+        on, scheduler, sources_given(competition, dataset, model, pip), gpu, trial, submit
+    )
+    _execute(choice, place, jobs, budget, dry, force, yes)
 
 
 def accept(

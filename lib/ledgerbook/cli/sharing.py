@@ -5,11 +5,24 @@ from typing import Annotated
 
 import typer
 
-from ledgerbook.cli.options import Folds, Profile, RunName, Targets
+from ledgerbook.cli.options import (
+    Competitions,
+    Datasets,
+    Folds,
+    Gpu,
+    Models,
+    Packages,
+    Profile,
+    RunName,
+    Submit,
+    Targets,
+    Trial,
+    sources_given,
+)
 from ledgerbook.errors import InputError
 from ledgerbook.project import migrate
 from ledgerbook.project.runs import open_run
-from ledgerbook.project.suite import OnKaggle, Project
+from ledgerbook.project.suite import Project
 from ledgerbook.runner.overrides import name_overrides, settle_overrides
 from ledgerbook.runner.preflight import warn_of_unused
 
@@ -70,28 +83,16 @@ def kaggle(
         list[str] | None, typer.Option(metavar="USER/NAME", help="Attach an earlier output.")
     ] = None,
     budget: Annotated[str, typer.Option("--time-budget", help="When to stop and pack.")] = "11h",
-    gpu: Annotated[bool, typer.Option(help="Ask for two T4s.")] = True,
+    gpu: Gpu = True,
     output: Annotated[
         Path | None, typer.Option(metavar="DIR", help="By default, runs/_kaggle/NAME.")
     ] = None,
-    trial: Annotated[
-        bool, typer.Option("--trial", help="One epoch of two folds, and a forecast of the whole.")
-    ] = False,
-    dataset: Annotated[
-        list[str] | None, typer.Option(metavar="OWNER/NAME", help="Attach a Kaggle data set.")
-    ] = None,
-    model: Annotated[
-        list[str] | None, typer.Option(metavar="OWNER/…/VERSION", help="Attach a Kaggle model.")
-    ] = None,
-    pip: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Install a package there.")
-    ] = None,
-    competition: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Attach a competition's data.")
-    ] = None,
-    submit: Annotated[
-        bool, typer.Option("--submit", help="Predict the competition's test rows, offline.")
-    ] = False,
+    trial: Trial = False,
+    dataset: Datasets = None,
+    model: Models = None,
+    pip: Packages = None,
+    competition: Competitions = None,
+    submit: Submit = False,
 ) -> None:
     """Write a folder for `kaggle kernels push`, with today's notebooks, params and library."""
     from ledgerbook.kaggle.push_folder import Push, without_parts, write_kernel
@@ -113,9 +114,7 @@ def kaggle(
     run = settle_overrides(run).laid_over(run)
     name_overrides(run)
     warn_of_unused(run, run.project.with_needs(targets or ()))
-    given = OnKaggle(
-        competitions=competition or [], datasets=dataset or [], models=model or [], pip=pip or []
-    )
+    given = sources_given(competition, dataset, model, pip)
     write_kernel(run, Push(kernel, targets or [], resume or [], given, budget, gpu, trial), output)
 
 

@@ -2,12 +2,13 @@
 
 import json
 import os
+import re
 import sys
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from pathlib import Path, PurePosixPath
+from contextlib import closing, nullcontext
+from pathlib import Path
 
 import nbformat
 
@@ -18,9 +19,13 @@ from ledgerbook.gate.outputs import hidden_notebook
 from ledgerbook.gate.products import Gate, Product
 from ledgerbook.inputs import kaggle
 from ledgerbook.inputs.kaggle import MOUNT, MOUNT_VARIABLE
-from ledgerbook.kaggle.job import JOB, Job
+from ledgerbook.kaggle import written
+from ledgerbook.kaggle.following import printing_rows
+from ledgerbook.kaggle.job import CARRIED, JOB, Job
 from ledgerbook.kaggle.launch import FORECAST, VERDICT
+from ledgerbook.kaggle.outstanding import what_is_left
 from ledgerbook.kaggle.trial import forecast
+from ledgerbook.project.notebooks import read_notebook
 from ledgerbook.project.records import NOTEBOOK
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import Project, StepSpec
@@ -30,7 +35,7 @@ from ledgerbook.runner.downloads import fetch_models
 from ledgerbook.runner.gating import gate_of
 from ledgerbook.share.archive import SUFFIX, Archive, Verdict
 from ledgerbook.share.attached import archives_in
-from ledgerbook.share.merge import merge
+from ledgerbook.share.merge import merge, merge_own
 from ledgerbook.share.outgoing import passed_cells
 from ledgerbook.share.pack import pack
 from ledgerbook.store.devices import probe_gpus
@@ -49,7 +54,7 @@ def _count_gpus(run: Run, steps: Sequence[StepSpec]) -> int:
     return count
 
 
-def _mounted(run: Run, steps: Sequence[StepSpec], inputs: Path) -> Iterator[str]:
+def _mounted(run: Run, steps: Sequence[StepSpec], inputs: Path, is_required: bool) -> Iterator[str]:
     """Yield a setting for each folder of data that is among the inputs."""
     for name, spec in run.project.suite.folders.items():
         if run.profile.data == "generated" or not any(name in step.data for step in steps):
@@ -58,13 +63,10 @@ def _mounted(run: Run, steps: Sequence[StepSpec], inputs: Path) -> Iterator[str]
             given := run.given_path(spec.parameter)
         ) and given.is_dir():  # It came with the project.
             continue
-        mounts = [
-            PurePosixPath(mount) for mount in kaggle.mounts_of(spec) if mount.startswith(MOUNT)
-        ]
-        places = [inputs / mount.relative_to(MOUNT) for mount in mounts]
+        places = map(kaggle.locate, filter(kaggle.is_attached, kaggle.mounts_of(spec)))
         if found := [place for place in places if (place / spec.files[0]).is_file()]:
             yield f"{spec.parameter}={found[0]}"
-        elif run.profile.data == "real":
+        elif is_required or run.profile.data == "real":
             raise InputError(
                 f"The {name} data is not among the inputs in {inputs}. Accept the rules at "
                 f"{spec.source}, and push again."
@@ -104,17 +106,25 @@ def _run_job(project: Project, job: Job, inputs: Path) -> int:
     """Run the job in one process, so that the data is looked at once. Return the number of GPUs."""
     run = open_run(project, name=job.run)
     steps = run.project.with_needs(job.targets)
+    running = [step for step in steps if step.name in job.targets or not job.is_followed]
     _require_attached(run, job.attached)
-    n_gpus = _count_gpus(run, steps)
-    run = run.with_assignments(list(_mounted(run, steps, inputs)))
+    n_gpus = _count_gpus(run, running)
+    run = run.with_assignments(list(_mounted(run, running, inputs, job.is_followed)))
     run.remember()
-    archives = _earlier_archives(inputs, job.earlier)
+    archives = [*project.root.glob(CARRIED), *_earlier_archives(inputs, job.earlier)]
     if archives:
-        fetch_models(run, steps)
-        merge(project, archives, None, job.run)
+        fetch_models(run, running)
+        if job.is_followed:
+            merge_own(run, archives)
+        else:
+            merge(project, archives, None, job.run)
     run = open_run(project, name=job.run, assignments=job.settings)
-    with run.exclusive("running"):
-        run_steps(run, steps, yes=True)  # Whoever pushed the notebook has asked for it.
+    with (
+        run.exclusive("running"),
+        printing_rows(project.store) if job.is_followed else nullcontext(),
+    ):
+        # Whoever pushed the notebook has agreed to long work.
+        run_steps(run, steps, job.jobs, forced=set(job.forced), yes=True)
     return n_gpus
 
 
@@ -124,15 +134,29 @@ def _work(project: Project, job: Job, inputs: Path, budget: float, began: float)
         with time_limit(max(began + budget - time.time(), 1)):
             n_gpus = _run_job(project, job, inputs)
     except OutOfTimeError:
-        return Verdict(outcome="OUT OF TIME")
+        run = open_run(project, name=job.run, assignments=job.settings)
+        left = what_is_left(run, run.project.with_needs(job.targets))
+        return Verdict(outcome="OUT OF TIME", cause=left)
     except (LedgerbookError, OSError) as error:
-        return Verdict(outcome="FAILED", cause=str(error))
+        # The page of that copy is among the outputs.
+        return Verdict(outcome="FAILED", cause=re.sub(r"\nThe executed copy is .*", "", str(error)))
     except Exception:
         return Verdict(outcome="FAILED", cause=traceback.format_exc())
-    if job.trial:
-        text = forecast(open_run(project, name=job.run), job, n_gpus, time.time() - began, budget)
-        write_atomically(project.root / FORECAST, text)
-    return Verdict(outcome="FINISHED")
+    if not job.trial:
+        return Verdict(outcome="FINISHED")
+    run = open_run(project, name=job.run)
+    seconds, text = forecast(run, job, n_gpus, time.time() - began, budget)
+    write_atomically(project.root / FORECAST, text)
+    return Verdict(outcome="FINISHED", forecast_seconds=seconds)
+
+
+def _tracebacks(run: Run) -> Iterator[str]:
+    """Yield that of the cell at which each step failed, without the library's frames."""
+    for path in filter(Path.is_file, map(run.failed_copy, run.project.steps)):
+        outputs = (x for cell in read_notebook(path).cells for x in cell.outputs)
+        for error in [x for x in outputs if x["output_type"] == "error"][-1:]:
+            frames = (re.sub(r"\x1b\[[0-9;]*m", "", frame) for frame in error["traceback"])
+            yield "\n".join(x for x in frames if not re.match(r"File .*lib/ledgerbook/", x))
 
 
 def _page(run: Run, step: StepSpec, path: Path, gate: Gate) -> str:
@@ -171,8 +195,12 @@ def _pack(project: Project, job: Job, outputs: Path) -> None:
     verdict = Verdict.model_validate_json((project.root / VERDICT).read_bytes())
     # The outputs that came with a notebook were not sent, so its result here is empty.
     steps = [step for step in run.project.with_needs() if not step.executed]
+    verdict.traceback = "\n".join(_tracebacks(run))
+    verdict.executed = [x.name for x in steps if run.manifest(x.name) and not run.is_merged(x.name)]
     try:
         pack(run, steps, outputs / f"{job.slug}{SUFFIX}", verdict)
+        if job.is_followed and not job.trial:
+            written.pack_written(run, verdict.executed, outputs / f"{job.slug}{written.ENDING}")
     finally:
         write_pages(run, outputs)
 

@@ -4,6 +4,8 @@ from pydantic import BaseModel, Field
 
 JOB = "job.json"
 SUBMISSION = "submission.csv"
+# The archive with the results and the stored work that `--on kaggle` sends along.
+CARRIED = "runs/_carried.ledgerbook"
 
 
 class WholeSize(BaseModel):
@@ -21,10 +23,13 @@ class Job(BaseModel):
         settings: Given only after the merge of the `earlier` outputs, which widens the run's parts.
         requirements: Packages that must be new enough. The `frameworks` need only be there.
         attached: The names of the competitions, data sets and models that must be mounted.
-        files: The name of an attached tar file, with what did not fit the launcher.
+        files: The names of attached tar files, with what did not fit the launcher.
         secrets: By the label of each secret that Kaggle must have, the files that lack it.
         variables: The labels of those that become environment variables, if Kaggle has them.
         trial: By step, the size of the work that this run is a trial for.
+        is_followed: Whether `--on kaggle` pushed it. Its `targets` are then all that is to run.
+        forced: The steps that are to run even if they seem fresh there.
+        jobs: As `--jobs` gives it.
     """
 
     run: str
@@ -36,10 +41,13 @@ class Job(BaseModel):
     requirements: list[str]
     frameworks: list[str]
     attached: list[str] = Field(default_factory=list)
-    files: str | None = None
+    files: list[str] = Field(default_factory=list)
     secrets: dict[str, list[str]] = Field(default_factory=dict)
     variables: list[str] = Field(default_factory=list)
     trial: dict[str, WholeSize] = Field(default_factory=dict)
+    is_followed: bool = False
+    forced: list[str] = Field(default_factory=list)
+    jobs: int | None = None
 
 
 class Submission(BaseModel):
@@ -60,4 +68,4 @@ class Submission(BaseModel):
     competition: str
     mounts: list[str]
     notebooks: dict[str, str]
-    files: str | None = None
+    files: list[str] = Field(default_factory=list)

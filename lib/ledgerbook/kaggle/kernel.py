@@ -15,7 +15,7 @@ from ledgerbook.gate.scanning import Content, size_of
 from ledgerbook.git import ignored_by_git
 from ledgerbook.kaggle import payload
 from ledgerbook.kaggle.dataset import Dataset, write_dataset
-from ledgerbook.kaggle.job import JOB, Job, Submission
+from ledgerbook.kaggle.job import CARRIED, JOB, Job, Submission
 from ledgerbook.keeping import write_ours
 from ledgerbook.project.suite import OnKaggle
 from ledgerbook.share.contents import list_files
@@ -65,6 +65,26 @@ class Kernel:
         return self.name.partition("/")[2]
 
 
+@dataclass(frozen=True)
+class KernelFolder:
+    """A folder that is ready to be pushed.
+
+    Attributes:
+        datasets: Those that must be uploaded first.
+        sizes: Those of the project's files that travel.
+        attached: The sources and earlier outputs that Kaggle is to mount.
+    """
+
+    path: Path
+    datasets: list[Dataset]
+    sizes: dict[str, int]
+    attached: list[str]
+
+
+def default_folder(root: Path, slug: str) -> Path:
+    return root / "runs" / "_kaggle" / slug
+
+
 def check_names(kernel: str, earlier: Sequence[str]) -> None:
     for name in (*earlier, kernel):
         if not _NAME.fullmatch(name):
@@ -76,8 +96,8 @@ def check_names(kernel: str, earlier: Sequence[str]) -> None:
         raise InputError(f"{kernel} would replace the output that it resumes. Give a new --kernel.")
 
 
-def _notebook(kernel: Kernel, files: Mapping[str, Content], dataset: Dataset | None) -> str:
-    job = kernel.job.model_copy(update={"files": dataset.file if dataset else None})
+def _notebook(kernel: Kernel, files: Mapping[str, Content], datasets: Sequence[Dataset]) -> str:
+    job = kernel.job.model_copy(update={"files": [dataset.file for dataset in datasets]})
     own = {**dict(payload.library()), **kernel.settings, JOB: job.model_dump_json().encode()}
     project = f'project = """\n{payload.encode({**own, **files})}\n"""'
     parameters = "\n".join([_PARAMETERS, *kernel.parameters])
@@ -95,26 +115,32 @@ def _notebook(kernel: Kernel, files: Mapping[str, Content], dataset: Dataset | N
 
 def _fitted(
     kernel: Kernel, files: Mapping[str, Content], parent: Path, root: Path
-) -> tuple[str, Dataset | None]:
-    """Return the notebook, and a data set with what it has no room for: the large data, or else
-    all.
+) -> tuple[str, list[Dataset]]:
+    """Return the notebook, and data sets with what it has no room for.
+
+    Stored work gets one of its own, so that the data is not uploaded again whenever that grows.
     """
+    work = files.keys() & {CARRIED}
     data = {name for name in files if not name.endswith((".py", ".ipynb", ".yml"))}
     large = {name for name in data if size_of(files[name]) > _SMALL_BYTES}
-    for apart in dict.fromkeys(map(frozenset, [(), large, data, files])):
+    for apart in dict.fromkeys(map(frozenset, [(), large & work, large, data, files])):
         kept = {name: content for name, content in files.items() if name not in apart}
         if sum(map(size_of, kept.values())) < 10 * payload.MOST_BYTES:
-            notebook = _notebook(kernel, kept, None)
+            notebook = _notebook(kernel, kept, [])
             if len(notebook) < payload.MOST_BYTES - 1000:
                 break
     if not apart:
-        return notebook, None
+        return notebook, []
     owner = kernel.name.partition("/")[0]
-    dataset = write_dataset({name: files[name] for name in sorted(apart)}, owner, parent, root)
-    return _notebook(kernel, kept, dataset), dataset
+    datasets = [
+        write_dataset({name: files[name] for name in sorted(names)}, owner, parent, root)
+        for names in (apart - work, apart & work)
+        if names
+    ]
+    return _notebook(kernel, kept, datasets), datasets
 
 
-def _metadata(kernel: Kernel, dataset: Dataset | None) -> str:
+def _metadata(kernel: Kernel, datasets: Sequence[Dataset]) -> str:
     about = {
         "id": kernel.name,
         "title": kernel.slug.replace("-", " "),
@@ -127,29 +153,40 @@ def _metadata(kernel: Kernel, dataset: Dataset | None) -> str:
         "enable_internet": kernel.internet,
         "competition_sources": kernel.sources.competitions,
         "kernel_sources": list(kernel.earlier),
-        "dataset_sources": [*kernel.sources.datasets, *([dataset.name] if dataset else [])],
+        "dataset_sources": [*kernel.sources.datasets, *(dataset.name for dataset in datasets)],
         "model_sources": kernel.sources.models,
     }
     return json.dumps(about, indent=2) + "\n"
 
 
 def write_folder(
-    kernel: Kernel, files: Mapping[str, Content], gate: Gate, folder: Path | None, purpose: str
-) -> None:
-    """Write it, and say how to push it. `files` are the project's, by their paths from its root."""
+    kernel: Kernel, files: Mapping[str, Content], gate: Gate, path: Path | None
+) -> KernelFolder:
+    """Write it. `files` are the project's, by their paths from its root."""
     root = gate.root
     product = Product.LAUNCHER if isinstance(kernel.job, Job) else Product.SUBMISSION
     gate.let_out(product, {**files, **kernel.settings, JOB: kernel.job.model_dump_json().encode()})
-    parent = folder.absolute().parent if folder else root / "runs" / "_kaggle"
-    folder = folder or parent / kernel.slug
-    notebook, dataset = _fitted(kernel, files, parent, root)
-    write_ours(root, folder / _LAUNCHER, notebook)
-    write_ours(root, folder / _METADATA, _metadata(kernel, dataset))
-    terminal.say(f"Wrote {folder}, {purpose}.", "green")
-    sizes = {name: size_of(content) for name, content in files.items()}
-    list_files("Beside ledgerbook it carries", sizes, ignored_by_git(root, list(files)))
-    if dataset:
+    path = path or default_folder(root, kernel.slug)
+    notebook, datasets = _fitted(kernel, files, path.absolute().parent, root)
+    write_ours(root, path / _LAUNCHER, notebook)
+    write_ours(root, path / _METADATA, _metadata(kernel, datasets))
+    sizes = {name: size_of(content) for name, content in files.items() if name != CARRIED}
+    sources = kernel.sources
+    attached = [*sources.competitions, *sources.datasets, *sources.models, *kernel.earlier]
+    return KernelFolder(path, datasets, sizes, attached)
+
+
+def list_contents(folder: KernelFolder, root: Path) -> None:
+    ignored = ignored_by_git(root, list(folder.sizes))
+    list_files("Beside ledgerbook it carries", folder.sizes, ignored)
+    if folder.datasets:
         terminal.say("Some files are too large for a notebook, and travel as a private data set.")
+
+
+def say_how_to_push(folder: KernelFolder, root: Path, purpose: str) -> None:
+    terminal.say(f"Wrote {folder.path}, {purpose}.", "green")
+    list_contents(folder, root)
+    for dataset in folder.datasets:
         terminal.say(f"Upload it: kaggle datasets create -p '{dataset.folder}'")
         terminal.say(f"           kaggle datasets status {dataset.name}    # until it is ready")
-    terminal.say(f"Start it:  kaggle kernels push -p '{folder}'")
+    terminal.say(f"Start it:  kaggle kernels push -p '{folder.path}'")

@@ -90,10 +90,12 @@ def _call(root: Path, arguments: Sequence[str], seconds: float) -> str | None:
     return "".join(last_lines).strip() if process.returncode else None
 
 
-def _unpack(root: Path, inputs: Path, name: str | None) -> str | None:
-    """Put the files that travelled as a data set into the project. Returns why it cannot."""
-    if name is None:
-        return None
+def _unpack(root: Path, inputs: Path, names: Sequence[str]) -> str | None:
+    """Put the files that travelled as data sets into the project. Returns why it cannot."""
+    return next(filter(None, (_unpack_one(root, inputs, name) for name in names)), None)
+
+
+def _unpack_one(root: Path, inputs: Path, name: str) -> str | None:
     slug = Path(name).stem
     for path in [*inputs.glob(f"{slug}/{name}"), *inputs.glob(f"datasets/*/{slug}/{name}")]:
         try:
@@ -165,15 +167,17 @@ def _ending(verdict: dict[str, str], job: dict[str, Any], archive: Path) -> str:
         return "FINISHED."
     with zipfile.ZipFile(archive) as files:
         has_work = len(files.namelist()) > 1
-    if has_work and not job["trial"]:
+    if job["is_followed"]:
+        advice = ""
+    elif has_work and not job["trial"]:
         advice = (
             f"What was done is packed. Push a new notebook with --resume {job['kernel']} to go on."
         )
     else:
         advice = "Mend the cause, and repeat the same `ledgerbook kaggle` command and the push."
     if verdict["outcome"] == "OUT OF TIME":
-        return f"OUT OF TIME. {advice}"
-    return f"{verdict['cause']}\nFAILED, as said above. {advice}"
+        return " ".join(filter(None, ["OUT OF TIME.", verdict["cause"], advice]))
+    return f"{verdict['cause']}\nFAILED, as said above. {advice}".strip()
 
 
 def launch(project: str, inputs: str, outputs: str, budget: str, began: float) -> None:

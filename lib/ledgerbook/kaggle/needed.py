@@ -254,6 +254,14 @@ def needs_of(run: Run, steps: Sequence[StepSpec]) -> Needs:
     return needs
 
 
+def modules_read_by(run: Run, steps: Sequence[StepSpec]) -> set[Path]:
+    """Return the modules without which the steps' results would be stale on Kaggle."""
+    traces = (x.trace for x in filter(None, (run.manifest(step.name) for step in steps)))
+    names = (name for trace in traces for name in (*trace.reads, *trace.assumed))
+    paths = (run.project.root / x for x in names if x.endswith(".py") and not is_outside(x))
+    return set(filter(Path.is_file, paths))
+
+
 def _runs_of(project: Project) -> Iterator[Run]:
     """Yield a run for each profile and each stored run that sets any parameter."""
     names = [path.parent.name for path in project.root.glob(f"runs/*/{SETTINGS}")]

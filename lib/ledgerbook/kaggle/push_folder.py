@@ -1,8 +1,8 @@
-"""The `kaggle` command: a notebook that runs some steps there."""
+"""The launcher: a notebook that runs some steps on Kaggle. The `kaggle` command writes one."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -13,11 +13,22 @@ from ledgerbook.gate.folders import is_of_this_machine, map_texts, paths_among, 
 from ledgerbook.gate.hiding import Mark
 from ledgerbook.gate.products import Gate, Product
 from ledgerbook.kaggle import payload
-from ledgerbook.kaggle.job import Job, WholeSize
-from ledgerbook.kaggle.kernel import Kernel, check_names, write_folder
+from ledgerbook.kaggle.job import CARRIED, Job, WholeSize
+from ledgerbook.kaggle.kernel import (
+    Kernel,
+    KernelFolder,
+    check_names,
+    say_how_to_push,
+    write_folder,
+)
 from ledgerbook.kaggle.needed import Needs, needs_of
 from ledgerbook.kaggle.sources import carried_folder, sources
-from ledgerbook.kaggle.stand_ins import StandIns, say_what_to_add, secret_variables
+from ledgerbook.kaggle.stand_ins import (
+    StandIns,
+    require_no_secrets,
+    say_what_to_add,
+    secret_variables,
+)
 from ledgerbook.kaggle.trial import as_trial
 from ledgerbook.project.records import Record
 from ledgerbook.project.runs import SETTINGS, Run
@@ -35,7 +46,7 @@ _ONLY_TO_RENDER = (
     "pypdfium2",
     "watchfiles",
 )
-_INTRODUCTION = """Written by `ledgerbook kaggle`, to run {targets}. Its output is
+_INTRODUCTION = """Written by ledgerbook, to run {targets}. Its output is
 `{slug}.ledgerbook`, for `ledgerbook merge`, and each executed notebook as HTML. It shows as
 complete even if the work failed: `{slug}.verdict.txt` says how that ended."""
 
@@ -61,6 +72,24 @@ class Push:
         return ", ".join(self.targets) or "every study"
 
 
+@dataclass(frozen=True)
+class Order:
+    """What `--on kaggle` adds to a `Push`, whose targets are then all the steps that are to run.
+
+    Attributes:
+        needs: What travels of the project.
+        carried: The archive of results and stored work that travels, if any does.
+        share: By step, the parts that this run takes on.
+        forced: The steps that are stale here, for whatever reason.
+    """
+
+    needs: Needs
+    carried: Path | None
+    share: Mapping[str, list[int]]
+    forced: list[str]
+    jobs: int | None
+
+
 def without_parts(run: Run) -> Run:
     """Return the run without the folds that it remembers, which are those of its last merge and are
     done.
@@ -71,12 +100,16 @@ def without_parts(run: Run) -> Run:
     return run.with_record(overrides=kept)
 
 
+def check_budget(budget: str) -> None:
+    if parse_budget(budget) > _LONGEST_BUDGET:
+        raise InputError("Kaggle ends a run at 12 h, and packing comes last. Give at most 11h30m.")
+
+
 def _check(push: Push) -> None:
     check_names(push.kernel, push.earlier)
     if push.trial and push.earlier:
         raise InputError("A trial times its folds from their start. Leave --resume out.")
-    if parse_budget(push.budget) > _LONGEST_BUDGET:
-        raise InputError("Kaggle ends a run at 12 h, and packing comes last. Give at most 11h30m.")
+    check_budget(push.budget)
 
 
 def _packages(steps: Sequence[StepSpec]) -> tuple[list[str], list[str]]:
@@ -94,11 +127,12 @@ def _packages(steps: Sequence[StepSpec]) -> tuple[list[str], list[str]]:
 
 
 def _job(
-    run: Run, steps: Sequence[StepSpec], push: Push, needed: OnKaggle, trial: dict[str, WholeSize]
+    run: Run, steps: Sequence[StepSpec], push: Push, needed: OnKaggle, order: Order | None
 ) -> Job:
+    share = order.share if order else {}
     requirements, frameworks = _packages(steps)
     settings = [
-        f"{step.name}.{name}={json.dumps(run.parameters(step)[name])}"
+        f"{step.name}.{name}={json.dumps(share.get(step.name) or run.parameters(step)[name])}"
         for step in steps
         for name in step.part_parameters()
     ]
@@ -112,7 +146,9 @@ def _job(
         requirements=[*requirements, *needed.pip],
         frameworks=frameworks,
         attached=[*needed.competitions, *needed.datasets, *needed.models],
-        trial=trial,
+        is_followed=order is not None,
+        forced=order.forced if order else [],
+        jobs=order.jobs if order else None,
     )
 
 
@@ -154,28 +190,37 @@ def _say_what_stays(root: Path, needs: Needs, job: Job, record: Record) -> None:
             f"No step is known to read {first_few(names(needs.passed_over))}, which stays here. To "
             "send a file, list it in the suite under its study's `kaggle: {files: [...]}`."
         )
-    say_what_to_add(job, record, names(needs.credentials))
+    if job.is_followed:
+        require_no_secrets(job, record, names(needs.credentials))
+    else:
+        say_what_to_add(job, record, names(needs.credentials))
 
 
-def write_kernel(run: Run, push: Push, folder: Path | None) -> None:
+def write_launcher(
+    run: Run, push: Push, path: Path | None, order: Order | None = None
+) -> KernelFolder:
     _check(push)
     steps = run.project.with_needs(push.targets)
     run.require_known_parts(steps)
     trial: dict[str, WholeSize] = {}
     if push.trial:
         run, trial = as_trial(run, steps)
-    needed = sources(run, steps, push.given, push.earlier)
+    running = [step for step in steps if not order or step.name in push.targets]
+    needed = sources(run, running, push.given, push.earlier)
     root = run.project.root
-    needs = needs_of(run, steps)
+    needs = order.needs if order else needs_of(run, steps)
     gate = gate_of(run, Product.LAUNCHER)
-    for path in needs.files | needs.credentials:
-        gate.secrets.learn_file(path)
+    for file in needs.files | needs.credentials:
+        gate.secrets.learn_file(file)
     stand_ins = StandIns()
     record = _portable_settings(run, steps, gate, stand_ins)
     settings = {f"runs/{run.name}/{SETTINGS}": record.model_dump_json().encode()}
     files = payload.project_files(root, needs.files, gate.secrets, stand_ins)
     files |= payload.suite_files(run.project, steps, gate.secrets, stand_ins)
-    job = _job(run, steps, push, needed, trial)
+    if order and order.carried:
+        files[CARRIED] = order.carried
+    job = _job(run, running, push, needed, order)
+    job.trial = trial
     job.requirements = [gate.secrets.hide(x, mark=stand_ins) for x in job.requirements]
     job.secrets = stand_ins.places({**files, **settings})
     job.variables = sorted(set(secret_variables(needs)))
@@ -191,10 +236,15 @@ def write_kernel(run: Run, push: Push, folder: Path | None) -> None:
         gpu=push.gpu,
         internet=True,
     )
+    _say_what_stays(root, needs, job, record)
+    return write_folder(kernel, files, gate, path)
+
+
+def write_kernel(run: Run, push: Push, path: Path | None) -> None:
+    """Write a launcher, and say how to push it by hand."""
     what = f"a trial of {push.named}" if push.trial else push.named
     purpose = f"to run {what} with the profile {Path(run.record.profile).stem}"
-    _say_what_stays(root, needs, job, record)
-    write_folder(kernel, files, gate, folder, purpose)
+    say_how_to_push(write_launcher(run, push, path), run.project.root, purpose)
     terminal.say(f"Then:      kaggle kernels output {push.kernel} -p outputs")
     if push.trial:
         terminal.say(f"           cat outputs/{push.slug}.verdict.txt")

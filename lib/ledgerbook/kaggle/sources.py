@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 
@@ -69,7 +69,7 @@ def _paths_on_kaggle(run: Run, step: StepSpec) -> Iterator[tuple[str, str]]:
 
 def _is_among(path: str, slugs: set[str]) -> bool:
     # Code may search all the inputs, or all of one kind.
-    parts = PurePosixPath(path).relative_to(kaggle.MOUNT).parts
+    parts = kaggle.parts_of(path)
     if parts and parts[0] in (*kaggle.NAME_PARTS, "notebooks"):
         at = 1 if parts[0] == "competitions" else 2
         parts = parts[at:]
@@ -96,6 +96,8 @@ def sources(
     }
     paths = [pair for step in steps for pair in _paths_on_kaggle(run, step)]
     folders = {name: suite.folders[name] for name in folders_of(run, steps)}
+    if run.profile.data == "generated":
+        folders = {}
     addressed = [kaggle.source_at(spec.source) for spec in folders.values()]
     for kind, name in filter(None, [*addressed, *(kaggle.source_of(path) for path, _ in paths)]):
         found[kind].add(name)
@@ -108,7 +110,7 @@ def sources(
     for name, spec in folders.items():
         mounts = (path for path in kaggle.mounts_of(spec) if kaggle.is_attached(path))
         is_there = any(_is_among(path, slugs) for path in mounts) or carried_folder(run, name)
-        if not is_there and run.profile.data != "generated":
+        if not is_there:
             problems.append(
                 f"The {name} data comes from {spec.source}, which Kaggle cannot attach. Give the "
                 "folder's `source` as the address of a Kaggle competition or data set, or move "

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from ledgerbook import terminal
-from ledgerbook.errors import first_few, listing
+from ledgerbook.errors import InputError, first_few, listing
 from ledgerbook.files import read_text
 from ledgerbook.gate import credentials
 from ledgerbook.gate.hiding import is_small_file
@@ -50,21 +50,44 @@ def secret_variables(needs: Needs) -> Iterator[str]:
             yield from (each.name for each in found if each.name.isidentifier())
 
 
-def say_what_to_add(job: Job, record: Record, files: list[str]) -> None:
-    """Say which secrets to add on Kaggle.
-
-    `record` has the run's settings as they travel, and `files` are the credentials files.
-    """
+def _warn_of_files(files: list[str]) -> None:
     if files:
         terminal.warn(
             f"No credentials file travels, so a step that opens {first_few(files, 6, ' or ')} "
             "fails on Kaggle. Have it take its secrets from environment variables."
         )
+
+
+def _where_they_stood(job: Job, record: Record) -> list[str]:
     lines = []
     for label, names in job.secrets.items():
         given = [key for key, x in record.overrides.items() if STAND_IN.format(label) in repr(x)]
         places = [*given, *(name for name in names if not name.endswith(SETTINGS))]
         lines.append(f"{label}: the one in {first_few(places or ['a package address'])}")
+    return lines
+
+
+def require_no_secrets(job: Job, record: Record, files: list[str]) -> None:
+    """Refuse work that would fail for want of a secret, which only a person can attach."""
+    if job.secrets:
+        title = "The steps hold secrets. None travels, and Kaggle's client cannot attach one:"
+        raise InputError(
+            f"{listing(title, _where_they_stood(job, record))}\nTake each out of the code and the "
+            "settings, or give it another name if it is no secret. If the steps do need it, push "
+            "by hand with `ledgerbook kaggle`, and attach it on the notebook's page."
+        )
+    _warn_of_files(files)
+    if job.variables:
+        terminal.warn(f"No secret travels, so {first_few(job.variables)} is not set on Kaggle.")
+
+
+def say_what_to_add(job: Job, record: Record, files: list[str]) -> None:
+    """Say which secrets to add on Kaggle.
+
+    `record` has the run's settings as they travel, and `files` are the credentials files.
+    """
+    _warn_of_files(files)
+    lines = _where_they_stood(job, record)
     lines += [f"{name}: that variable" for name in job.variables if name not in job.secrets]
     if job.secrets:
         lines.append("If one of these is no secret, give it another name in your code.")

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from ledgerbook import terminal
 from ledgerbook.errors import InputError
 from ledgerbook.inputs.kaggle import MOUNT
-from ledgerbook.kaggle.job import JOB, SUBMISSION, Submission
+from ledgerbook.kaggle.job import CARRIED, JOB, SUBMISSION, Submission
 from ledgerbook.project.helpers import predictor_of
 from ledgerbook.share.archive import Archive
 from ledgerbook.share.attached import Attached, archive_of
@@ -25,8 +25,9 @@ def _main() -> None:
         )
     with ExitStack() as stack:
         paths = [archive_of(inputs, kernel) for kernel in job.earlier]
-        archives = [stack.enter_context(closing(Archive(path))) for path in paths]
-        attached = Attached(archives, root, job.notebooks)
+        carried = list(root.glob(CARRIED))
+        archives = [stack.enter_context(closing(Archive(path))) for path in [*carried, *paths]]
+        attached = Attached(archives, root, job.notebooks, len(carried) or len(paths))
     outputs.mkdir(parents=True, exist_ok=True)
     with predictor_of(root, job.predictor, job.notebooks.values()) as predictor:
         predictor.submit(attached, source, job.step, outputs / SUBMISSION)

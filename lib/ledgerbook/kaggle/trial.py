@@ -1,4 +1,4 @@
-"""`kaggle --trial`: one epoch of two folds, and from its times a forecast of the whole job."""
+"""`--trial`: one epoch of two folds, and from its times a forecast of the whole job."""
 
 import math
 from collections.abc import Sequence
@@ -64,8 +64,8 @@ def _more_seconds(run: Run, step: str, size: WholeSize, n_gpus: int) -> float:
     return more
 
 
-def forecast(run: Run, job: Job, n_gpus: int, seconds: float, budget: float) -> str:
-    """Forecast the whole job.
+def forecast(run: Run, job: Job, n_gpus: int, seconds: float, budget: float) -> tuple[float, str]:
+    """Return the seconds that the whole job would take, and the text that says so.
 
     `seconds` is how long the trial took, with installing and reading the data.
     """
@@ -82,4 +82,4 @@ def forecast(run: Run, job: Job, n_gpus: int, seconds: float, budget: float) -> 
     lines.append(
         f"Forecast for the whole job: {total / 3600:.2f} hours, in {runs} of {duration(budget)}."
     )
-    return "\n".join(lines)
+    return total, "\n".join(lines)

@@ -10,6 +10,7 @@ in the library, and format_1.json leads from their code to today's:
     rewritten: For each module of an EEG arm, its digest then and its digest since the move.
 """
 
+import contextlib
 import functools
 import json
 import re
@@ -18,7 +19,14 @@ from pathlib import Path
 from typing import Any
 
 from ledgerbook.errors import InputError, first_few
-from ledgerbook.files import FORMAT, Versioned, json_digest, read_record, write_atomically
+from ledgerbook.files import (
+    FORMAT,
+    Versioned,
+    json_digest,
+    read_json,
+    read_record,
+    write_atomically,
+)
 from ledgerbook.project.fingerprints import code_digest
 from ledgerbook.project.helpers import NOTEBOOKS, module_folders
 from ledgerbook.project.ledger import Entry, Value, visibly
@@ -26,8 +34,10 @@ from ledgerbook.project.library import part_of
 from ledgerbook.project.notebooks import read_notebook
 from ledgerbook.project.observing import absolute, source_on_disk, unobserved
 from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.store import curves
 from ledgerbook.store.aliases import has_alias
 from ledgerbook.store.entries import CHECKPOINT, Dependencies, Store, read_entry
+from ledgerbook.store.resuming import notes_of
 
 STUDIES = ("topics", "intents", "hms")
 # `upgrade` lists here the digests of the code that it rewrote.
@@ -314,6 +324,31 @@ def take_over_checkpoint(store: Store, kind: str, former_key: str, key: str) -> 
     is_old = not reads.exists() or "untracked" in json.loads(reads.read_bytes())
     if (former / CHECKPOINT).exists() and is_old and not today.exists():
         former.rename(today)
+
+
+def logged_rows(folder: Path) -> list[curves.Row]:
+    """Return the rows of a stored job. Before `work.log`, two trainers kept their own history."""
+    if rows := curves.read_lines(folder / curves.STORED):
+        return rows
+    for name in ("fold.json", "fit.json"):
+        with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+            record = read_json(folder / name)
+            return [dict(row) for row in record.get("about", record)["history"]]
+    return []
+
+
+def take_history_from_checkpoint(resume: Path, title: str) -> None:
+    """Give a job the rows that those two trainers kept in the notes of their checkpoints."""
+    if (resume / curves.RUNNING).exists() or "notes" not in (
+        about := notes_of(resume / CHECKPOINT)
+    ):
+        return
+    with contextlib.suppress(ValueError, KeyError, TypeError):
+        notes = json.loads(about["notes"])
+        rows = notes if isinstance(notes, list) else notes["history"]
+        if rows and all({"epoch", "training_loss"} <= set(row) for row in rows):
+            lines = curves.as_lines({"job": title, "row": row} for row in rows)
+            write_atomically(resume / curves.RUNNING, lines)
 
 
 _EEG_TRAINER = "16e19c57e5c72930afac79d8d32b6b22be2a08ba8752c5c185a336f80084577f"

@@ -83,6 +83,11 @@ class Run:
         return self.project.root / "report" / "_output" / self.name
 
     @property
+    def remote_rows(self) -> Path:
+        """Return the folder with a file of logged rows for each run that is going on Kaggle."""
+        return self.folder / "_rows"
+
+    @property
     def profile(self) -> Profile:
         return self.record.profile_copy
 
@@ -121,17 +126,20 @@ class Run:
         defaults = {key: x for key, x in self.record.defaults.items() if key not in chosen}
         return self.with_record(overrides=self.record.overrides | chosen, defaults=defaults)
 
-    def require_known_parts(self, steps: Sequence[StepSpec]) -> None:
-        """Refuse a fold that does not exist.
+    def count_parts(self, step: StepSpec, name: str) -> int | None:
+        """Return how many `folds` there are, if the step or a need has the parameter `n_folds`."""
+        own = (x for x in self.project.with_needs([step.name]) if x.study == step.study)
+        count = {key: value for x in own for key, value in self.parameters(x).items()}.get(
+            f"n_{name}"
+        )
+        return count if isinstance(count, int) else None
 
-        A parameter `n_folds` says how many there are: the step's own, or a need's.
-        """
+    def require_known_parts(self, steps: Sequence[StepSpec]) -> None:
+        """Refuse a fold that does not exist."""
         for step in steps:
             for name in step.part_parameters():
-                own = (x for x in self.project.with_needs([step.name]) if x.study == step.study)
-                values = {key: value for x in own for key, value in self.parameters(x).items()}
                 chosen = self.parameters(step)[name]
-                count = values.get(f"n_{name}")
+                count = self.count_parts(step, name)
                 if chosen and count and not 0 <= min(chosen) <= max(chosen) < count:
                     raise InputError(
                         f"{step.name} has {count} {name}. Choose some from 0 to {count - 1}."

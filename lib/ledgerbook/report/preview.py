@@ -20,8 +20,9 @@ import watchfiles
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, suggest
 from ledgerbook.project.helpers import SOURCES
-from ledgerbook.project.runs import Run, open_results
+from ledgerbook.project.runs import SETTINGS, Run, open_results
 from ledgerbook.project.suite import Project
+from ledgerbook.report import live_curves
 from ledgerbook.report.appendices import anchor, ledger_parts
 from ledgerbook.report.document import REFERENCE
 from ledgerbook.report.parts import Part
@@ -84,10 +85,15 @@ class _Page:
         self._faults: list[str] = []
         self._tried: object = None
         self._not_executed: list[str] = []
+        self._drawing = threading.Lock()
         self.served = "", b""
 
     def _open(self) -> Run:
         return open_results(Project(self._run.project.root), name=self._run.name)
+
+    def curves(self) -> str:
+        with self._drawing:
+            return live_curves.panel(self._run)
 
     def _read(self) -> Results:
         # Verifying the stored files is slow, and after an edit to prose it is not repeated.
@@ -156,6 +162,8 @@ def _server(page: _Page, port: int) -> ThreadingHTTPServer:
             file = (folder / unquote(path).lstrip("/")).resolve()
             own = {"/": ("text/html", page.served[1]), "/favicon.ico": ("image/x-icon", b"")}
             own["/version"] = "text/plain", page.served[0].encode()
+            if path == "/curves":
+                own[path] = "text/html", page.curves().encode()
             # Under another name, a web page could have the browser read the report for it.
             if self.headers.get("Host", "").rsplit(":", 1)[0] not in ("127.0.0.1", "localhost"):
                 return self.send_error(HTTPStatus.FORBIDDEN)
@@ -212,9 +220,10 @@ def preview(run: Run, step: str | None, port: int, executes: bool) -> None:
     if executes and run.snapshot:
         raise InputError(
             f"Only a snapshot of '{run.name}' is here, on which no step can be executed. Leave "
-            "--run out, or merge the run's archive."
+            "--execute out, or merge the run's archive."
         )
-    run.require_results()
+    if not (run.folder / SETTINGS).exists():  # A run that has begun may have curves to show.
+        run.require_results()
     with tempfile.TemporaryDirectory() as scratch:
         page = _Page(run, step, Path(scratch))
         with _server(page, port) as server:

@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ledgerbook.errors import InputError, UnavailableError, first_few
 from ledgerbook.files import write_record
 from ledgerbook.project import migrate
@@ -21,6 +23,7 @@ from ledgerbook.runner.placement import PlacedJob, Placer
 from ledgerbook.runner.protocol import Past, Request
 from ledgerbook.runner.task import Task
 from ledgerbook.store.aliases import look_up
+from ledgerbook.store.curves import described
 from ledgerbook.store.entries import Dependencies, read_entry
 from ledgerbook.store.progress import Progress, ProgressReporter, StatusLine, count_jobs
 from ledgerbook.tracking import variables
@@ -58,6 +61,24 @@ def _refuse_equal_jobs(jobs: Sequence[KeyedJob], label: str) -> None:
             "If they are repeats, add a seed to each, as in dict(seed=0), and seed the function "
             "from it."
         )
+
+
+def _distinctions(arguments: Sequence[Mapping[str, Any]], part: str | None) -> list[dict[str, Any]]:
+    """Return, for each job of a call, the plain arguments in which it differs from the others."""
+    kinds = (int, float, str, np.integer, np.floating)
+    plain = [{name: x for name, x in job.items() if isinstance(x, kinds)} for job in arguments]
+    names = {name for job in plain for name in job}
+    differing = {name for name in names if len({job.get(name) for job in plain}) > 1} | {part}
+    return [{name: x for name, x in job.items() if name in differing} for job in plain]
+
+
+def _titles(label: str, distinctions: Sequence[Mapping[str, Any]]) -> list[str]:
+    """Return a name for each job. It holds no text of the arguments, which might be a secret."""
+    numbers = [{k: x for k, x in each.items() if not isinstance(x, str)} for each in distinctions]
+    names = list(map(described, numbers))
+    if len(set(names)) < len(names):
+        names = [f"job {place}" for place in range(len(names))]
+    return [f"{label} ({name})" if name else label for name in names]
 
 
 def _touch(paths: Sequence[Path]) -> None:
@@ -101,6 +122,8 @@ class Cache:
         self.running_cell: Callable[[], str | None] = lambda: None
         # The digests of the step's declared inputs, by path.
         self.known: dict[Path, str] = {}
+        # By the folder of each job, the arguments that tell it from the others of its call.
+        self.distinctions: dict[Path, dict[str, Any]] = {}
         self._step = step
         past = request.past if request else Past()
         self._placer = Placer(run.project, past, request.later_files if request else set())
@@ -160,14 +183,18 @@ class Cache:
             distinct = self._without_missing(distinct, missing, requirement, options)
             missing = {}
         self._placer.refuse_long_work(options.label, options.kind, list(missing.values()))
-        self._make(missing, len(distinct), scope, options)
+        distinctions = _distinctions(arguments, options.part)
+        folders = [self.store.folder(options.kind, job.key) for job in jobs]
+        self.distinctions |= dict(zip(folders, distinctions, strict=True))
+        titles = zip(jobs, _titles(options.label, distinctions), strict=True)
+        self._make(missing, {job.key: x for job, x in titles}, len(distinct), scope, options)
         with unobserved():
             for job in distinct.values():
                 self._note_use(options.kind, job)
         self.trace.calls.append([f"{options.kind}/{job.key}" for job in jobs])
         if any(job.key not in distinct for job in jobs):
             self.trace.partial = True
-        return [self.store.folder(options.kind, x.key) if x.key in distinct else None for x in jobs]
+        return [folder if folder.name in distinct else None for folder in folders]
 
     def _check_training_allowed(self, jobs: list[PlacedJob], options: Options) -> None:
         if not (self._request and self._request.trains_nothing) or self._missing_requirement():
@@ -234,7 +261,12 @@ class Cache:
         return kept
 
     def _make(
-        self, missing: dict[str, PlacedJob], total: int, scope: Scope, options: Options
+        self,
+        missing: dict[str, PlacedJob],
+        titles: Mapping[str, str],
+        total: int,
+        scope: Scope,
+        options: Options,
     ) -> None:
         extra = options.prepare() if missing and options.prepare else {}
         line = self.status_line()
@@ -257,6 +289,9 @@ class Cache:
                 wants_gpu=options.gpu,
                 one_thread=options.parallel,
                 progress=self.reporter(line),
+                step=self._step,
+                title=titles[key],
+                show=line,
                 environment=dict.fromkeys(filter(variables.counts, variables.set_by_user())) | sent,
                 at_hand=extra,
             )

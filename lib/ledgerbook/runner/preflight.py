@@ -5,7 +5,7 @@ import importlib.util
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -114,20 +114,34 @@ def _wrong_starts(step: StepSpec) -> Iterator[tuple[Cell, str]]:
                 yield cell, f'this notebook is step {expected}. Call start("{expected}").'
 
 
-def require_runnable(steps: Sequence[StepSpec]) -> None:
+def _refuse(
+    steps: Sequence[StepSpec], find: Callable[[StepSpec], Iterable[tuple[Cell, str]]]
+) -> None:
     problems = [
         f"{step.file}, {cell.place}: {problem}"
         for step in steps
         if step.needs_kernel
-        for cell, problem in (
-            *syntax_errors(step.notebook),
-            *missing_modules(step.notebook, [step.path.parent, *module_folders(step.root)]),
-            *_hidden_modules(step),
-            *_wrong_starts(step),
-        )
+        for cell, problem in find(step)
     ]
     if problems:
         raise InputError(listing("Nothing was run:", list(dict.fromkeys(problems)), 40))
+
+
+def require_sound_code(steps: Sequence[StepSpec]) -> None:
+    """Refuse what would stop the steps on any machine."""
+    _refuse(steps, lambda step: (*syntax_errors(step.notebook), *_wrong_starts(step)))
+
+
+def require_runnable(steps: Sequence[StepSpec]) -> None:
+    """Refuse what would stop the steps on this machine."""
+
+    def find(step: StepSpec) -> Iterator[tuple[Cell, str]]:
+        yield from syntax_errors(step.notebook)
+        yield from missing_modules(step.notebook, [step.path.parent, *module_folders(step.root)])
+        yield from _hidden_modules(step)
+        yield from _wrong_starts(step)
+
+    _refuse(steps, find)
 
 
 def _is_used(step: StepSpec, name: str) -> bool:

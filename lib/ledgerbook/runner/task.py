@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -53,6 +53,9 @@ class Task:
     wants_gpu: bool
     one_thread: bool
     progress: Progress
+    step: str
+    title: str
+    show: Callable[[str], None]
     environment: Mapping[str, str | None]
     at_hand: Mapping[str, Any] = field(default_factory=dict)
     slots: Slots | None = None
@@ -103,6 +106,17 @@ class Task:
             return Dependencies()
         return earlier.model_copy(update={"reads": migrate.reads_of(self.scope.root, earlier)})
 
+    def _work(self, folder: Path) -> Work:
+        def show(row: str) -> None:
+            self.show(f"{self.title}: {row}")
+
+        title = f"{self.step}: {self.title}"
+        with observing.unobserved():
+            migrate.take_history_from_checkpoint(self.resume, title)
+            return Work(
+                folder, self.resume / CHECKPOINT, self.wants_gpu, self.progress, title, show
+            )
+
     def _run(self, call: Call, work: Work) -> dict[str, str]:
         """Return the digests of the global random generators that it drew from."""
         seeds = self.today.seeds
@@ -139,7 +153,6 @@ class Task:
     def _fill(self, folder: Path) -> Provenance:
         began = time.monotonic()
         packages.tools()
-        work = Work(folder, self.resume / CHECKPOINT, self.wants_gpu, self.progress)
         # Once the user's modules are set aside, their classes could no longer be pickled by name.
         parcel = self._parcel()
         with contextlib.ExitStack() as undo:
@@ -147,6 +160,7 @@ class Task:
             read_variables = undo.enter_context(variables.for_job(self.environment))
             earlier = self._earlier_reads()
             self.resume.mkdir(parents=True, exist_ok=True)
+            work = self._work(folder)
             watch = Watch(self.code, self.scope, self.today, self.paths, earlier, read_variables)
             undo.callback(watch.stop)
             seeded = self.today.seeds.states if self.today.seeds else ()
@@ -159,6 +173,8 @@ class Task:
             self.code.require_unchanged()
             dependencies = watch.dependencies()
             dependencies.context |= drawn
+        with observing.unobserved():
+            work._finish()
         if not any(folder.iterdir()):
             raise InputError(
                 "The cached function wrote nothing, and what it returns is not kept. Save its "

@@ -82,9 +82,12 @@ def _joint_parts(run: Run, archives: Sequence[Archive]) -> dict[str, list[int] |
     return joint
 
 
-def _joint_inputs(run: Run, archives: Sequence[Archive]) -> dict[str, str]:
-    merged = dict(run.record.merged)
+def merged_inputs(run: Run, archives: Sequence[Archive]) -> dict[str, str]:
+    """Return the fingerprints of the data, models and files with which the archives were made."""
+    merged: dict[str, str] = {}
     for step, recipe in ((k, x.recipe) for each in archives for k, x in each.index.steps.items()):
+        if step not in run.project.steps:
+            continue
         ours = run.parameters(run.project.steps[step])
         theirs = recipe.parameters
         given = theirs | {k: x for k, x in ours.items() if stands_for(theirs.get(k), x)}
@@ -114,7 +117,7 @@ def joint_run(
                 "out. Add it to that profile's `include`, or name a new run with --run."
             )
     run = run.with_record(overrides=_joint_overrides(run, archives) | _joint_parts(run, archives))
-    return run.with_record(merged=_joint_inputs(run, archives))
+    return run.with_record(merged=merged_inputs(run, archives) | run.record.merged)
 
 
 def _shown(value: object) -> str:

@@ -40,10 +40,20 @@ class Packed(BaseModel):
 
 
 class Verdict(BaseModel):
-    """How a run on Kaggle ended."""
+    """How a run on Kaggle ended.
+
+    Attributes:
+        cause: Why it failed, or what was left when its time was spent.
+        traceback: That of the cell which failed.
+        executed: The steps that ran there to their end.
+        forecast_seconds: For a trial, how long the whole job would take.
+    """
 
     outcome: Literal["FINISHED", "OUT OF TIME", "FAILED"]
     cause: str = ""
+    traceback: str = ""
+    executed: list[str] = Field(default_factory=list)
+    forecast_seconds: float | None = None
 
 
 class Index(Versioned):
@@ -74,11 +84,12 @@ def write_archive(path: Path, index: Index, files: Mapping[str, Content], root: 
                 if isinstance(file, Path):
                     archive.write(file, name, None if is_text else zipfile.ZIP_STORED)
                 else:
-                    archive.writestr(name, file)
+                    archive.writestr(zipfile.ZipInfo(name), file, zipfile.ZIP_DEFLATED)
                 # Of what was written, since a checkpoint may be replaced at any moment.
                 with archive.open(name) as member:
                     index.files[name] = hashlib.file_digest(member, "sha256").hexdigest()  # type: ignore[call-overload]
-            archive.writestr(_INDEX, index.model_dump_json())
+            # A ZipInfo has no date of today, so the same work gives the same bytes.
+            archive.writestr(zipfile.ZipInfo(_INDEX), index.model_dump_json(), zipfile.ZIP_DEFLATED)
         with replacing_ours(root, path) as temporary:
             draft.replace(temporary)
 

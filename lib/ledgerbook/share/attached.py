@@ -12,7 +12,7 @@ from ledgerbook.project.helpers import importing_as
 from ledgerbook.share.archive import SUFFIX, Archive
 
 # An input lies at <slug>, or at notebooks/<user>/<slug>. A deeper search would list a competition.
-_FOLDERS = ("*", "notebooks/*/*", "datasets/*/*")
+_FOLDERS = ("*", "notebooks/*/*", "datasets/*/*", "datasets/organizations/*/*")
 
 
 def archives_in(inputs: Path) -> list[Path]:
@@ -41,14 +41,16 @@ class Attached:
     """
 
     def __init__(
-        self, archives: Sequence[Archive], root: Path, notebooks: Mapping[str, str]
+        self, archives: Sequence[Archive], root: Path, notebooks: Mapping[str, str], n_results: int
     ) -> None:
+        """Results are taken from the first `n_results` archives, and stored work from all."""
         self._archives = {root / "runs/_attached" / x.path.stem: x for x in archives}
         self._root = root
         self._notebooks = notebooks
-        self.steps = list(dict.fromkeys(name for x in archives for name in x.folders("steps", 1)))
+        self._results = results = archives[:n_results]
+        self.steps = list(dict.fromkeys(name for x in results for name in x.folders("steps", 1)))
         for folder, archive in self._archives.items():
-            archive.unpack(folder, ["steps", "store"])
+            archive.unpack(folder, ["steps", "store"] if archive in results else ["store"])
 
     def files(self, step: str, name: str) -> list[Path]:
         """Return the path of a file that the step wrote, from each archive that has it."""
@@ -62,7 +64,7 @@ class Attached:
 
     def status(self, step: str) -> list[str]:
         """Return the marks that the step has in any of the archives."""
-        packed = filter(None, (x.index.steps.get(step) for x in self._archives.values()))
+        packed = filter(None, (x.index.steps.get(step) for x in self._results))
         return sorted({mark for each in packed for mark in each.recipe.status})
 
     def stored(self, kind: str, key: str) -> Path:

@@ -1,7 +1,7 @@
 """The `merge` command. All is decided and verified before anything in the project changes."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
@@ -11,15 +11,15 @@ from ledgerbook.errors import InputError, LedgerbookError, first_few, listing
 from ledgerbook.files import read_record, write_record
 from ledgerbook.project.journal import Journal
 from ledgerbook.project.records import MANIFEST, Record
-from ledgerbook.project.runs import SETTINGS, Run
+from ledgerbook.project.runs import SETTINGS, Run, open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.runner.plan import plan_step
 from ledgerbook.share import checkpoints
-from ledgerbook.share.agreement import joint_run
+from ledgerbook.share.agreement import joint_run, merged_inputs
 from ledgerbook.share.archive import Archive
 from ledgerbook.share.outgoing import unveil_file
 from ledgerbook.share.pack import tally
-from ledgerbook.share.selection import Selection, select
+from ledgerbook.share.selection import Selection, select, select_all
 from ledgerbook.staging import clear_leftovers, staging_folder
 from ledgerbook.store.entries import MERGED, READS, RECORD
 
@@ -103,7 +103,8 @@ def _unfinished(archive: Archive) -> str | None:
     if verdict is None or verdict.outcome == "FINISHED":
         return None
     if verdict.outcome == "OUT OF TIME":
-        return f"The run that wrote {archive.path} ran OUT OF TIME. Go on from it with --resume."
+        words = [f"The run that wrote {archive.path} ran OUT OF TIME.", verdict.cause]
+        return " ".join(filter(None, [*words, "Go on from it with --resume."]))
     return f"The run that wrote {archive.path} FAILED: {verdict.cause}"
 
 
@@ -117,11 +118,20 @@ def _require_space(project: Project, selection: Selection) -> None:
         )
 
 
-def _summarise(run: Run, selection: Selection) -> None:
+def _unpack(archives: Sequence[Archive], selection: Selection, staged: Path) -> None:
+    for archive in archives:
+        archive.unpack(staged, [x for x, source in selection.taken.items() if source is archive])
+
+
+def _say_what_was_taken(run: Run, selection: Selection) -> None:
     kinds = [name.removeprefix("store/").partition("/")[0] for name in selection.taken]
     terminal.say(
         f"Merged into '{run.name}': {tally(kinds) if kinds else 'nothing is new'}.", "green"
     )
+
+
+def _summarise(run: Run, selection: Selection) -> None:
+    _say_what_was_taken(run, selection)
     if left_out := [*selection.unjoinable, *selection.conflicts]:
         terminal.warn(listing("Only the first was kept of each of these:", left_out))
     if selection.to_rerun:
@@ -152,10 +162,7 @@ def merge(
         selection = select(run, archives, keep_first)
         _require_space(project, selection)
         staged = stack.enter_context(staging_folder(project.root, "merging"))
-        for archive in archives:
-            archive.unpack(
-                staged, [x for x, source in selection.taken.items() if source is archive]
-            )
+        _unpack(archives, selection, staged)
         # Taken only now, since the lock makes the run's folder.
         with run.exclusive("running"):
             run = joint_run(project, profile, name, archives)
@@ -163,4 +170,24 @@ def merge(
                 raise InputError(f"Run '{run.name}' changed meanwhile. Merge again.")
             _commit(run, archives, selection, staged)
     _summarise(run, selection)
+    return run
+
+
+def merge_own(run: Run, paths: Sequence[Path], ordered: Set[str] = frozenset()) -> Run:
+    """Add archives that this run sent or ordered. `ordered` is as for a `Selection`.
+
+    They may be of earlier code, and the run keeps its settings. That is safe, since stored work is
+    found only under its key, and a result that does not fit is stale.
+    """
+    with ExitStack() as stack:
+        archives = [stack.enter_context(closing(Archive(path))) for path in paths]
+        stack.enter_context(run.exclusive("running"))
+        run = open_run(run.project, name=run.name)
+        run = run.with_record(merged=run.record.merged | merged_inputs(run, archives))
+        selection = select_all(run, archives, ordered)
+        _require_space(run.project, selection)
+        staged = stack.enter_context(staging_folder(run.project.root, "merging"))
+        _unpack(archives, selection, staged)
+        _commit(run, archives, selection, staged)
+    _say_what_was_taken(run, selection)
     return run

@@ -28,10 +28,11 @@ from ledgerbook.share.outgoing import (
 )
 from ledgerbook.staging import clear_leftovers
 from ledgerbook.store.entries import READS, RECORD, Store, read_entry
+from ledgerbook.store.resuming import progress_of
 
 
 @dataclass
-class _Contents:
+class Contents:
     """`files` are by their names in the archive. `kinds` has that of each step, fit or fold."""
 
     index: Index
@@ -60,7 +61,7 @@ def tally(kinds: Iterable[str]) -> str:
     return ", ".join(f"{kind} {count}" for kind, count in Counter(kinds).items()) or "nothing"
 
 
-def _add_work(contents: _Contents, store: Store, kind: str, key: str, what: str) -> bool:
+def _add_work(contents: Contents, store: Store, kind: str, key: str, what: str) -> bool:
     """Add the job's results, or else its checkpoint. Returns whether its results are whole."""
     folder = store.find(kind, key)
     if folder and (entry := read_entry(folder)):
@@ -70,7 +71,7 @@ def _add_work(contents: _Contents, store: Store, kind: str, key: str, what: str)
         )
         return True
     resume = migrate.resume_folder(store, kind, key)
-    if progress := checkpoints.progress_of(resume):
+    if progress := progress_of(resume):
         members = checkpoints.members(resume).items()
         state = {name: veiled_file(path) if name == READS else path for name, path in members}
         if contents.add(f"checkpoints/{kind}/{key}", "checkpoints", state, what):
@@ -78,14 +79,14 @@ def _add_work(contents: _Contents, store: Store, kind: str, key: str, what: str)
     return False
 
 
-def _add_step(contents: _Contents, run: Run, step: StepSpec) -> None:
+def _add_step(contents: Contents, run: Run, step: StepSpec, warns_of_stale: bool) -> None:
     plan = plan_step(run, step, "nothing")
     journal = run.journal(step.name)
     unshareable = set(plan.manifest.trace.unshareable if plan.manifest else ())
     if plan.manifest and plan.reasons:
-        terminal.warn(
-            f"{step.name} is stale ({plan.reasons[0]}), so only its stored work is packed."
-        )
+        if warns_of_stale:
+            stale = f"{step.name} is stale ({plan.reasons[0]})"
+            terminal.warn(f"{stale}, so only its stored work is packed.")
     elif plan.manifest and (own := unshareable & plan.manifest.files.keys()):
         _warn_of_secret(step.name, f"{first_few(sorted(own))} holds a secret")
     elif plan.manifest:
@@ -115,13 +116,29 @@ def _add_step(contents: _Contents, run: Run, step: StepSpec) -> None:
         )
 
 
-def _by_piece(sizes: Mapping[str, int]) -> dict[str, int]:
+def sizes_by_piece(sizes: Mapping[str, int]) -> dict[str, int]:
     """Return the sizes of the steps' files, and of the stored work by its kind."""
     totals: Counter[str] = Counter()
     for name, size in sizes.items():
         top, kind, *_ = name.split("/")
         totals[name.removeprefix("steps/") if top == "steps" else f"{top}: {kind}"] += size
     return totals
+
+
+def gather(
+    run: Run, steps: Sequence[StepSpec], verdict: Verdict | None = None, warns_of_stale: bool = True
+) -> Contents:
+    """Return what an archive of the steps would hold. The caller holds the run's commit lock."""
+    gate = gate_of(run, Product.ARCHIVE)
+    if verdict:
+        cleaned = {"cause": gate.clean(verdict.cause), "traceback": gate.clean(verdict.traceback)}
+        verdict = verdict.model_copy(update=cleaned)
+    index = Index(run=run.name, record=passed_record(run.record, gate), verdict=verdict)
+    contents = Contents(index, gate)
+    for step in steps:
+        _add_step(contents, run, step, warns_of_stale)
+    gate.let_out(Product.ARCHIVE, {"its index": index.model_dump_json().encode()})
+    return contents
 
 
 def pack(run: Run, steps: Sequence[StepSpec], path: Path, verdict: Verdict | None = None) -> bool:
@@ -135,21 +152,14 @@ def pack(run: Run, steps: Sequence[StepSpec], path: Path, verdict: Verdict | Non
         raise InputError(f"{path} exists, and is no archive. Give --output another name.")
     for folder in {run.project.root, path.parent}:
         clear_leftovers(folder)
-    gate = gate_of(run, Product.ARCHIVE)
-    if verdict:
-        verdict = verdict.model_copy(update={"cause": gate.clean(verdict.cause)})
-    index = Index(run=run.name, record=passed_record(run.record, gate), verdict=verdict)
-    contents = _Contents(index, gate)
     with run.commit_lock():
-        for step in steps:
-            _add_step(contents, run, step)
+        contents = gather(run, steps, verdict)
         if not (contents.files or verdict):
             raise InputError(f"Run '{run.name}' has nothing to pack. Use {run.command('run')}.")
-        gate.let_out(Product.ARCHIVE, {"its index": index.model_dump_json().encode()})
         sizes = {name: size_of(content) for name, content in contents.files.items()}
-        write_archive(path, index, contents.files, run.project.root)
+        write_archive(path, contents.index, contents.files, run.project.root)
     if contents.files:
-        list_files("The archive holds", _by_piece(sizes))
+        list_files("The archive holds", sizes_by_piece(sizes))
         size = size_text(path.stat().st_size)
         terminal.say(f"Packed {path} ({size}): {tally(contents.kinds.values())}.", "green")
     return bool(contents.files)

@@ -1,7 +1,7 @@
 """Which archive supplies each step, fit and checkpoint of a merge."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 
 from ledgerbook.files import changed_keys, read_record
@@ -14,10 +14,10 @@ from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.runner.gating import changed_values, gate_of
 from ledgerbook.runner.plan import Plan, differences, plan_step
-from ledgerbook.share import checkpoints
 from ledgerbook.share.agreement import HERE, refusal, require_agreement
 from ledgerbook.share.archive import Archive
 from ledgerbook.store.entries import RECORD, Store, StoreEntry, read_entry
+from ledgerbook.store.resuming import is_further, progress_of
 from ledgerbook.tracking.validity import Circumstances, keys_to_try
 
 _Offer = tuple[Archive, Manifest]
@@ -34,6 +34,8 @@ class Selection:
         unjoinable: Sentences on parts that a step did without `step.cached`.
         passed_over: The keys of an archive's work that lost to a duplicate, or gets another key.
         to_rerun: The steps whose results in the archives do not fit the run.
+        ordered: The steps that were executed elsewhere at this run's request. Their results are
+            newer than those here.
     """
 
     taken: dict[str, Archive] = field(default_factory=dict)
@@ -42,6 +44,7 @@ class Selection:
     unjoinable: list[str] = field(default_factory=list)
     passed_over: set[tuple[Archive, str]] = field(default_factory=set)
     to_rerun: list[str] = field(default_factory=list)
+    ordered: Set[str] = frozenset()
 
 
 def _require_whole(
@@ -105,8 +108,8 @@ def _select_checkpoints(store: Store, archives: Sequence[Archive], selection: Se
             if f"store/{piece}" in selection.taken or store.find(kind, key):
                 continue
             resume = migrate.resume_folder(store, kind, key)
-            ours = furthest.get(piece) or checkpoints.progress_of(resume)
-            if archive.holds(f"checkpoints/{piece}") and checkpoints.is_further(progress, ours):
+            ours = furthest.get(piece) or progress_of(resume)
+            if archive.holds(f"checkpoints/{piece}") and is_further(progress, ours):
                 furthest[piece] = progress
                 selection.taken[f"checkpoints/{piece}"] = archive
 
@@ -193,16 +196,18 @@ def _select_step(
     own_values = read_record(run.folder / name / VALUES, Values) if is_whole else None
     if own_values:  # As an archive would have them.
         own_values = changed_values(own_values, gate.clean)
-    selection.conflicts += _differing_values(name, own_values, offers)
+    is_newer = name in selection.ordered
+    selection.conflicts += _differing_values(name, None if is_newer else own_values, offers)
     selection.unjoinable += _unjoinable_parts(plan, offers)
-    if is_fresh:
+    if is_fresh and not is_newer:
         return
     for offer in offers:
         if _can_stand(offer, plan, held, selection):
             archive, manifest = offer
             is_current = not differences(run, plan.step, manifest, plan.recipe, "archive").reasons
             # A stale result is better than none, and a damaged one is mended by its own copy.
-            if name not in held or (is_current and (manifest != ours or plan.damaged)):
+            is_better = is_current and (manifest != ours or plan.damaged)
+            if name not in held or is_better or (is_newer and not is_fresh):
                 held[name] = manifest
                 selection.taken[f"steps/{name}"] = archive
             if is_current:
@@ -211,9 +216,9 @@ def _select_step(
         selection.to_rerun.append(name)
 
 
-def select(run: Run, archives: Sequence[Archive], keep_first: bool) -> Selection:
-    require_agreement(run, archives)
-    selection = Selection()
+def select_all(run: Run, archives: Sequence[Archive], ordered: Set[str] = frozenset()) -> Selection:
+    """Take all that the run can use, and refuse nothing for being of other code or settings."""
+    selection = Selection(ordered=ordered)
     _select_work(run.project, archives, selection)
     _select_checkpoints(run.project.store, archives, selection)
     gate = gate_of(run, Product.ARCHIVE)
@@ -224,6 +229,12 @@ def select(run: Run, archives: Sequence[Archive], keep_first: bool) -> Selection
             held[step.name] = ours
         if offers := list(_offers(step, archives)):
             _select_step(run, gate, plan_step(run, step), offers, held, selection)
+    return selection
+
+
+def select(run: Run, archives: Sequence[Archive], keep_first: bool) -> Selection:
+    require_agreement(run, archives)
+    selection = select_all(run, archives)
     if selection.unjoinable and not keep_first:
         raise refusal(
             selection.unjoinable,

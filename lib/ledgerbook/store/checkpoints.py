@@ -12,8 +12,9 @@ from safetensors.torch import save
 
 from ledgerbook.arrays import array_digest
 from ledgerbook.files import replacing
+from ledgerbook.store.resuming import saved_epoch
 
-__all__ = ["copied", "resume_checkpoint", "save_checkpoint"]
+__all__ = ["copied", "resume_checkpoint", "save_checkpoint", "saved_epoch"]
 
 Tensors = dict[str, torch.Tensor]
 
@@ -45,7 +46,7 @@ def save_checkpoint(
         now: The model's weights.
         best: Its weights at the best epoch so far.
         optimiser: An optimiser whose state consists of tensors, as Adam's does.
-        notes: Any JSON data, such as the history.
+        notes: Any JSON data, such as the state of a scaler.
     """
     parts = {"now": now, "best": best, **optimiser.state_dict()["state"]}
     tensors = copied({f"{part}/{n}": x for part, each in parts.items() for n, x in each.items()})

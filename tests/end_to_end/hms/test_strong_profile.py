@@ -8,31 +8,16 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
 from bs4 import BeautifulSoup
 
 import competition
-from helpers import REPOSITORY, copy_project, executed, ledgerbook, values, without
-from stand_in import SLUG, launch, run_notebook
+from helpers import executed, ledgerbook, values, without
+from stand_in import SLUG, launch, run_notebook, small_strong_project
 
 from hms.generator import generate
 from hms.layout import VOTES
 
 ARMS = ["spectrogram", "eeg", "multimodal"]
-TINY = {
-    "hms.device": "cpu",
-    "hms.data.n_folds": 2,
-    "hms.backbone": "test_resnet",
-    "hms.weights": None,
-    "hms.region_rows": 16,
-    "hms.image_columns": 32,
-    "hms.eeg_backbone": "test_resnet",
-    "hms.eeg.eeg_weights": None,
-    "hms.constant_seconds": 2,
-    "hms.epochs": 1,
-    "hms.second_epochs": 2,
-    "hms.n_resamples": 200,
-}
 # Every process of the notebook refuses the network, pip, and any sight of the training files.
 GUARD = """
 import os, sys
@@ -49,19 +34,10 @@ sys.addaudithook(guard)
 """
 
 
-def project(root, **changes):
-    """Its profile `small` is `hms-strong`, with the sizes cut."""
-    profile = yaml.safe_load((REPOSITORY / "params/hms-strong.yml").read_text())
-    profile["set"] |= TINY | changes
-    profile["protocol"] = False
-    (copy_project(root) / "params/small.yml").write_text(yaml.safe_dump(profile))
-    return root
-
-
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, recordings):
     """One run on Kaggle, whose output is attached beside the competition."""
-    laptop = project(tmp_path_factory.mktemp("strong") / "laptop")
+    laptop = small_strong_project(tmp_path_factory.mktemp("strong") / "laptop")
     inputs = laptop.parent / "input"
     folder = shutil.copytree(recordings, inputs / "competitions" / SLUG)
     archive, log = launch(laptop, inputs, sys.executable, "strong-1", "hms", "-p", "small")
@@ -88,7 +64,7 @@ def submitted(trained, tmp_path, python, *arguments, inputs=None, status=0):
 
 def test_one_run_trains_all_three_arms_which_report_without_torch(trained, tmp_path, recordings):
     bare = without(tmp_path, "torch", "timm") | {"LEDGERBOOK_DATA": "", "LEDGERBOOK_RUN": "small"}
-    laptop = project(tmp_path / "laptop")
+    laptop = small_strong_project(tmp_path / "laptop")
     ledgerbook(laptop, "merge", trained.archive, **bare)
     assert executed(ledgerbook(laptop, "run", "hms.multimodal", "--force", **bare)) == [
         "hms.multimodal"
@@ -126,7 +102,7 @@ def test_the_submission_needs_no_network_and_equals_what_predict_writes(trained,
     assert all(text in log for text in ("404.parquet is missing", "2 folds of hms.multimodal"))
     assert [path.name for path in outputs.iterdir()] == ["submission.csv"]
 
-    laptop = project(tmp_path / "laptop")
+    laptop = small_strong_project(tmp_path / "laptop")
     cli(laptop, "merge", str(trained.archive))
     options = "--run", "small", "--model", "multimodal", "--skip-unusable"
     ledgerbook(laptop, "predict", "hms", folder, *options)
@@ -167,7 +143,9 @@ def test_on_kaggles_versions_a_submission_has_all_2640_rows(trained, tmp_path, k
 @pytest.mark.slow
 def test_it_runs_on_real_recordings(eeg_sample, tmp_path):
     sizes = {"hms.data.folder": str(eeg_sample), "hms.constant_seconds": 50}
-    output = ledgerbook(root := project(tmp_path, **sizes), "report", "hms", "-p", "small")
+    output = ledgerbook(
+        root := small_strong_project(tmp_path, **sizes), "report", "hms", "-p", "small"
+    )
     assert ("Check passed" in output, "generated" in output) == (True, False)
     assert "Wrote" in ledgerbook(
         root, "predict", "hms", eeg_sample, "--run", "small", "--model", "eeg"
@@ -187,7 +165,9 @@ def test_each_arm_beats_the_prior_unless_the_votes_are_shuffled(tmp_path, is_shu
     sizes = {"hms.data.folder": str(folder), "hms.data.n_folds": 4, "hms.constant_seconds": 4}
     sizes |= {"hms.epochs": 8, "hms.warm_up": 2, "hms.second_epochs": 3}
     sizes |= {"hms.learning_rate": 3e-3, "hms.second_learning_rate": 1e-3}
-    ledgerbook(root := project(tmp_path / "project", **sizes), "run", "hms", "-p", "small")
+    ledgerbook(
+        root := small_strong_project(tmp_path / "project", **sizes), "run", "hms", "-p", "small"
+    )
     ledger = values(root, "--run", "small")
     print({arm: ledger[f"hms.{arm}_vs_prior.kl"]["interval"]["text"] for arm in ARMS})
     beats = [ledger[f"hms.{arm}_vs_prior.verdict"]["value"] == "beats" for arm in ARMS]

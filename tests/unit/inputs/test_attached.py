@@ -15,6 +15,10 @@ MODEL = "/kaggle/input/models/timm/tf-efficientnet/pytorch/tf-efficientnet-b0/1"
         (MODEL, "tf-efficientnet/pytorch/tf-efficientnet-b0/1"),
         ("/kaggle/input/datasets/me/weights", "weights"),
         ("/kaggle/input/weights", "datasets/me/weights"),
+        ("/kaggle/input/weights", "datasets/organizations/lab/weights"),
+        ("/kaggle/input/datasets/lab/weights", "datasets/organizations/lab/weights"),
+        ("/kaggle/input/datasets/organizations/lab/weights", "datasets/organizations/lab/weights"),
+        ("/kaggle/input/datasets/organizations/lab/weights", "weights"),
         ("/kaggle/input/weights/b0.pth", "weights"),
     ],
 )

@@ -57,6 +57,7 @@ def test_a_kernel_that_would_fail_on_kaggle_is_not_written(tmp_path, cli, argume
     [
         (f"--set hms.weights=/kaggle/input/models/{MODEL}", [], [MODEL]),
         ("--set hms.weights=/kaggle/input/b0/w.pth --dataset me/b0", ["me/b0"], []),
+        ("--set hms.weights=/kaggle/input/datasets/organizations/lab/b0/w.pth", ["lab/b0"], []),
     ],
 )
 def test_the_source_of_the_weights_is_attached(tmp_path, cli, arguments, datasets, models):
@@ -128,7 +129,7 @@ def test_a_large_project_travels_as_a_data_set_that_kaggles_cli_would_take(tmp_p
     assert 6 <= len(folder.name) == len(dataset["title"]) <= 50
     assert [licence.keys() for licence in dataset["licenses"]] == [{"name"}]
     assert all(path.is_file() for path in folder.iterdir())
-    with tarfile.open(folder / json.loads(files["job.json"])["files"]) as archive:
+    with tarfile.open(folder / json.loads(files["job.json"])["files"][0]) as archive:
         assert "table.py" in {*archive.getnames()} - files.keys()
 
 
@@ -168,7 +169,9 @@ def test_the_forecast_counts_epochs_and_turns_on_the_gpus(tmp_path, n_gpus, expe
     job = Job(run=run.name, kernel="me/trial", slug="trial", trial=sizes, **lists)
     # A fold takes 0.1 h and then 4 epochs of 1 h. Beside its folds, the trial took 0.05 h.
     took = 180 + 3960 * 2 / n_gpus
-    assert f"Forecast for the whole job: {expected}" in forecast(run, job, n_gpus, took, 11 * 3600)
+    assert (
+        f"Forecast for the whole job: {expected}" in forecast(run, job, n_gpus, took, 11 * 3600)[1]
+    )
 
 
 def test_the_forecast_scales_each_stage_by_its_own_epochs(tmp_path):
@@ -182,4 +185,4 @@ def test_the_forecast_scales_each_stage_by_its_own_epochs(tmp_path):
     sizes = {"toy.arm": {"epochs": {"epochs": 3, "second_epochs": 6}, "parts": None}}
     lists = {name: [] for name in ("targets", "settings", "earlier", "requirements", "frameworks")}
     job = Job(run=run.name, kernel="me/trial", slug="trial", trial=sizes, **lists)
-    assert "whole job: 3.70 hours" in forecast(run, job, 1, 4320, 11 * 3600)
+    assert "whole job: 3.70 hours" in forecast(run, job, 1, 4320, 11 * 3600)[1]

@@ -1,4 +1,5 @@
 // Loads the page again when `ledgerbook preview` has a newer one, and leaves its folds as they were.
+// Above it, shows the curves of the jobs that are running.
 (() => {
   const version = document.currentScript.dataset.version;
   // A fold is known by its first line, since an edit may add others above it.
@@ -29,4 +30,17 @@
     gone.remove();
     if (latest !== version) location.reload();
   }, 250);
+
+  const curves = Object.assign(document.createElement("aside"), { id: "preview-curves" });
+  curves.style = "padding:1em;border-bottom:1px solid #ccc;background:#fff;color:#222;font:14px/1.5 sans-serif";
+  let drawn = "";
+  const drawCurves = async () => {
+    const latest = await fetch("/curves").then((answer) => answer.text()).catch(() => "");
+    if (latest !== drawn) {
+      curves.innerHTML = drawn = latest;
+      latest ? document.body.prepend(curves) : curves.remove();
+    }
+    setTimeout(drawCurves, 2000);
+  };
+  drawCurves();
 })();
