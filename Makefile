@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder
+INSTALL := $(BIN)/python -m pip install
+# On two cores, the third process fills the time in which the others wait for a kernel.
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 .PHONY: report lab lab-extension test test-quick test-all lint bench setup
 
@@ -44,15 +46,15 @@ $(BIN)/pip:
 
 .venv/.installed: pyproject.toml constraints.txt lib/lab-extension/built/sources.sha256 | $(BIN)/pip
 	@echo "Installing into .venv. The first time, this takes a few minutes."
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all]"
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[all]"
 	@touch $@
 
 .venv/.notebook: .venv/.installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all,notebook]"
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[all,notebook]"
 	@touch $@
 
 .venv/.dev: .venv/.installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[all,dev]"
+	$(INSTALL) --quiet --constraint constraints.txt --editable ".[all,dev]"
 	@touch $@
 
 $(BIN)/quarto: | .venv/.installed

@@ -29,7 +29,7 @@ os.environ["LEDGERBOOK_OFFLINE"] = "1"
 # Only this keeps Kaggle's client from the real Kaggle.
 os.environ["KAGGLE_API_ENVIRONMENT"] = "LOCALHOST"
 os.environ.pop("LEDGERBOOK_RUN", None)
-# The two test processes have a core each.
+# The test processes keep the cores busy between them.
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["PYTHONPATH"] = search_path(REPOSITORY / "tests/startup")
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
