@@ -27,6 +27,10 @@ class LongWorkError(InputError):
     """A step was about to repeat long stored work, and nobody has agreed to that."""
 
 
+class AdoptedStepsError(LedgerbookError):
+    """Some adopted notebooks have failed. All the steps that do not depend on them are done."""
+
+
 class OutOfTimeError(LedgerbookError):
     """The time budget is spent, and the run can be resumed."""
 

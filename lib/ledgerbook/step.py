@@ -35,6 +35,7 @@ from ledgerbook.project.parameters import validate_all
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Recipe, Values
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import Project, StepSpec, find_root
+from ledgerbook.project.variables import VARIABLES
 from ledgerbook.runner import session
 from ledgerbook.runner.cache import Cache
 from ledgerbook.runner.dispatch import Options
@@ -337,7 +338,7 @@ class Step:
         """
         path = self._folder / name
         is_inside = path.resolve().is_relative_to(self._folder.resolve())
-        if name in (MANIFEST, VALUES, NOTEBOOK) or not is_inside:
+        if name in (MANIFEST, VALUES, VARIABLES, NOTEBOOK) or not is_inside:
             raise InputError(f"'{name}' is reserved or leaves the step's folder. Choose another.")
         path.parent.mkdir(parents=True, exist_ok=True)
         return path

@@ -12,6 +12,7 @@ from ledgerbook.check.verdict_cache import verdicts
 from ledgerbook.errors import LedgerbookError, first_few, listing
 from ledgerbook.project.runs import Run
 from ledgerbook.report.audit import audit
+from ledgerbook.report.looks import count_ties
 from ledgerbook.report.quarto_project import PLACEHOLDERS, read_settings
 from ledgerbook.report.rendered import FORMATS, USUAL, read_rendered, render_command, report_path
 from ledgerbook.report.stitch import Stitched, stitch
@@ -29,7 +30,7 @@ def _step_problems(results: Results) -> Iterator[str]:
         if result.plan.why_stale and not result.plan.missing_requirement:
             yield f"{name} is stale: {'; '.join(result.plan.why_stale)}. {fix}"
     for name in run.project.steps:
-        if name not in results.steps and run.failed_copy(name).exists():
+        if name in results.failed or (name not in results.steps and run.failed_copy(name).exists()):
             yield f"{name} failed when it last ran. Mend it, and use {run.command('run')}."
 
 
@@ -54,6 +55,17 @@ def _template_problems(root: Path) -> Iterator[str]:
     for field in ("title", "author"):
         if left := [words for words in PLACEHOLDERS if words in str(settings.get(field, ""))]:
             yield f"_quarto.yml still has the template's {field}, “{left[0]}”. Write your own."
+
+
+def _unchecked_numbers(stitched: Stitched) -> Iterator[str]:
+    results = stitched.results
+    for step, ties in stitched.document.ties.items():
+        if unchecked := [tie.typed for tie in ties if tie.source is None]:
+            yield (
+                f"{results.steps[step].plan.step.file}: {first_few(unchecked, 8)} match no result. "
+                f"Quote those that are results. {results.run.command('check --mark-literal')} "
+                "marks all the rest as literal."
+            )
 
 
 def _release_problems(results: Results) -> Iterator[str]:
@@ -126,6 +138,7 @@ def _summary(stitched: Stitched, found: list[Verdict], suffixes: list[str]) -> I
     yield f"{len(entries) - scores - quoted} other values are traced to their step" + (
         f", and {quoted} to a publication." if quoted else "."
     )
+    yield from filter(None, [count_ties(stitched.document.ties)])
     claims = stitched.document.claims
     untrue = sum(not claim.is_true for claim in claims)
     yield f"{len(claims) - untrue} claims hold." + (
@@ -179,6 +192,7 @@ def check_run(run: Run, release: bool = False) -> Results:
         *(fault for verdict in found for fault in verdict.faults),
         *stitched.document.faults,
         *(_release_problems(results) if release else ()),
+        *(_unchecked_numbers(stitched) if release else ()),
         *(x for suffix in suffixes for x in _file_problems(sources[suffix], suffix, release)),
     ]
     if problems := list(dict.fromkeys(problems or _export_problems(stitched))):

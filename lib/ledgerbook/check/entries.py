@@ -35,7 +35,7 @@ def _damage(key: str, entry: Entry, results: Results) -> Iterator[str]:
         return
     result = results.steps.get(entry.step)
     echo = result.echoes.get(key, ("", ""))[1].removeprefix(f"{key} = ") if result else None
-    if echo is None or entry.text not in (echo, visibly(echo, entry.value)):
+    if not entry.cell and (echo is None or entry.text not in (echo, visibly(echo, entry.value))):
         yield f"{key} is not what any cell of its step recorded"
     texts = [entry.text, *(bounds.text.split(" to ") if bounds else [])]
     for text, number in zip(texts, numbers, strict=False):
@@ -44,7 +44,7 @@ def _damage(key: str, entry: Entry, results: Results) -> Iterator[str]:
 
 
 def _mistakes(key: str, entry: Entry) -> Iterator[str]:
-    if not entry.metric and passes_for_a_score(key, entry.value):
+    if not (entry.metric or entry.cell) and passes_for_a_score(key, entry.value):
         yield (
             f"{key} is named as a model's score, and has no predictions to be recomputed from. "
             "Record it with step.score, or rename it."

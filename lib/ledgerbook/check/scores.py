@@ -173,7 +173,8 @@ class _Examiner:
             splits = [rows.split for rows in sets]
             ours, minus = splits[: len(score.ours)], splits[len(score.ours) :]
             k = score.metric.arguments.get("k")
-            yield from naming_faults(key, score.metric.name, ours, minus, k)
+            if not entry.cell:  # Nobody chose such a key as the name of a score.
+                yield from naming_faults(key, score.metric.name, ours, minus, k)
             if entry.n != (counted := len(entry.averaged or sets[0].true)):
                 yield f"{key} has n = {entry.n}, and its stored predictions have {counted}"
             if entry.split != sets[0].split:
@@ -197,9 +198,10 @@ def _examine(results: Results, step: str) -> Verdict:
     if results.run.snapshot:
         fix = results.run.remedy()
     for key, entry in results.ledger.items():
-        if entry.step == step and entry.metric:
+        # A variable that holds a score is a copy of that score's entry.
+        if entry.step == step and entry.metric and not entry.variable:
             faults += [
-                f"{result.place(key)}: {x}. {fix}" for x in examiner.entry_faults(key, entry)
+                f"{results.place(key)}: {x}. {fix}" for x in examiner.entry_faults(key, entry)
             ]
     for cell in result.notebook.cells:
         stored = (x for output in cell.outputs for x in output.get("metadata", {}).get(SCORES, ()))

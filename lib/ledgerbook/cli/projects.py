@@ -9,6 +9,11 @@ from ledgerbook.cli.options import Encoding, NoHeader
 from ledgerbook.errors import InputError
 from ledgerbook.project.suite import Project
 
+_Maps = Annotated[
+    list[str] | None,
+    typer.Option("--map", metavar="FROM=TO", help="Lead another machine's path to a folder here."),
+]
+
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
@@ -43,11 +48,12 @@ def init(
     blank: Annotated[
         bool, typer.Option("--blank", help="For a paper of your own: only one small example.")
     ] = False,
+    adopts: Annotated[
+        bool, typer.Option("--adopt", help="Make steps of the notebooks in DIR, as they are.")
+    ] = False,
+    maps: _Maps = None,
 ) -> None:
     """Write a project that you can edit. Nothing is overwritten."""
-    from ledgerbook.scaffold.init import init
-    from ledgerbook.scaffold.own_data import OwnData
-
     options: dict[str, Any] = {"text": text, "label": label, "split": split, "group": group}
     options |= {"identifier": identifier, "test": test, "out_of_scope": out_of_scope}
     options |= {"encoding": encoding, "delimiter": "\t" if delimiter == "\\t" else delimiter}
@@ -55,6 +61,19 @@ def init(
         raise InputError("These options describe your data. Name its file with --data.")
     if blank and data:
         raise InputError("--data sets up the two text studies, which --blank leaves out. Give one.")
+    if maps and not adopts:
+        raise InputError("--map is for notebooks that are there already. Add --adopt.")
+    if adopts and (blank or data):
+        raise InputError("--adopt takes your own notebooks. Leave --blank and --data out.")
+    if adopts:
+        from ledgerbook.scaffold.adopt import adopt
+
+        adopt(folder, maps or [])
+        return
+
+    from ledgerbook.scaffold.init import init
+    from ledgerbook.scaffold.own_data import OwnData
+
     own = (
         OwnData(file=data, header=not no_header, show_texts=show_texts, **options) if data else None
     )
@@ -70,11 +89,12 @@ def add(
     executed: Annotated[
         bool, typer.Option("--executed", help="Show its stored outputs, and never run it.")
     ] = False,
+    maps: _Maps = None,
 ) -> None:
-    """Copy a notebook into the project, and make it a step."""
+    """Make a notebook a step. One from outside the project is copied into it."""
     from ledgerbook.scaffold.add import add
 
-    add(Project(), notebook, name, needs or [], executed)
+    add(Project(), notebook, name, needs or [], executed, maps or [])
 
 
 def upgrade() -> None:
@@ -89,7 +109,7 @@ def strip(
         bool, typer.Option("--check", help="Change nothing; fail if any has.")
     ] = False,
 ) -> None:
-    """Remove the outputs from the project's notebooks, but for those added as executed."""
+    """Remove the outputs from the project's notebooks, but for adopted and executed ones."""
     from ledgerbook.scaffold.strip import strip
 
     strip(Project(), only_check)

@@ -44,10 +44,28 @@ def check(
         bool,
         typer.Option("--release", help="Also refuse generated, reduced, partial or stale values."),
     ] = False,
+    fix: Annotated[
+        bool, typer.Option("--fix", help="First quote each typed number that just one value fits.")
+    ] = False,
+    marks: Annotated[
+        bool, typer.Option("--mark-literal", help="First mark the unchecked typed numbers.")
+    ] = False,
+    lists: Annotated[
+        bool, typer.Option("--typed", help="First list what each typed number is tied to.")
+    ] = False,
 ) -> None:
     """Audit the stored results, the prose and the rendered files."""
+    from ledgerbook.check import fixing
     from ledgerbook.check.command import check_run
 
+    has_edited = fix and fixing.quote_typed_numbers(to_read(profile, name))
+    has_edited |= marks and fixing.mark_unchecked_numbers(to_read(profile, name))
+    if has_edited:
+        from ledgerbook.report.render import render_run
+
+        render_run(to_read(profile, name))
+    if lists:
+        fixing.list_typed_numbers(to_read(profile, name))
     check_run(to_read(profile, name), release)
 
 

@@ -28,7 +28,7 @@ from ledgerbook.cli.options import (
     sources_given,
     to_read,
 )
-from ledgerbook.errors import InputError
+from ledgerbook.errors import AdoptedStepsError, InputError, LedgerbookError
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import OnKaggle, Project, StepSpec
 from ledgerbook.runner.budget import parse_budget, time_limit
@@ -184,7 +184,14 @@ def report(
     place = _Place(
         on, scheduler, sources_given(competition, dataset, model, pip), gpu, trial, submit
     )
-    run = _execute(choice, place, jobs, budget, yes=yes)
+    try:
+        run = _execute(choice, place, jobs, budget, yes=yes)
+    except AdoptedStepsError as failure:
+        try:
+            show_paths(render_run(open_run(choice.project, name=choice.open().name)))
+        except LedgerbookError as error:
+            raise AdoptedStepsError(f"{failure}\n{error}") from None
+        raise
     if trial:
         return
     paths = render_run(run)

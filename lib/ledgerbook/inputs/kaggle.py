@@ -4,11 +4,10 @@ import os
 import re
 from pathlib import Path, PurePosixPath
 
+from ledgerbook.project.other_machines import MOUNT_VARIABLE
 from ledgerbook.project.suite import Folder
 
 MOUNT = "/kaggle/input"
-# The launcher sets this to the place of its inputs.
-MOUNT_VARIABLE = "_LEDGERBOOK_INPUTS"
 # The parts of the name of each kind, as in OWNER/MODEL/FRAMEWORK/VARIATION/VERSION.
 NAME_PARTS = {"datasets": 2, "models": 5, "competitions": 1}
 _OWNED = ("datasets", "models")

@@ -18,7 +18,7 @@ from ledgerbook.files import write_atomically, write_record
 from ledgerbook.gate.outputs import hidden_notebook
 from ledgerbook.gate.products import Gate, Product
 from ledgerbook.inputs import kaggle
-from ledgerbook.inputs.kaggle import MOUNT, MOUNT_VARIABLE
+from ledgerbook.inputs.kaggle import MOUNT
 from ledgerbook.kaggle import written
 from ledgerbook.kaggle.following import printing_rows
 from ledgerbook.kaggle.job import CARRIED, JOB, Job
@@ -26,6 +26,7 @@ from ledgerbook.kaggle.launch import FORECAST, VERDICT
 from ledgerbook.kaggle.outstanding import what_is_left
 from ledgerbook.kaggle.trial import forecast
 from ledgerbook.project.notebooks import read_notebook
+from ledgerbook.project.other_machines import MOUNT_VARIABLE
 from ledgerbook.project.records import NOTEBOOK
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import Project, StepSpec

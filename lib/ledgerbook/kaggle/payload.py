@@ -9,13 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 
-from ledgerbook.files import read_text
 from ledgerbook.gate.hiding import Mark, Secrets, as_hidden, finder_for, is_small_file
 from ledgerbook.gate.scanning import Content, size_of
 from ledgerbook.project.migrate import UPGRADED
-from ledgerbook.project.notebooks import without_outputs
+from ledgerbook.project.notebooks import read_notebook, without_outputs
 from ledgerbook.project.observing import LIBRARY
-from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.project.suite import Project, StepSpec, quarto_settings
 
 # Kaggle refuses a larger notebook, and a push uploads no other file.
 MOST_BYTES = 1_000_000
@@ -59,7 +58,7 @@ def project_files(
 ) -> dict[str, Content]:
     """Return them by their paths in the copy that is unpacked on Kaggle."""
     return {
-        path.relative_to(root).as_posix(): _bare_notebook(read_text(path), secrets, mark)
+        path.relative_to(root).as_posix(): _bare_notebook(read_notebook(path).text, secrets, mark)
         if path.suffix == ".ipynb"
         else _without_secrets(path, secrets, mark)
         for path in sorted(paths)
@@ -71,7 +70,11 @@ def suite_files(
 ) -> dict[str, Content]:
     """Return what makes the copy a project. Only the `steps` that run there need their secrets."""
     root = project.root
-    others = {root / "_quarto.yml", *(step.path for step in project.steps.values())}
+    others = {
+        root / "_quarto.yml",
+        quarto_settings(root),
+        *(step.path for step in project.steps.values()),
+    }
     running = {root / "params/suite.yml", *(step.path for step in steps if step.needs_kernel)}
     others.update(root.glob(UPGRADED))
     files = project_files(root, others - running, secrets, as_hidden)

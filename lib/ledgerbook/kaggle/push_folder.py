@@ -40,6 +40,7 @@ from ledgerbook.share.outgoing import passed_record
 _LONGEST_BUDGET = 11.5 * 3600
 _ONLY_TO_RENDER = (
     "beautifulsoup4",
+    "jupytext",
     "markdown-it-py",
     "pillow",
     "py-rattler",
@@ -131,6 +132,8 @@ def _job(
 ) -> Job:
     share = order.share if order else {}
     requirements, frameworks = _packages(steps)
+    if any(step.path.suffix != ".ipynb" for step in run.project.steps.values()):
+        requirements.append("jupytext")
     settings = [
         f"{step.name}.{name}={json.dumps(share.get(step.name) or run.parameters(step)[name])}"
         for step in steps

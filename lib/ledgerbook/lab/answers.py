@@ -12,6 +12,9 @@ from ledgerbook.runner.results import Results, read_results
 
 _WATCHED = (
     "params/*",
+    "*.ipynb",
+    "*/*.ipynb",
+    "report/*.md",
     "notebooks/**/*.ipynb",
     "notebooks/**/*.py",
     "src/**/*.py",

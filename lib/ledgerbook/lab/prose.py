@@ -109,6 +109,9 @@ def with_values(text: str, results: Results, file: str) -> str:
     step = next((x for x in results.run.project.steps.values() if x.file == file), None)
     if step and step.arm:
         text = filled_in(text, step.name, step.arm)
+    if step:
+        cell = next((x.id for x in step.notebook.cells if x.source == text), "")
+        text = results.names.with_whole_keys(text, step.name, cell)
     return _Prose(text, results, step.name if step else "").drawn()
 
 

@@ -23,14 +23,14 @@ def _without_defaults(now: dict[str, Any], before: dict[str, Any]) -> dict[str, 
 def as_saved(notebook: dict[str, Any], path: Path) -> dict[str, Any]:
     """Return the notebook as it is to be saved.
 
-    One that is no step, or whose outputs are its result, stays as it is.
+    One that is no step, that is adopted, or whose outputs are its result, stays as it is.
     """
     try:
         steps = [step for step in Project(path.parent).steps.values() if step.path == path]
         before = read_notebook(path)
     except LedgerbookError:
         return notebook
-    if not steps or any(step.executed for step in steps):
+    if not steps or any(step.executed or step.adopted for step in steps):
         return notebook
     try:
         keep_outputs(steps[0].root, path, json.dumps(notebook, indent=1, ensure_ascii=False))

@@ -92,7 +92,8 @@ class Entry(BaseModel):
     """A score is the `metric` of its `predictions`, or its mean over the `averaged` ones.
 
     Its mean over those in `minus` is taken off. One that `is_deviation` is the standard deviation
-    instead of the mean. A published figure has a `source` to cite.
+    instead of the mean. A published figure has a `source` to cite. An entry that no code recorded
+    has the `cell` in which it arose: it is a score of scikit-learn's, or a quoted `variable`.
     """
 
     value: Value
@@ -109,11 +110,13 @@ class Entry(BaseModel):
     is_deviation: bool = False
     source: str | None = None
     companion: Companion | None = None
+    cell: str | None = None
+    variable: str | None = None
     status: list[Status] = Field(default_factory=list)
 
     @model_serializer(mode="wrap")
     def _without_unused_flags(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return _without_unset(serialise(self), "is_deviation")
+        return _without_unset(serialise(self), "is_deviation", "cell", "variable")
 
     @property
     def score(self) -> Score | None:

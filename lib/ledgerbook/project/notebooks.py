@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +17,8 @@ from ledgerbook.project.fingerprints import code_digest
 ROWS = "ledgerbook_rows"
 # Under this one it says from which predictions its scores can be computed again.
 SCORES = "ledgerbook_scores"
+# The executed copy of a step that failed says why under this name in its own metadata.
+FAILURE = "ledgerbook_failure"
 
 _OPTION_LINE = re.compile(r"^#\|[ ]?(.*)\n?", re.MULTILINE)
 # A code formatter puts a space in "#|".
@@ -112,8 +115,31 @@ def _ids(cells: list[dict[str, Any]]) -> list[str]:
     return ids
 
 
+def _converted(text: str, path: Path) -> str:
+    """Return a notebook in one of jupytext's formats, or in Jupyter's oldest, as JSON of today."""
+    import jupytext
+    import nbformat
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            notebook = jupytext.reads(text, fmt=path.suffix)
+            notebook = nbformat.convert(notebook, 4)
+    except Exception as error:  # Its readers raise whatever their parsers do.
+        raise InputError(f"jupytext cannot read {path} as a notebook: {error}") from None
+    for cell in notebook.cells:
+        cell.pop("id", None)  # It was drawn at random.
+    return json.dumps(notebook)
+
+
+def notebook_in(text: str, path: Path) -> Notebook:
+    """Return the notebook that a file of that name would be, if it held the text."""
+    is_oldest = '"worksheets"' in text and re.search(r'"nbformat":\s*3\b', text)
+    is_json = path.suffix == ".ipynb" and not is_oldest
+    return parse_notebook(text if is_json else _converted(text, path), path)
+
+
 def read_notebook(path: Path) -> Notebook:
-    return parse_notebook(read_text(path), path)
+    return notebook_in(read_text(path), path)
 
 
 def parse_notebook(text: str, path: Path | str) -> Notebook:

@@ -55,6 +55,16 @@ class Recipe(BaseModel):
     status: list[Status] = Field(default_factory=list)
 
 
+class Look(BaseModel):
+    """How often a notebook scored the `rows` whose true values have that digest."""
+
+    rows: str
+    n_rows: int
+    name: str | None = None
+    n_calls: int = 0
+    n_predictions: int = 0
+
+
 class Trace(Dependencies):
     """What a step and its jobs used and wrote, as known after it ran.
 
@@ -75,6 +85,8 @@ class Trace(Dependencies):
         accepted: The changes in spite of which its results, or its fits, were declared to hold.
         unshareable: Its files, and its stored work as "kind/key", that hold a secret which was
             known only while it ran.
+        looks: What its own calls of scikit-learn's metrics scored. Of those in long loops,
+            `n_unkept_calls` are not in the ledger.
         in_git: In a snapshot, those of its files that git tracked.
         is_fully_observed: False if it ran under a release that saw only some reads.
         own_modules: The digests of modules whose files migrate.py has yet to find.
@@ -100,6 +112,8 @@ class Trace(Dependencies):
     partial: bool = False
     accepted: list[Acceptance] = Field(default_factory=list)
     unshareable: list[str] = Field(default_factory=list)
+    looks: list[Look] = Field(default_factory=list)
+    n_unkept_calls: int = 0
     in_git: list[str] = Field(default_factory=list)
     is_fully_observed: bool = True
     own_modules: dict[str, str] = Field(default_factory=dict, exclude=True)

@@ -19,6 +19,7 @@ from ledgerbook.files import damaged_files, read_json, read_record, write_record
 from ledgerbook.keeping import Keeper
 from ledgerbook.project import migrate, profiles
 from ledgerbook.project.journal import Journal
+from ledgerbook.project.printed_numbers import remember_numbers
 from ledgerbook.project.profiles import Profile
 from ledgerbook.project.records import MANIFEST, SNAPSHOT, Manifest, Record, Snapshot
 from ledgerbook.project.settings import read_settings
@@ -255,6 +256,10 @@ class Run:
     def require_results(self) -> None:
         if self.snapshot or any(self.manifest(step) for step in self.project.steps):
             return
+        if any(
+            x.adopted and self.failed_copy(x.name).exists() for x in self.project.steps.values()
+        ):
+            return  # Its chapter shows the error.
         others = runs_with_results(self.project.root)
         if (snapshot_folder(self.project, self.name) / SNAPSHOT).exists():
             raise InputError(
@@ -313,6 +318,8 @@ class Run:
         target = self.folder / step
         replaced = self.folder / "_replaced"
         with self.commit_lock():
+            if (spec := self.project.steps.get(step)) and spec.adopted:
+                remember_numbers(self.folder, step, spec.notebook)
             if target.exists():
                 self._keep_edits(target)
                 replaced.mkdir()

@@ -1,6 +1,7 @@
 """A project on disk: its root, and the steps that params/suite.yml declares."""
 
 import copy
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,12 +19,22 @@ from ledgerbook.project.arms import filled_in, grid_arms
 from ledgerbook.project.fingerprints import code_digest, docstrings, quoted_words
 from ledgerbook.project.notebooks import Notebook, read_notebook
 from ledgerbook.project.observing import unobserved
+from ledgerbook.project.other_machines import (
+    MOUNT_VARIABLE,
+    is_kaggles,
+    mapped,
+    maps_in,
+    without_setup,
+)
 from ledgerbook.project.parameters import Parameter, declared_parameters, validate_all
 from ledgerbook.project.settings import Strict, read_settings
 from ledgerbook.store.entries import Store
 
 # The step that reads the user's labelled texts, in a project that has them.
 OWN_DATA = "corpus.rows"
+SUITE = "params/suite.yml"
+# This takes the place of a _quarto.yml that the project had for a purpose of its own.
+OTHER_SETTINGS = "report/quarto.yml"
 _Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")]
 
 
@@ -55,7 +66,8 @@ class OnKaggle(Strict):
 
 
 class _StepEntry(Strict):
-    notebook: str
+    notebook: str | None = None
+    adopted: str | None = None
     arm: dict[str, Any] = Field(default_factory=dict)
     grid: dict[str, Annotated[list[Any], Field(min_length=1)]] = Field(default_factory=dict)
     needs: list[str] = Field(default_factory=list)
@@ -89,14 +101,30 @@ class _Suite(Strict):
     data: dict[_Name, Dataset] = Field(default_factory=dict)
     folders: dict[_Name, Folder] = Field(default_factory=dict)
     report: _Outline = _Outline()
+    map: dict[Annotated[str, Field(pattern=r"\w")], str] = Field(default_factory=dict)
     may_fail: list[str] = Field(default_factory=list)
+
+
+def _with_sound_parameters(notebook: Notebook) -> Notebook:
+    """papermill lets a cell of parameters hold any code. Such a cell becomes a plain one."""
+    try:
+        declared_parameters(notebook, "")
+    except InputError:
+        cells = [
+            replace(x, metadata=x.metadata | {"tags": sorted({*x.tags} - {"parameters"})})
+            for x in notebook.cells
+        ]
+        return replace(notebook, cells=cells)
+    return notebook
 
 
 @dataclass(frozen=True)
 class StepSpec:
     """A step as declared. Its notebook is read once, so a command sees one version of it.
 
-    `sweep` is the name of the entry whose grid made it. `alone` is None if it is not given.
+    `sweep` is the name of the entry whose grid made it. `alone` is None if it is not given. An
+    `adopted` notebook lies where its author left it, and was not written for ledgerbook. `maps`
+    lead paths of other machines to folders here.
     """
 
     name: str
@@ -115,6 +143,8 @@ class StepSpec:
     executed: bool
     may_fail: list[str]
     sweep: str | None
+    adopted: bool
+    maps: dict[str, str]
 
     def answers_to(self, name: str) -> bool:
         """Return whether the name stands for this step.
@@ -142,6 +172,8 @@ class StepSpec:
         """
         with unobserved():  # A step that asks about another does not depend on its prose.
             notebook = read_notebook(self.path)
+        if self.adopted:
+            notebook = _with_sound_parameters(notebook)
         if not self.arm:
             return notebook
 
@@ -193,11 +225,46 @@ class StepSpec:
     def code(self) -> dict[str, str]:
         """Return the digests by cell id. Parameters count by value, so their cell is left out."""
         cells = [cell for cell in self.notebook.cells if "parameters" not in cell.tags]
-        return {x.id: code_digest(x.source) for x in cells if x.is_executed and x.has_statements}
+        digests = {x.id: code_digest(x.source) for x in cells if x.is_executed and x.has_statements}
+        if used := maps_in("\n".join(x.source for x in self.notebook.cells if x.runs), self.maps):
+            digests["map"] = json_digest(used)
+        return digests
+
+    @cached_property
+    def _places(self) -> dict[str, str]:
+        """Return the maps, each with the path by which the notebook's code reaches its folder."""
+        wanders = any(re.search(r"chdir|(?m:^\s*%?cd )", x.source) for x in self.notebook.cells)
+        folders = {x: self.root / Path(to).expanduser() for x, to in self.maps.items()}
+        if wanders:
+            return {origin: os.path.normpath(folder) for origin, folder in folders.items()}
+        return {origin: os.path.relpath(x, self.path.parent) for origin, x in folders.items()}
+
+    def _led(self, source: str, with_kaggles: bool) -> str:
+        if not self.maps:
+            return source
+        # Each of Kaggle's own paths is then led to itself, so that no shorter origin takes it.
+        places = {
+            k: k if is_kaggles(k) and not with_kaggles else x for k, x in self._places.items()
+        }
+        return mapped(source, places)
+
+    def executed_code(self, source: str) -> str:
+        """Return what the kernel is given in place of a cell's code."""
+        source = without_setup(source)[0] if self.adopted else source
+        return self._led(source, with_kaggles=MOUNT_VARIABLE not in os.environ)
 
     def sources(self) -> list[str]:
-        """Return the code of the cells that run, but for the parameters cell."""
-        return [x.source for x in self.notebook.cells if x.runs and "parameters" not in x.tags]
+        """Return the code of the cells that run, but for the parameters cell.
+
+        Its paths are mapped as on Kaggle.
+        """
+        cells = (x for x in self.notebook.cells if x.runs and "parameters" not in x.tags)
+        return [self._led(cell.source, with_kaggles=False) for cell in cells]
+
+    @property
+    def keeps_scores(self) -> bool:
+        """Return whether its calls of scikit-learn's metrics go into the ledger unasked."""
+        return self.adopted or not any("ledgerbook" in source for source in self.sources())
 
     def docstring_digest(self) -> str:
         return json_digest([text for source in self.sources() for text in docstrings(source)])
@@ -210,7 +277,7 @@ class StepSpec:
         return [name for name, parameter in self.parameters.items() if parameter.is_part]
 
 
-def _steps_of(root: Path, name: str, entry: _StepEntry, may_fail: list[str]) -> Iterator[StepSpec]:
+def _steps_of(root: Path, name: str, entry: _StepEntry, suite: _Suite) -> Iterator[StepSpec]:
     """Yield the steps of one entry of the suite: one, or an arm for each combination of
     its grid.
     """
@@ -218,12 +285,19 @@ def _steps_of(root: Path, name: str, entry: _StepEntry, may_fail: list[str]) -> 
         raise InputError(
             f"params/suite.yml: {name} has {min(shared)} in both its arm and its grid."
         )
+    if (entry.notebook is None) == (entry.adopted is None):
+        raise InputError(
+            f"params/suite.yml: give {name} either a `notebook` under notebooks/, or the path of "
+            "an `adopted` one."
+        )
     study = name.partition(".")[0]
     for step, arm in grid_arms(name, entry.grid).items():
         yield StepSpec(
             name=step,
             root=root,
-            file=f"notebooks/{entry.notebook}",
+            file=os.path.normpath(entry.adopted)
+            if entry.adopted
+            else f"notebooks/{entry.notebook}",
             arm=entry.arm | arm,
             needs=[need if "." in need else f"{study}.{need}" for need in entry.needs],
             data=entry.data,
@@ -235,8 +309,10 @@ def _steps_of(root: Path, name: str, entry: _StepEntry, may_fail: list[str]) -> 
             alone=entry.alone,
             optional=entry.optional,
             executed=entry.executed,
-            may_fail=may_fail + entry.may_fail,
+            may_fail=suite.may_fail + entry.may_fail,
             sweep=name if entry.grid else None,
+            adopted=bool(entry.adopted),
+            maps=suite.map,
         )
 
 
@@ -244,7 +320,7 @@ def _steps(root: Path, suite: _Suite) -> dict[str, StepSpec]:
     steps: dict[str, StepSpec] = {}
     for study, content in suite.studies.items():
         for name, entry in content.steps.items():
-            for step in _steps_of(root, f"{study}.{name}", entry, suite.may_fail):
+            for step in _steps_of(root, f"{study}.{name}", entry, suite):
                 if steps.setdefault(step.name, step) is not step:
                     raise InputError(f"params/suite.yml: two steps are {step.name}. Rename one.")
 
@@ -258,7 +334,13 @@ def _steps(root: Path, suite: _Suite) -> dict[str, StepSpec]:
 
 
 def find_root(start: Path) -> Path | None:
-    return next((up for up in (start, *start.parents) if (up / "_quarto.yml").is_file()), None)
+    """Return the project's folder. One of its own folders may be a Quarto project too."""
+    found = [up for up in (start, *start.parents) if (up / "_quarto.yml").is_file()]
+    return next((up for up in found if (up / SUITE).is_file()), next(iter(found), None))
+
+
+def quarto_settings(root: Path) -> Path:
+    return root / (OTHER_SETTINGS if (root / OTHER_SETTINGS).is_file() else "_quarto.yml")
 
 
 class Project:
@@ -269,11 +351,12 @@ class Project:
         root = find_root(start)
         if root is None:
             raise InputError(
-                f"No _quarto.yml in {start} or above it. Change to a ledgerbook project's folder."
+                f"No _quarto.yml in {start} or above it. Change to a ledgerbook project's folder, "
+                "or make one of this with `ledgerbook init . --adopt`."
             )
         self.root = root
         self.store = Store(root / "runs" / "_store")
-        self.suite = read_settings(root / "params" / "suite.yml", _Suite)
+        self.suite = read_settings(root / SUITE, _Suite)
         self.steps = _steps(root, self.suite)
         # The fingerprint of each supplied folder, and when it was taken. A command looks once.
         self.folders_seen: dict[Path, tuple[str, int]] = {}

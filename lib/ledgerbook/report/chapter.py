@@ -5,10 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from ledgerbook.errors import InputError
 from ledgerbook.markdown import escape, fenced
 from ledgerbook.project.ledger import marks_of
 from ledgerbook.project.notebooks import Cell
 from ledgerbook.project.suite import StepSpec
+from ledgerbook.report.adopted import adopted_cells
 from ledgerbook.report.cells.code import code_parts, has_own_look, source_as_run
 from ledgerbook.report.cells.floats import Floats, float_kind
 from ledgerbook.report.cells.options import Options, defaults_in, hidden_by_tags, read_options
@@ -18,6 +20,7 @@ from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Part, shielded
 from ledgerbook.report.plain_tables import Link
 from ledgerbook.report.prose.conditions import holds
+from ledgerbook.report.prose.headings import as_section, title_of
 from ledgerbook.report.prose.markup import VERBATIM, front_matter, quoted_keys
 from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.status import chapter_notice, notice
@@ -41,12 +44,18 @@ class _Chapter:
         self._result = result
         self._defaults = defaults
         self._stored = {cell.id: cell for cell in result.notebook.cells if cell.is_executed}
+        self._unrecorded: dict[str, list[str]] = {}
+        for key, entry in document.results.ledger.items():
+            if entry.cell and entry.step == result.plan.step.name:
+                self._unrecorded.setdefault(entry.cell, []).append(key)
         self._has_prose = False
         # The code since the last output or prose.
         self._code: list[_Code] = []
 
     def _keys_of(self, cell: Cell) -> list[str]:
-        return [key for key, echo in self._result.echoes.items() if echo[0] == cell.id]
+        recorded = [key for key, echo in self._result.echoes.items() if echo[0] == cell.id]
+        ledger = self._document.results.ledger
+        return [x for x in recorded if x in ledger] + self._unrecorded.get(cell.id, [])
 
     def fold(self, options: Options | None = None) -> None:
         if not self._code:
@@ -70,7 +79,7 @@ class _Chapter:
         if not self._has_prose or cell.kind == "raw":
             settings, text = front_matter(text)
             self._defaults = self._defaults | defaults_in(
-                settings, partial(self._document.fault, where)
+                settings, partial(self._document.blemish, where)
             )
         self._has_prose = True
         if {"include", "echo"} & hidden_by_tags(cell.tags, cell.metadata).keys():
@@ -104,7 +113,8 @@ class _Chapter:
         document = self._document
         floats = Floats(document, options, where)
         try:
-            if not holds(str(options.get("when", True)), document.results):
+            condition = document.with_whole_keys(f'if="{options.get("when", True)}"')
+            if not holds(condition.removeprefix('if="')[:-1], document.results):
                 return []
         except ValueError as error:
             document.problem(where, error)
@@ -116,9 +126,19 @@ class _Chapter:
             self._check_companions(stored, options, shown, where)
         return floats.parts(shown)
 
+    def _own_options(self, cell: Cell, where: str) -> Options:
+        document = self._document
+        try:
+            return read_options(cell, where, partial(document.blemish, where))
+        except InputError:
+            if where not in document.adopted:
+                raise
+            document.note(where, "its #| lines are another tool's, and have no effect.")
+            return {}
+
     def add_code(self, cell: Cell, where: str) -> None:
         document = self._document
-        options = self._defaults | read_options(cell, where, partial(document.fault, where))
+        options = self._defaults | self._own_options(cell, where)
         stored = self._stored.get(cell.id) if cell.runs else None
         if section := next((x for x in reversed(document.labels) if x.startswith("sec-")), None):
             document.sections |= dict.fromkeys(self._keys_of(cell), section)
@@ -157,16 +177,22 @@ def add_chapter(
     hide = document.results.gate.secrets.hide_in_code
     own = (cell for cell in step.notebook.cells if "injected-parameters" not in cell.tags)
     cells = [replace(cell, source=hide(cell.source)) for cell in own]
+    cells = adopted_cells(document, result, cells) if step.adopted else cells
     texts = [cell.source for cell in cells if cell.kind != "code"]
     document.scope = Scope(step.name, step.path.parent, texts)
     first = len(document.parts)
     chapter = _Chapter(document, result, defaults)
     for cell in cells:
+        document.scope.cell = cell.id
         add = chapter.add_code if cell.kind == "code" else chapter.add_text
         add(cell, f"{step.file}, {cell.place}")
     chapter.fold()
     has_notice = has_notice or "stale" in result.status
-    if has_notice and (status := chapter_notice(result, document.results, document.noticed)):
+    if result.failure:
+        status: str | None = notice(f"**No result.** {escape(result.failure)}")
+    else:
+        status = chapter_notice(result, document.results, document.noticed) if has_notice else None
+    if status:
         document.parts[first:] = _with_notice(document.parts[first:], status, step.file)
     document.chapters[step.name] = slice(first, len(document.parts))
 
@@ -176,6 +202,12 @@ def add_placeholder(document: Document, step: StepSpec) -> None:
     still resolve.
     """
     document.scope = Scope(step.name, step.path.parent)
+    if step.adopted:
+        words = f"**Not run.** The step {escape(step.name)} has no results."
+        heading = as_section([], False, title_of(step.path.stem), step.name)[1]
+        document.adopted.add(step.file)
+        document.add_prose(f"{heading}\n\n{notice(words)}", step.file)
+        return
     for cell in step.notebook.cells:
         where = f"{step.file}, {cell.place}"
         for heading in _HEADING.findall(cell.source) if cell.kind == "markdown" else ():

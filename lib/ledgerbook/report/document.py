@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from ledgerbook.errors import first_few, suggest
 from ledgerbook.gate.folders import local_path_in
-from ledgerbook.markdown import attribute, escape
+from ledgerbook.markdown import attribute, escape, fenced
+from ledgerbook.project.variables import names_in
 from ledgerbook.report.appendices import anchor
 from ledgerbook.report.assets import Assets
 from ledgerbook.report.manuscript.omitting import without_references
@@ -32,6 +33,7 @@ from ledgerbook.report.prose.pictures import Pictures
 from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.prose.shortcodes import OURS, Quote, quote
 from ledgerbook.report.prose.tags import TAG
+from ledgerbook.report.prose.ties import Tie
 from ledgerbook.report.prose.typed import typed_results, without_computed_rows
 from ledgerbook.report.status import badge, notice
 from ledgerbook.runner.results import Results
@@ -40,7 +42,7 @@ _ADDRESS = re.compile(rf"\]\([^)]*\)|<\w+:[^>]*>|{TAG.pattern}")
 REFERENCE = re.compile(r"(?<![\w\\])@(\w+(?:[-:.]\w+)*)")
 _LABEL = re.compile(rf"(?<!\\)\{{[^{{}}\n]*?#((?:{NUMBERED})-[\w-]+)")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z@*\[{])")
-_UNTRUE = "Not true of these results"
+UNTRUE = "Not true of these results"
 
 
 class Sentence(NamedTuple):
@@ -76,6 +78,7 @@ class Document:
     without a label. `outputs` has what is shown of each cell, by step and cell id. `noticed` is
     what the chapters' notices have said so far. The sections of the `omitted` labels are left out.
     `marks` says, by the label of a cell's figure or table, how its step falls short of complete.
+    `adopted` has the places in adopted notebooks, and `ties` their typed numbers, by step.
     """
 
     results: Results
@@ -101,6 +104,8 @@ class Document:
     noticed: set[tuple[str, str]] = field(default_factory=set)
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    adopted: set[str] = field(default_factory=set)
+    ties: dict[str, list[Tie]] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     references: list[tuple[str, str]] = field(default_factory=list)
     _anchors: Anchors = field(default_factory=Anchors)
@@ -114,6 +119,10 @@ class Document:
 
     def fault(self, where: str, text: str) -> None:
         self.faults.append(f"{where}: {text}")
+
+    def blemish(self, where: str, text: str) -> None:
+        """Say what cannot be shown. Of an adopted notebook, no edit is asked for that."""
+        (self.note if where in self.adopted else self.fault)(where, text)
 
     def problem(self, where: str, text: object) -> None:
         self._problems.append(f"{where}: {text}")
@@ -169,6 +178,19 @@ class Document:
             if text.strip():
                 self.sentences.append(self._sentence(text, where, mentioned_keys(text)))
 
+    def _is_of_a_failed_step(self, shortcode: str) -> bool:
+        results = self.results
+        lacking = (x for x in results.run.project.steps if x not in results.steps)
+        return bool(results.failed) and any(f" {name}." in shortcode for name in lacking)
+
+    def with_whole_keys(self, text: str) -> str:
+        """Return the text of the cell at hand with a key in place of each variable's name."""
+        if self.scope.cell is None or not ("{{<" in text or 'if="' in text):
+            return text
+        masked = Masked(text)
+        changed = self.results.names.with_whole_keys(masked.text, self.scope.name, self.scope.cell)
+        return masked.restored(changed)
+
     def _expand(self, text: str, where: str, linked: bool) -> str:
         for paragraph in PARAGRAPH_BREAK.split(text):
             self._check_paragraph(paragraph, where)
@@ -180,6 +202,8 @@ class Document:
                     return badge(self.results, found[1].removeprefix("status").strip())
                 quoted = self._quote(found[1])
             except ValueError as error:
+                if self._is_of_a_failed_step(found[1]):
+                    return "??"
                 self.problem(where, error)
                 return ""
             if quoted is None:
@@ -195,12 +219,14 @@ class Document:
         return SHORTCODE.sub(expand, text)
 
     def find_typed(self, text: str, where: str) -> None:
+        if where in self.adopted:  # There they are tied to outputs.
+            return
         for message in typed_results(text, self.results.ledger, self.scope.name):
             self.fault(where, message)
 
     def plain(self, text: str, where: str) -> str:
         """Return text for an attribute, where a value can be printed but not linked."""
-        self.find_typed(text, where)
+        self.find_typed(text := self.with_whole_keys(text), where)
         return self._expand(rewrite(text, "literal", lambda x: x.body), where, linked=False)
 
     def _when(self, marked: Marked) -> str:
@@ -226,21 +252,24 @@ class Document:
                 "the sentence and its condition, or quote a derived word.",
             )
         if marked.is_block:
-            return notice(f"**{_UNTRUE}.**\n{body}")
-        return f"[{body} **({_UNTRUE.lower()})**]{{.false-claim}}"
+            return notice(f"**{UNTRUE}.**\n{body}")
+        return f"[{body} **({UNTRUE.lower()})**]{{.false-claim}}"
 
     def _check_markup(self, text: str, where: str) -> None:
         if any(OURS.search(found[0]) for found in VERBATIM.finditer(text)):
             self.problem(where, "a shortcode stands in code or mathematics. Move it outside.")
         if re.search(r"(?<!`)`\{python\} ", text):
-            self.fault(where, "inline code is not run. Record the value, and quote it.")
+            self.blemish(where, "inline code is not run. Record the value, and quote it.")
         if re.search(r"(?m)^```+mermaid", text):
             self.note(where, "its Mermaid diagram is shown as code. Save it as a picture.")
         words = VERBATIM.sub(" ", text)
-        if re.search(r"(?<!\{)\{\{\s*(<|value\b)|\{<\s*value\b", SHORTCODE.sub("", words)):
+        # Without the angle, it may be a template of Jinja's in an adopted notebook.
+        start = "<" if where in self.adopted else r"(<|value\b)"
+        if re.search(rf"(?<!\{{)\{{\{{\s*{start}|\{{<\s*value\b", SHORTCODE.sub("", words)):
             self.problem(where, "a shortcode is malformed. Write {{< value KEY >}}.")
         if re.search(r"@(sec|fig|tbl|eq)-[\w-]+\s+\[@", words):
-            self.problem(where, "Quarto drops a citation just after a cross-reference. Part them.")
+            say = self.note if where in self.adopted else self.problem
+            say(where, "Quarto drops a citation just after a cross-reference. Part them.")
         self.find_labels(words, where)
         self.references += [(name, where) for name in REFERENCE.findall(_ADDRESS.sub("", words))]
 
@@ -249,8 +278,10 @@ class Document:
         masked = Masked(text)
         pictures = Pictures(self.assets, self.scope.folder, attachments)
         masked.text = pictures.in_markdown(masked.text)
+        for trouble in pictures.missing:
+            (self.note if where in self.adopted else self.problem)(where, trouble)
         if pictures.remote:
-            self.fault(
+            self.blemish(
                 where,
                 f"it loads {first_few(pictures.remote)}, and the report must work with no "
                 "network. Save the picture beside it, or make this a link.",
@@ -259,7 +290,7 @@ class Document:
         return masked.restored(masked.text)
 
     def for_pandoc(self, text: str, where: str) -> str:
-        return self.scope.for_pandoc(text, partial(self.fault, where))
+        return self.scope.for_pandoc(text, partial(self.blemish, where))
 
     def prose(
         self,
@@ -274,8 +305,10 @@ class Document:
         `written_by` is the code that wrote it, if no author did. What `is_stored` came with a
         notebook that is not run here, so nobody could mend a number in it.
         """
+        written = text
         try:
-            text = self.for_pandoc(without_references(text, self.omitted), where)
+            text = without_references(self.with_whole_keys(text), self.omitted)
+            text = self.for_pandoc(text, where)
             # In every branch, so that a typed number does not wait for the run that shows it.
             if not is_stored:
                 typed = without_computed_rows(text, written_by) if written_by else text
@@ -286,6 +319,10 @@ class Document:
             self._check_markup(text, where)
             text = self._linked(text, where, attachments or {})
         except ValueError as error:
+            has_results = self.scope.name in self.results.steps
+            if where in self.adopted and not (has_results and names_in(written)):
+                self.note(where, f"it is shown as it is written, since {error}")
+                return fenced(shielded(written))
             self.problem(where, error)
             return ""
         text = CODE.sub(lambda code: code[0].replace("{{<", shielded("{{<")), text)
@@ -310,15 +347,33 @@ class Document:
         known = {*self.labels, *map(anchor, self.results.ledger if self.has_ledger else ())}
         known |= {f"ref-{name}" for name, _ in self.references}
         for where, fault in self._anchors.dead_links(scopes, known):
-            self.fault(where, fault)
+            self.blemish(where, fault)
         self.parts = [
             replace(part, text=self._anchors.resolved(part.text, scopes, known))
             for part in self.parts
         ]
 
+    def _keep_signs_as_text(self, known: set[str]) -> None:
+        """In an adopted notebook, an @ that names nothing of the report's is only a sign."""
+
+        def escaped(found: re.Match[str]) -> str:
+            name = found[found.re.groups]
+            return f"\\{found[0]}" if name and name not in known else found[0]
+
+        def as_text(part: Part) -> Part:
+            masked = Masked(part.text)
+            text = re.sub(f"{_ADDRESS.pattern}|{REFERENCE.pattern}", escaped, masked.text)
+            return replace(part, text=masked.restored(text))
+
+        unknown = {x for x in self.references if x[1] in self.adopted and x[0] not in known}
+        places = {where for _, where in unknown}
+        self.references = [x for x in self.references if x not in unknown]
+        self.parts = [as_text(x) if x.where in places else x for x in self.parts]
+
     def problems(self, citations: set[str]) -> list[str]:
         """Return all the faults, once every part is there."""
         known = citations | self.labels.keys()
+        self._keep_signs_as_text(known)
         for key, entry in self.results.ledger.items():
             if entry.source and entry.source not in citations:
                 nearest = suggest(entry.source, citations)

@@ -104,7 +104,7 @@ class _Page:
             self._results = state, read_results(run)
         kept = self._results[1]
         today = {n: replace(x, plan=replace(x.plan, step=steps[n])) for n, x in kept.steps.items()}
-        return Results(run, today, kept.ledger, kept.gate)
+        return replace(kept, run=run, steps=today).with_variables()
 
     def execute(self, changed: Sequence[Path]) -> None:
         """Execute the stale steps. An edit to prose tries nothing again."""
@@ -194,6 +194,7 @@ def _edits(run: Run) -> Iterator[list[Path]]:
     root = run.project.root
     # Not the whole project, which may hold an environment, data and thousands of stored fits.
     folders = {root, root / "params", run.folder, *root.glob("notebooks/**/")}
+    folders |= {step.path.parent for step in run.project.steps.values()}
     folders |= {folder for folder in root.glob(f"{SOURCES}/**/") if folder.name != "__pycache__"}
     folders |= {(root / path).parent for path in support_files(root)}
 

@@ -9,6 +9,7 @@ import yaml
 from ledgerbook.errors import InputError
 from ledgerbook.files import read_text
 from ledgerbook.project.settings import parse_yaml
+from ledgerbook.project.suite import quarto_settings
 from ledgerbook.report.manuscript.settings import manuscript_settings
 from ledgerbook.report.parts import SOURCE
 
@@ -27,7 +28,7 @@ def support_files(root: Path) -> list[Path]:
 
 
 def read_settings(root: Path) -> dict[str, Any]:
-    text = read_text(root / "_quarto.yml")
+    text = read_text(quarto_settings(root))
     parse_yaml(text, "_quarto.yml")  # Says what is wrong with it, and where.
     # Read and written by one library, every scalar goes back as it came.
     if not isinstance(settings := yaml.safe_load(text) or {}, dict):

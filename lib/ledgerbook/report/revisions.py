@@ -31,8 +31,9 @@ def committed_run(project: Project, revision: str, name: str) -> Iterator[Run]:
     with tempfile.TemporaryDirectory() as scratch:
         file = Path(scratch, "project.zip")
         parts = ["_quarto.yml", "params", "notebooks", "report", folder]
-        held = (git(root, "ls-tree", "--name-only", commit, *parts) or "").splitlines()
-        if git(root, "archive", "-0", f"--output={file}", commit, *held) is None:
+        parts += [step.file for step in project.steps.values() if step.adopted]
+        held = (git(root, "ls-tree", "-z", "--name-only", commit, *parts) or "").split("\0")
+        if git(root, "archive", "-0", f"--output={file}", commit, *filter(None, held)) is None:
             raise InputError(f"git cannot read {revision}. See what `git archive {revision}` says.")
         with zipfile.ZipFile(file) as archive:
             archive.extractall(Path(scratch, "project"))

@@ -98,9 +98,11 @@ def head_notices(results: Results) -> list[str]:
         steps = _of_study(results, name)
         missing = results.missing(name)
         sentences = ["**{}.** {}".format(*_MARKS[mark]) for mark in _marks(steps)]
-        if not steps:
+        if failed := [x for x, result in results.failed.items() if result.plan.step.study == name]:
+            sentences.append(f"**Failed.** See the error in {escape(', '.join(failed))}.")
+        if not (steps or failed):
             sentences.append("**Not run.** It has no results, and is left out.")
-        elif missing:
+        elif missing := [step for step in missing if step not in failed]:
             sentences.append(f"**Incomplete.** It lacks {escape(', '.join(missing))}.")
         if sentences:
             paragraphs.append(f"*{escape(study.title)}*: {' '.join(sentences)}")

@@ -12,7 +12,7 @@ from pathlib import Path
 from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.files import file_digest, folder_digests, json_digest, read_text
 from ledgerbook.markdown import escape
-from ledgerbook.report import appendices
+from ledgerbook.report import appendices, looks
 from ledgerbook.report.cells.options import defaults_in
 from ledgerbook.report.chapter import add_chapter, add_placeholder
 from ledgerbook.report.document import Document
@@ -88,7 +88,9 @@ def _with_tables(document: Document, part: Part) -> Iterator[Part]:
         if number % 2 == 0:
             yield Part(part.where, piece)
         elif piece == "environment":
-            document.find_labels(tables := appendices.environment_tables(results), part.where)
+            tables = appendices.environment_tables(results)
+            document.find_labels(tables, part.where)
+            tables = "\n\n".join([tables, *looks.paragraphs(results, document.ties)])
             yield Part(part.where, tables)
         else:
             whole = appendices.ledger_parts(
@@ -165,8 +167,8 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
         for step in project.steps.values():
             if step.study != study or step.name in listed:
                 continue
-            if step.name in results.steps:
-                add_chapter(document, results.steps[step.name], defaults)
+            if result := results.failed.get(step.name) or results.steps.get(step.name):
+                add_chapter(document, result, defaults)
             else:
                 add_placeholder(document, step)
     for name in outline.after:

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -33,6 +33,10 @@ _FAILURE = re.compile(r"^ERROR|Unable to resolve|citation .* not found", re.MULT
 # report, claiming the memory takes longer than that saves.
 _ROOMY_PANDOC = {"GHCRTS": "-A128m"}
 _LONG_SOURCE_BYTES = 100_000
+# The last of the levels to which notebook.lua simplifies a place.
+_AS_TEXT = 2
+# Each try is a whole render, so after this many places all the others lose their styles too.
+_MOST_SINGLY = 4
 
 
 @dataclass(frozen=True)
@@ -45,8 +49,13 @@ class Built:
 
 @contextmanager
 def _rendering(
-    quarto: Quarto, stitched: Stitched, suffix: str, folder: Path
+    quarto: Quarto,
+    stitched: Stitched,
+    suffix: str,
+    folder: Path,
+    levels: Mapping[str, int] | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
+    """`levels` say, by place, how far the filter is to simplify it."""
     lay_out(stitched.results.run.project.root, folder, FORMATS[suffix])
     (folder / SOURCE).write_bytes(source := stitched.source(suffix))
     if suffix == "tex":
@@ -54,6 +63,8 @@ def _rendering(
     if suffix == "html":
         restore_cache(quarto, folder)
     (folder / _FAULTS).write_text("")
+    numbered = {n: (levels or {}).get(where, 0) for n, where in enumerate(places(stitched.parts))}
+    (folder / "simplified.json").write_text(json.dumps(numbered))
     stitched.document.assets.write(folder, source)
     # Quarto writes its cache under the home folder, which may be read-only.
     cache = {} if os.access(Path.home(), os.W_OK) else {"XDG_CACHE_HOME": str(folder / ".cache")}
@@ -101,7 +112,7 @@ def _named_place(errors: list[str], stitched: Stitched, folder: Path) -> str | N
 
 
 def _bisected(
-    quarto: Quarto, stitched: Stitched, suffix: str, folder: Path, error: str
+    quarto: Quarto, stitched: Stitched, folder: Path, error: str, levels: Mapping[str, int]
 ) -> str | None:
     """Return the first place with which the report fails in this way.
 
@@ -113,7 +124,7 @@ def _bisected(
         kept = set(order[:n_places])
         head = replace(stitched, parts=[part for part in stitched.parts if part.where in kept])
         shutil.rmtree(folder)
-        with _rendering(quarto, head, suffix, folder) as process:
+        with _rendering(quarto, head, folder.name, folder, levels) as process:
             errors = _errors(process, folder)
         return re.sub(r"\d", "", error) in [re.sub(r"\d", "", line) for line in errors]
 
@@ -126,24 +137,58 @@ def _bisected(
     return order[failing - 1]
 
 
+def _may_be_simplified(stitched: Stitched, where: str) -> bool:
+    """Return whether another tool may have written what Typst rejects at that place."""
+    parts = (part for part in stitched.parts if part.where == where and part.only != "html")
+    has_html = any(re.search(r"</\w+>|<img ", f"{x.text}{x.outputs}") for x in parts)
+    return has_html or where in stitched.document.adopted
+
+
+def _see_through(
+    quarto: Quarto, stitched: Stitched, process: subprocess.Popen[bytes], folder: Path
+) -> list[str]:
+    """Wait for the file, and return the places that had to be simplified for it."""
+    levels: dict[str, int] = {}
+    failed: list[str] = []
+    errors = _errors(process, folder)
+    while errors:
+        where = _named_place(errors, stitched, folder)
+        where = where or _bisected(quarto, stitched, folder, errors[0], levels)
+        may_retry = folder.name == "pdf" and where and _may_be_simplified(stitched, where)
+        if not (where and may_retry) or levels.get(where) == _AS_TEXT:
+            cause = f"Mend {where}" if where else "Mend _quarto.yml or a file that it names"
+            title = f"Quarto could not render the {folder.name.upper()}. {cause}:"
+            raise LedgerbookError(listing(title, errors, 20))
+        levels[where] = levels.get(where, 0) + 1
+        failed += [where] if where not in failed else []
+        if len(failed) == _MOST_SINGLY:
+            levels = dict.fromkeys(places(stitched.parts), 1) | levels
+        shutil.rmtree(folder)
+        with _rendering(quarto, stitched, folder.name, folder, levels) as again:
+            errors = _errors(again, folder)
+    return failed
+
+
 def _finish(
     quarto: Quarto, stitched: Stitched, process: subprocess.Popen[bytes], folder: Path
 ) -> Built:
     suffix = folder.name
-    if errors := _errors(process, folder):
-        where = _named_place(errors, stitched, folder)
-        where = where or _bisected(quarto, stitched, suffix, folder, errors[0])
-        cause = f"Mend {where}" if where else "Mend _quarto.yml or a file that it names"
-        title = f"Quarto could not render the {suffix.upper()}. {cause}:"
-        raise LedgerbookError(listing(title, errors, 20))
+    document = stitched.document
+    for where in _see_through(quarto, stitched, process, folder):
+        document.note(where, "Typst rejects some of it, so the PDF has it in a plainer form.")
     path = folder / f"report.{suffix}"
     if suffix == "html":
         complete(path)
         keep_cache(quarto, folder)
     elif suffix == "docx":
         shrink_tables(path)
-    faults = map(json.loads, read_text(folder / _FAULTS).splitlines())
-    return Built(path, [f"{places(stitched.parts)[x['place']]}: {x['text']}" for x in faults])
+    faults = []
+    for fault in map(json.loads, read_text(folder / _FAULTS).splitlines()):
+        if (where := places(stitched.parts)[fault["place"]]) in document.adopted:
+            document.note(where, fault["text"])
+        else:
+            faults.append(f"{where}: {fault['text']}")
+    return Built(path, faults)
 
 
 def typeset(

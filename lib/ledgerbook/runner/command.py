@@ -5,7 +5,7 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 
 from ledgerbook import terminal
-from ledgerbook.errors import first_few
+from ledgerbook.errors import AdoptedStepsError, first_few
 from ledgerbook.inputs import datasets
 from ledgerbook.project import migrate
 from ledgerbook.project.records import GENERATED, Manifest
@@ -15,7 +15,7 @@ from ledgerbook.runner.accept import UNOBSERVED
 from ledgerbook.runner.downloads import prepare, wanted_data, wanted_models
 from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.long_work import Consent
-from ledgerbook.runner.passes import run_until_settled
+from ledgerbook.runner.passes import held_up, run_until_settled
 from ledgerbook.runner.plan import FORCED, Plan, lost_work, plan_step
 from ledgerbook.runner.preflight import require_runnable
 from ledgerbook.runner.schedule import Outcome
@@ -144,7 +144,8 @@ def run_steps(
         terminal.say(
             "This profile uses generated data: its numbers only show the pipeline working."
         )
-    due = [x for x in steps if x.name in forced or _has_new_code(run, x)]
+    # An adopted notebook is left to fail in its own chapter.
+    due = [x for x in steps if not x.adopted and (x.name in forced or _has_new_code(run, x))]
     require_runnable([x for x in due if x.name not in planned or planned[x.name].can_run])
 
     def judge(step: StepSpec, outcome: Outcome) -> Plan:
@@ -153,7 +154,15 @@ def run_steps(
         return _for_running(run, plan, forced - outcome.executed)
 
     steps, outcome = run_until_settled(run, steps, judge, jobs, scheduler, Consent(run, yes))
-    fresh = len({step.name for step in steps} - outcome.executed - outcome.kept)
-    stale = f", {len(outcome.kept)} stale" if outcome.kept else ""
+    undone = held_up(run, steps, outcome)
+    fresh = len({step.name for step in steps} - outcome.executed - outcome.kept - undone)
+    counts = {
+        "stale": outcome.kept,
+        "failed": outcome.postponed.keys(),
+        "held up by that": undone - outcome.postponed.keys(),
+    }
+    others = "".join(f", {len(names)} {fate}" for fate, names in counts.items() if names)
     _name_other_versions(run, steps)
-    terminal.say(f"Run '{run.name}': {len(outcome.executed)} executed, {fresh} fresh{stale}.")
+    terminal.say(f"Run '{run.name}': {len(outcome.executed)} executed, {fresh} fresh{others}.")
+    if outcome.postponed:
+        raise AdoptedStepsError("\n".join(str(error) for error, _ in outcome.postponed.values()))

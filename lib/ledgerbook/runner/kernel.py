@@ -127,6 +127,11 @@ def cause_of_stop(executed: NotebookNode, log: IO[bytes]) -> tuple[str | None, s
     )
 
 
+def _calling(module: str, function: str) -> str:
+    """Return a call that leaves no name in the notebook's namespace."""
+    return f"__import__('importlib').import_module('ledgerbook.{module}').{function}()"
+
+
 def _prepared(step: StepSpec) -> NotebookNode:
     # A copy saved from papermill holds parameters that would override the defaults unseen.
     saved = json.loads(without_outputs(step.notebook.text)) | {"nbformat_minor": 5}
@@ -136,19 +141,25 @@ def _prepared(step: StepSpec) -> NotebookNode:
         if cell.kind == "code":
             tags = ["skip-execution"] * cell.is_skipped + ["raises-exception"] * cell.may_fail
             copy.setdefault("metadata", {})["tags"] = list(dict.fromkeys([*cell.tags, *tags]))
+            copy["source"] = step.executed_code(cell.source)
             if cell.code.lstrip().startswith("%%"):  # It must be the first line.
-                copy["source"] = re.sub(r"(?ms)\A.*?^(?=[ \t]*%%)", "", cell.source)
+                copy["source"] = re.sub(r"(?ms)\A.*?^(?=[ \t]*%%)", "", copy["source"])
     notebook: NotebookNode = nbformat.reads(json.dumps(saved), as_version=4)
-    first, last = (
-        # Written so that it leaves no name in the notebook's namespace.
-        nbformat.v4.new_code_cell(
-            f"__import__('importlib').import_module('ledgerbook.runner.session').{function}()",
-            id=f"ledgerbook-{function}",
-        )
-        for function in ("begin", "finish")
-    )
+    begin = _calling("runner.session", "begin")
+    if step.keeps_scores:
+        begin += f"; {_calling('evaluation.metric_calls', 'watch')}"
+    first = nbformat.v4.new_code_cell(begin, id="ledgerbook-begin")
+    last = nbformat.v4.new_code_cell(_calling("runner.session", "finish"), id="ledgerbook-finish")
     notebook.cells = [first, *notebook.cells, last]
     return notebook
+
+
+def _restore_sources(executed: NotebookNode, step: StepSpec) -> None:
+    """Put the author's code back in place of what was mapped or skipped."""
+    sources = {x.id: x.source for x in step.notebook.cells if x.kind == "code"}
+    for cell in executed.cells:
+        if (source := sources.get(cell.id)) and step.executed_code(source) != source:
+            cell.source = source
 
 
 class Kernel:
@@ -217,5 +228,6 @@ class Kernel:
         executed.cells = [
             cell for cell in executed.cells if ERROR_MARKER_TAG not in cell.metadata.get("tags", ())
         ]
+        _restore_sources(executed, step)
         executed.metadata.papermill.input_path = step.file
         return executed

@@ -20,7 +20,7 @@ from ledgerbook.gate.outputs import hidden_notebook
 from ledgerbook.gate.scanning import secret_in
 from ledgerbook.keeping import write_ours
 from ledgerbook.project.journal import pieces_of
-from ledgerbook.project.notebooks import SCORES
+from ledgerbook.project.notebooks import FAILURE, SCORES
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest, Trace, Values
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import StepSpec
@@ -30,6 +30,7 @@ from ledgerbook.runner.gating import changed_values, secrets_of, without_texts
 from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.kernel import Kernel, cause_of_stop
 from ledgerbook.runner.kernel_secrets import read_note
+from ledgerbook.runner.originals import prepare_to_keep, say_what_was_kept
 from ledgerbook.runner.plan import Plan
 from ledgerbook.runner.protocol import RESULT_FILE, Notice, Past, Request, Result
 from ledgerbook.runner.step_watch import StepWatch
@@ -76,6 +77,7 @@ def _failure(
     place = "".join(f", {cell.place}" for cell in step.notebook.cells if cell.id == cell_id)
     message = f"{step.name} failed in {step.file}{place}:\n  {cause}"
     with contextlib.suppress(OSError):  # A full disk must not hide the cause.
+        executed.metadata[FAILURE] = f"It stopped{place.replace(',', ' in', 1)}: {cause}"
         copy = nbformat.writes(_without_secrets(executed, secrets))
         write_ours(step.root, run.failed_copy(step.name), copy)
         message += f"\nThe executed copy is {run.failed_copy(step.name)}"
@@ -178,8 +180,11 @@ class Execution:
             slots=Slots(self._drafts, jobs or cpu_count()),
             past=_past(plan, most_seconds),
             later_files=handoffs_of(self._run).later_files(self._step.name),
+            originals=self._beside("originals") if self._step.adopted else None,
             trains_nothing=self._run.trains_nothing,
         )
+        if request.originals:
+            prepare_to_keep(self._run, self._step, request.originals)
         if self._step.needs_kernel:
             scope = request.scope(self._run.project)
             self.watch = StepWatch(self._run, plan, self._notice.log, scope)
@@ -194,6 +199,7 @@ class Execution:
         self._kernel.stop()
         self._thread.shutdown()
         self._log.close()
+        say_what_was_kept(self._beside("originals"))
 
     def _secrets(self) -> Secrets:
         secrets = secrets_of(self._run, self.trace.reads)

@@ -34,6 +34,8 @@ def _ask_early(
 def _retry_failures(run: Run, steps: Sequence[StepSpec], outcome: Outcome) -> set[str]:
     """Release the failed steps that may now succeed, and raise the failures if there is none.
 
+    Those of adopted notebooks wait until the other steps have settled.
+
     Returns:
         The steps that write what those lacked, and have not had their turn.
     """
@@ -51,9 +53,15 @@ def _retry_failures(run: Run, steps: Sequence[StepSpec], outcome: Outcome) -> se
         has_news = has_new_inputs or changes_since(run.project.root, attempt)
         if isinstance(error, LongWorkError) or untried or (has_news and outcome.has_advanced):
             outcome.retried[name] = outcome.postponed.pop(name)[0]
-    if outcome.postponed and not outcome.retried:
+    if not (outcome.retried or all(run.project.steps[x].adopted for x in outcome.postponed)):
         raise as_one([error for error, _ in outcome.postponed.values()])
     return writers
+
+
+def held_up(run: Run, steps: Sequence[StepSpec], outcome: Outcome) -> set[str]:
+    """Return the steps that have failed, and those that depend on one."""
+    failed, upstream = outcome.postponed.keys(), handoffs_of(run).upstream
+    return {x.name for x in steps if failed and failed & {x.name, *upstream(x.name)}}
 
 
 def _unsettled(
@@ -64,7 +72,8 @@ def _unsettled(
         return [f"{name}: {error}" for name, error in outcome.retried.items()]
     if not (outcome.executed and outcome.has_handed_on):
         return []
-    names = [x.name for x in steps if x.name not in outcome.kept | outcome.disturbed]
+    left = outcome.kept | outcome.disturbed | held_up(run, steps, outcome)
+    names = [step.name for step in steps if step.name not in left]
     plans = [plan for name in names if (plan := judge(run.project.steps[name])).reasons]
     traces = handoffs_of(run).traces
     # Steps that ran at once may have been mistaken for writers of one file.

@@ -68,6 +68,7 @@ class Request(BaseModel):
     slots: Slots
     past: Past
     later_files: set[str]
+    originals: Path | None = None
     trains_nothing: bool = False
 
     def declared_inputs(self) -> dict[Path, str]:

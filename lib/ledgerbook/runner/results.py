@@ -1,6 +1,7 @@
 """One consistent reading of a run: its ledger, its executed notebooks and what is stale."""
 
-from dataclasses import dataclass, replace
+import json
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ledgerbook.errors import LedgerbookError
@@ -10,13 +11,15 @@ from ledgerbook.inputs.pretrained import UNTRAINED
 from ledgerbook.inputs.requirements import is_generated
 from ledgerbook.project import migrate
 from ledgerbook.project.ledger import Entry, Status
-from ledgerbook.project.notebooks import Notebook, read_notebook
-from ledgerbook.project.records import NOTEBOOK, VALUES, Manifest, Values
+from ledgerbook.project.notebooks import FAILURE, Notebook, read_notebook
+from ledgerbook.project.records import NOTEBOOK, VALUES, Manifest, Trace, Values
 from ledgerbook.project.runs import Run
+from ledgerbook.project.variables import VARIABLES, Variables
 from ledgerbook.runner.gating import changed_values, gate_of, passed_manifest, passed_notebook
 from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.plan import Plan, plan_step
 from ledgerbook.runner.quoted import read_quoted
+from ledgerbook.runner.quoted_variables import Names, StepValues, quoted_variables
 from ledgerbook.runner.snapshot_plan import plan_from_snapshot
 from ledgerbook.store.progress import RECORDED
 
@@ -29,6 +32,9 @@ class Result:
     status: list[Status]
     # Whether an untrained model stood in for a pretrained one, here or in a step that it needs.
     untrained: bool
+    variables: Variables = field(default_factory=Variables)
+    # Why it has no result, if it stands for an adopted notebook that failed.
+    failure: str | None = None
 
     @cached_property
     def echoes(self) -> dict[str, tuple[str, str]]:
@@ -51,12 +57,17 @@ class Result:
 
 @dataclass(frozen=True)
 class Results:
-    """`steps` holds those that have run, in the order of the report. All has passed the `gate`."""
+    """`steps` holds those that have run, in the order of the report. All has passed the `gate`.
+
+    `failed` has the adopted notebooks that did, each as far as it got.
+    """
 
     run: Run
     steps: dict[str, Result]
     ledger: dict[str, Entry]
     gate: Gate
+    failed: dict[str, Result] = field(default_factory=dict)
+    names: Names = field(default_factory=Names)
 
     def missing(self, study: str) -> list[str]:
         """Return the study's steps that have not run."""
@@ -64,12 +75,29 @@ class Results:
         return [step.name for step in steps if step.study == study and step.name not in self.steps]
 
     def place(self, key: str) -> str:
-        step = self.ledger[key].step
-        return self.steps[step].place(key) if step in self.steps else step
+        entry = self.ledger[key]
+        if (result := self.steps.get(entry.step)) is None:
+            return entry.step
+        return result.place_of_cell(entry.cell) if entry.cell else result.place(key)
+
+    def values_of(self, step: str) -> StepValues:
+        recorded = {key: x for key, x in self.ledger.items() if x.step == step and not x.variable}
+        result = self.steps[step]
+        return StepValues(result.plan.step, result.variables, result.status, recorded)
+
+    def with_variables(self) -> "Results":
+        """Return the results with just those variables in the ledger that today's prose quotes."""
+        recorded = {key: entry for key, entry in self.ledger.items() if not entry.variable}
+        names = quoted_variables(self.run.project, {x: self.values_of(x) for x in self.steps})
+        places = {step: place for place, step in enumerate(self.steps)}
+        entries = [*recorded.items(), *(x for x in names.entries.items() if x[0] not in recorded)]
+        ledger = sorted(entries, key=lambda item: places.get(item[1].step, len(places)))
+        return replace(self, ledger=dict(ledger), names=names)
 
     def studies(self) -> list[str]:
-        """Return the studies with at least one result."""
-        return list(dict.fromkeys(result.plan.step.study for result in self.steps.values()))
+        """Return the studies with at least one result, or one failure to show."""
+        steps = (x for x in self.run.project.steps.values() if x.name in self.steps | self.failed)
+        return list(dict.fromkeys(step.study for step in steps))
 
 
 def _damage(run: Run, plan: Plan, recorded: Values | None) -> LedgerbookError:
@@ -86,8 +114,24 @@ def _damage(run: Run, plan: Plan, recorded: Values | None) -> LedgerbookError:
     return LedgerbookError(f"{fault} {run.remedy()}")
 
 
+def without_result(plan: Plan, notebook: Notebook, failure: str | None = None) -> Result:
+    manifest = Manifest(recipe=plan.recipe, trace=Trace(), files={}, seconds=0)
+    return Result(plan, manifest, notebook, [], False, failure=failure)
+
+
+def _failed(run: Run, plan: Plan, gate: Gate) -> Result | None:
+    copy = run.failed_copy(plan.step.name)
+    if not (plan.step.adopted and plan.why_stale and copy.is_file()):
+        return None
+    notebook = read_notebook(copy)
+    failure = json.loads(notebook.text).get("metadata", {}).get(FAILURE, "It failed.")
+    result = without_result(plan, passed_notebook(notebook, gate), gate.clean(failure))
+    return replace(result, manifest=passed_manifest(result.manifest, gate))
+
+
 def read_results(run: Run) -> Results:
     found: dict[str, Result] = {}
+    failed: dict[str, Result] = {}
     values: dict[str, Values] = {}
     with run.commit_lock():
         run.require_results()
@@ -96,6 +140,8 @@ def read_results(run: Run) -> Results:
         for step in handoffs.in_order(run.project.with_needs()):
             plan = (plan_from_snapshot if run.snapshot else plan_step)(run, step)
             folder = run.folder / step.name
+            if failure := _failed(run, plan, gate):
+                failed[step.name] = failure
             if plan.manifest is None:
                 continue
             recorded = read_record(folder / VALUES, Values)
@@ -111,11 +157,13 @@ def read_results(run: Run) -> Results:
             notebook = passed_notebook(read_notebook(folder / NOTEBOOK), gate)
             manifest = passed_manifest(plan.manifest, gate)
             plan = replace(plan, reasons=list(map(gate.secrets.hide, plan.reasons)))
-            found[step.name] = Result(plan, manifest, notebook, status, untrained)
+            is_ours = VARIABLES in manifest.files
+            variables = (is_ours and read_record(folder / VARIABLES, Variables)) or Variables()
+            found[step.name] = Result(plan, manifest, notebook, status, untrained, variables)
             values[step.name] = changed_values(recorded, gate.clean)
 
     steps = {name: found[name] for name in run.project.steps if name in found}
-    results = Results(run, steps, {}, gate)
+    results = Results(run, steps, {}, gate, failed)
     entries = [
         (key, migrate.entry(entry).model_copy(update={"status": result.status}), result.place(key))
         for name, result in steps.items()
@@ -130,4 +178,4 @@ def read_results(run: Run) -> Results:
                 f"one, then use {run.command('run')}."
             )
         results.ledger[key] = entry
-    return results
+    return results.with_variables()

@@ -221,6 +221,9 @@ class Schedule:
             self.run.drop_failed_copy(name)
             self._keep_old_results(plan, UnavailableError(error))
             return
+        elif plan.step.adopted:
+            cause = "".join(str(error).splitlines()[1:2]).strip()
+            terminal.say(f"    {name} · failed: {cause}", "red")
         elif not _may_await_a_file(attempt) and UNSETTLED not in attempt.reads.values():
             raise error
         elif len(self._done) < len(self.steps):

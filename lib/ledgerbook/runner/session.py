@@ -4,7 +4,8 @@ import os
 import sys
 import time
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from IPython.core.getipython import get_ipython
 
@@ -17,8 +18,10 @@ from ledgerbook.project.observing import unobserved
 from ledgerbook.project.records import Values
 from ledgerbook.project.runs import Run, open_run
 from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.project.variables import VARIABLES
 from ledgerbook.runner.cache import Cache, add_versions
 from ledgerbook.runner.kernel_secrets import SecretsNote
+from ledgerbook.runner.kernel_variables import VariableWatch
 from ledgerbook.runner.protocol import NOTICE_VARIABLE, RESULT_FILE, Notice, Request, Result
 from ledgerbook.runner.shell import Shell
 from ledgerbook.runner.warm_up import warm_up
@@ -28,7 +31,10 @@ from ledgerbook.tracking import generators, module_state, packages, recording, v
 
 @dataclass
 class Session:
-    """`entries` are the step's ledger entries, and `read_variables` grows as it runs."""
+    """`entries` are the step's ledger entries, and `read_variables` grows as it runs.
+
+    `returned` has, by key, the object that the notebook got for a score that it did not record.
+    """
 
     request: Request
     run: Run
@@ -37,7 +43,10 @@ class Session:
     shell: Shell
     log: recording.Recording
     read_variables: set[str]
+    numbers: VariableWatch
     entries: dict[str, Entry] = field(default_factory=dict)
+    returned: dict[str, object] = field(default_factory=dict)
+    before_finish: list[Callable[[], None]] = field(default_factory=list)
 
 
 current: Session | None = None
@@ -68,17 +77,29 @@ def begin() -> None:
         request = Request.model_validate_json(notice.request.read_bytes())
         run = open_run(Project(request.root), name=request.run)
         spec = run.project.steps[request.step]
-        shell = Shell(get_ipython(), notebook, spec.may_fail)
+        cells = [replace(x, source=spec.executed_code(x.source)) for x in notebook.cells]
+        shell = Shell(get_ipython(), replace(notebook, cells=cells), spec.may_fail)
+        if request.originals:
+            log.keep_originals(request.originals)
         scope = request.scope(run.project)
         cache = Cache(run, spec.name, request, scope, lambda: request.inputs.missing_requirement)
     cache.known = request.declared_inputs()
     cache.running_cell = lambda: shell.cell.id if shell.cell else None
-    current = Session(request, run, spec, cache, shell, log, variables.start_reading())
-    named = variables.named_in(spec.sources())
     ipython = get_ipython()
     assert ipython
+    numbers = VariableWatch(ipython.user_ns, cache.running_cell)
+    current = Session(request, run, spec, cache, shell, log, variables.start_reading(), numbers)
+    named = variables.named_in(spec.sources())
     note = SecretsNote(request.secrets, ipython.user_ns, named, current.read_variables)
     ipython.events.register("post_run_cell", note.update)
+    ipython.events.register("post_run_cell", numbers.update)
+
+
+def _write_variables(running: Session) -> None:
+    scores = {key: x.value for key, x in running.entries.items() if x.metric} | running.returned
+    found = running.numbers.variables({id(value): key for key, value in scores.items()})
+    if found.changes:
+        write_record(running.request.folder / VARIABLES, found)
 
 
 def finish() -> None:
@@ -87,9 +108,12 @@ def finish() -> None:
     cache = current.cache
     trace = cache.trace
     with unobserved():
+        trace.variables |= dict.fromkeys(current.read_variables, "")  # The runner has the values.
+        for action in current.before_finish:
+            action()
+        _write_variables(current)
         imported = filter(module_file, list(sys.modules))
         trace.library = LibraryCode.of(cache.modules.union(imported))
-        trace.variables |= dict.fromkeys(current.read_variables, "")  # The runner has the values.
         trace.tolerated = current.shell.tolerated
         add_versions(trace.environment, environment())
         add_versions(trace.packages, other_packages())

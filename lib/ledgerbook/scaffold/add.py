@@ -1,26 +1,30 @@
 """The `add` command: makes a step of anyone's notebook, and says all that is wrong with it."""
 
 import filecmp
-import io
+import os
 import re
+import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-
-from ruamel.yaml import YAML
 
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, first_few, listing, suggest
 from ledgerbook.files import read_text, write_atomically
 from ledgerbook.project.fingerprints import imported_names, quoted_words
-from ledgerbook.project.notebooks import Notebook, parse_notebook
+from ledgerbook.project.notebooks import Notebook, parse_notebook, read_notebook
 from ledgerbook.project.observing import absolute, named_paths
-from ledgerbook.project.suite import Project
+from ledgerbook.project.suite import SUITE, Project
 from ledgerbook.report.prose.pictures import addresses
+from ledgerbook.scaffold.adopt import entry_for
+from ledgerbook.scaffold.finding import project_files
 from ledgerbook.scaffold.gitignore import ignore
 from ledgerbook.scaffold.notebook_edits import Adapted, adapt
 from ledgerbook.scaffold.notebook_faults import obstacles, shortcomings
+from ledgerbook.scaffold.obstacles import say_what_is_in_the_way
 from ledgerbook.scaffold.output_copies import keep_copy
+from ledgerbook.scaffold.path_maps import parse_maps
+from ledgerbook.scaffold.suite_edits import with_entry, with_maps
 
 _CODE = (".py", ".ipynb", ".sh")
 _NAME = re.compile(r"[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*")
@@ -91,28 +95,6 @@ def _private(
     return sorted({outermost(place) for place in copies.values() if place not in shared})
 
 
-def _with_entry(text: str, name: str, entry: dict[str, object], pip: Sequence[str]) -> str:
-    """Return the suite's text, with its comments and its order kept."""
-    yaml = YAML()
-    yaml.preserve_quotes = True
-    yaml.width = 4096
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    # ruamel would take the next part's comment for the last entry's, and put ours below it.
-    end = re.search(r"(?ms)^studies:.*?\n(?=(?:#[^\n]*\n|\n)*\w)", text)
-    head, tail = (text[: end.end()], text[end.end() :]) if end else (text, "")
-    suite = yaml.load(head)
-    study, _, step = name.partition(".")
-    if study not in suite["studies"]:
-        suite["studies"][study] = {"title": study.replace("_", " ").capitalize(), "steps": {}}
-    content = suite["studies"][study]
-    content["steps"][step] = entry
-    if pip:
-        listed = content.setdefault("kaggle", {}).setdefault("pip", [])
-        listed += [line for line in pip if line not in listed]
-    yaml.dump(suite, written := io.StringIO())
-    return written.getvalue() + tail
-
-
 def _say_what_was_done(adapted: Adapted, copies: Sequence[Path], name: str, file: str) -> None:
     terminal.say(f"Added {name}, as {file}.", "green")
     for change in adapted.changes:
@@ -121,11 +103,38 @@ def _say_what_was_done(adapted: Adapted, copies: Sequence[Path], name: str, file
         terminal.say(f"  Copied {first_few((path.name for path in copies), 6)} along with it.")
 
 
-def add(project: Project, source: Path, name: str, needs: Sequence[str], executed: bool) -> None:
+def _add_in_place(
+    root: Path, source: Path, name: str, given: dict[str, object], suite: str
+) -> None:
+    entry, packages = entry_for(root, source, read_notebook(source))
+    write_atomically(root / SUITE, with_entry(suite, name, entry | given, packages))
+    step = Project(root).steps[name]
+    terminal.say(f"Added {name}. {step.file} stays where it is, and as it is.", "green")
+    command = f"ledgerbook init {shlex.quote(os.path.relpath(root))} --adopt"
+    say_what_is_in_the_way([step], list(project_files(root)), command)
+    terminal.say(f"Next: ledgerbook report {name}")
+
+
+def add(
+    project: Project,
+    source: Path,
+    name: str,
+    needs: Sequence[str],
+    executed: bool,
+    maps: Sequence[str] = (),
+) -> None:
     _check_names(project, name, needs)
     source = absolute(source)
+    root = project.root
+    suite = with_maps(read_text(root / SUITE), parse_maps(maps, root))
+    given: dict[str, object] = {"needs": list(needs)} if needs else {}
+    given |= {"executed": True} if executed else {}
     relative = f"{name.replace('.', '/')}.ipynb"
-    target = project.root / "notebooks" / relative
+    target = root / "notebooks" / relative
+    is_in_project = source.is_relative_to(root) and not source.is_relative_to(root / "runs")
+    if is_in_project and source != target:
+        _add_in_place(root, source, name, given, suite)
+        return
     adapted = adapt(source, name, executed)
     notebook = parse_notebook(adapted.text, source)
     if problems := list(obstacles(parse_notebook(adapted.original, source), adapted, executed)):
@@ -147,13 +156,7 @@ def add(project: Project, source: Path, name: str, needs: Sequence[str], execute
             f"{first_few(taken)} would be overwritten. Rename it, or give another study."
         )
 
-    entry: dict[str, object] = {"notebook": relative}
-    if needs:
-        entry["needs"] = list(needs)
-    if executed:
-        entry["executed"] = True
-    suite = project.root / "params" / "suite.yml"
-    suite_text = _with_entry(read_text(suite), name, entry, adapted.packages)
+    suite = with_entry(suite, name, {"notebook": relative} | given, adapted.packages)
     private = _private(copies, notebook, source, target)
     for path, place in copies.items():
         place.parent.mkdir(parents=True, exist_ok=True)
@@ -162,7 +165,7 @@ def add(project: Project, source: Path, name: str, needs: Sequence[str], execute
     if target == source and (before := read_text(source)) != adapted.text:
         terminal.say(f"The notebook as it was is kept as {keep_copy(project.root, target, before)}")
     write_atomically(target, adapted.text)
-    write_atomically(suite, suite_text)
+    write_atomically(root / SUITE, suite)
 
     step = Project(project.root).steps[name]
     _say_what_was_done(adapted, list(copies), name, step.file)

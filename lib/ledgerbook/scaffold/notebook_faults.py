@@ -54,11 +54,13 @@ def _lacking_here(step: StepSpec) -> Iterator[str]:
     for cell, problem in missing_modules(step.notebook, folders):
         yield f"{cell.place}: {problem}"
     for cell in (cell for cell in step.notebook.cells if cell.runs):
-        for word in sorted(quoted_words(cell.code)):
+        for word in sorted(quoted_words(step.executed_code(cell.code))):
             if len(word) > 250 or not word.isprintable() or (step.path.parent / word).exists():
                 continue
             if word.startswith(_HOSTED):
-                fix = "Put the file beside the notebook, or run the step with `ledgerbook kaggle`."
+                fix = (
+                    "Put it into a folder here, and use `ledgerbook init . --adopt --map FROM=TO`."
+                )
                 yield f"{cell.place}: {word} is not on this machine. {fix}"
             elif word.startswith("../"):
                 yield f"{cell.place}: {word} is not there, seen from the notebook's new folder."

@@ -1,5 +1,6 @@
 """Tries the user's files for `init`, and says how they were read and what becomes of the rows."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from itertools import islice
@@ -20,6 +21,7 @@ _DELIMITERS = {",": "commas", ";": "semicolons", "\t": "tabs", NO_DELIMITER: "no
 # Half of these calibrate the guaranteed threshold, which can promise little with fewer.
 _VALIDATION_ROWS = 1500
 _LEAST_SHARE, _GREATEST_SHARE = 0.15, 0.3
+_MOST_WARNINGS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,17 +81,44 @@ def _read(
     return rows, taken | {"encoding": _to_remember(data, encoding)}
 
 
+def _warn_of_several_labels(rows: pd.DataFrame) -> set[str]:
+    """Return the labels that look like lists of other labels."""
+    parts = {
+        name: [x for piece in re.split(r"[,;|]", name) if (x := piece.strip(" []'\""))]
+        for name in rows["label"].unique()
+    }
+    alone = {each[0] for each in parts.values() if len(each) == 1}
+    combined = {name for name, each in parts.items() if len(each) > 1 and alone.issuperset(each)}
+    if len(found := rows[rows["label"].isin(combined)]):
+        n_aside = int((found["fate"] == "rare").sum())
+        terminal.warn(
+            f"Labels such as '{found['label'].mode()[0]}' look like several labels, and "
+            f"{len(found):,} rows have such. These studies take one label a row, so each "
+            f"combination is a class of its own, and {n_aside:,} of those rows are set aside as "
+            "too rare. To avoid that, keep one label in each row."
+        )
+    return combined
+
+
 def _say_fates(rows: pd.DataFrame, columns: dict[str, str], min_units: int) -> None:
     n_classes = rows["label"][rows["fate"] == "train"].nunique()
     text, label = columns["text"], columns["label"]
     terminal.say(f"Texts are in '{text}' and labels in '{label}': {n_classes} classes.")
     for fate, count in Counter(rows["fate"]).most_common():
         terminal.say(f"{count:9,}  {FATES[fate]}")
-    for name, n_rows, reason in classes_set_aside(rows, min_units).itertuples(index=False):
+    combined = _warn_of_several_labels(rows)
+    aside = classes_set_aside(rows, min_units)
+    aside = aside[~aside["Class"].isin(combined)]
+    for name, n_rows, reason in aside[:_MOST_WARNINGS].itertuples(index=False):
         fix = " If it marks texts that no class covers, give those with --out-of-scope FILE."
         terminal.warn(
             f"The class '{name}' is set aside, with {n_rows:,} of the rows: {reason}."
             f"{fix if reason == ONLY_IN_TEST else ''}"
+        )
+    if len(others := aside[_MOST_WARNINGS:]):
+        terminal.warn(
+            f"{len(others)} more classes are set aside, with {others['Rows'].sum():,} rows: "
+            f"{first_few(map(repr, others['Class']))}. The report lists them."
         )
     spellings: dict[str, str] = {}
     for name in rows["label"].unique():

@@ -12,7 +12,7 @@ from ledgerbook.scaffold.output_copies import COPIES, keep_outputs
 
 def strip(project: Project, only_check: bool) -> None:
     root = project.root
-    spared = {step.path for step in project.steps.values() if step.executed}
+    spared = {step.path for step in project.steps.values() if step.executed or step.adopted}
     found, copies = [], []
     for path in sorted(root.glob("notebooks/**/*.ipynb")):
         if ".ipynb_checkpoints" in path.parts or path in spared:

@@ -31,6 +31,14 @@ author:
     affiliation: {}
 date: {today}
 """
+_ADOPTING_SUITE = """\
+# The steps, in the order of the report. Delete one to leave its notebook out.
+studies:
+
+# Files under report/. For text of your own, add `abstract: FILE` or `before: [FILE]`.
+report:
+  after: [environment.md, ledger.md]
+"""
 
 
 def _read(root: Path, *patterns: str) -> dict[str, str]:
@@ -66,6 +74,18 @@ def blank_files() -> dict[str, str]:
     """Return the files of a project that has only a small example."""
     files = _read(Path(__file__).with_name("_blank"), "**/*")
     return _with_frame(files, _BLANK_HEAD.format(*PLACEHOLDERS, today=date.today()))
+
+
+def adopting_files(title: str) -> dict[str, str]:
+    """Return the files of a project around notebooks that are there already, with no step yet."""
+    names = ("params/laptop.yml", "params/full.yml", "report/environment.md")
+    files = _read(Path(__file__).with_name("_blank"), *names)
+    files |= {"params/suite.yml": _ADOPTING_SUITE, "report/references.bib": ""}
+    title = f"[{escape(title)}]{{.literal}}" if re.search(r"\d", title) else escape(title)
+    head = yaml.safe_dump({"title": title}, allow_unicode=True, width=10**6)
+    files = _with_frame(files, head)
+    del files["report/references.md"]
+    return files
 
 
 def _own_template() -> dict[str, str]:

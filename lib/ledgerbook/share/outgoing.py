@@ -20,7 +20,7 @@ from ledgerbook.project.notebooks import Cell, read_notebook
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Manifest, Recipe, Record, Values
 from ledgerbook.project.runs import Run
 from ledgerbook.project.settings import parse_yaml
-from ledgerbook.project.suite import StepSpec
+from ledgerbook.project.suite import StepSpec, quarto_settings
 from ledgerbook.report.cells.options import Options, defaults_in, read_options
 from ledgerbook.report.cells.printed import printed
 from ledgerbook.report.cells.shown import withheld, without_unused_versions
@@ -71,7 +71,7 @@ def passed_journal(journal: Journal, gate: Gate) -> Journal:
 
 def _options(run: Run, step: StepSpec) -> dict[str, Options]:
     """Return those of each code cell today, by its id. What is wrong with them is not said here."""
-    settings = parse_yaml(read_text(run.project.root / "_quarto.yml"), "_quarto.yml")
+    settings = parse_yaml(read_text(quarto_settings(run.project.root)), "_quarto.yml")
     defaults = defaults_in(settings if isinstance(settings, dict) else {}, lambda _: None)
     found = {}
     for cell in step.notebook.cells:

@@ -8,11 +8,13 @@ logged until a process gives an order, by asking about a path under `events.CONT
     job/FILE    Log the asking process and those under it, until `end/FILE`.
     flush       Write what is waiting. This fails if any event could not be written.
     mute        Pass over this thread, until `unmute`.
+    keep/FILE   Copy files before they change, with these settings for `Originals`.
     modules/DIR The folder is there to be searched for modules.
     search      This thread's next listing is the import system's.
 """
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -25,9 +27,10 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 if TYPE_CHECKING or __package__:
-    from ledgerbook.supervisor import events, seccomp
+    from ledgerbook.supervisor import events, originals, seccomp
 else:  # Python runs this with no site-packages, so that it starts at once.
     import events
+    import originals
     import seccomp
 
 _WORKING_FOLDER = -100 & 0xFFFFFFFF  # AT_FDCWD
@@ -113,6 +116,9 @@ class Supervisor:
         # The processes that keep a log. They say which of their listings are searches.
         self._speakers: set[int] = set()
         self._search_path: set[str] = set()
+        self._originals: originals.Originals | None = None
+        # The error with which the call at hand is to fail, or 0.
+        self._error = 0
         self._notification = bytearray(seccomp.NOTIFICATION.size)
         self._blank = bytes(seccomp.NOTIFICATION.size)
 
@@ -139,6 +145,8 @@ class Supervisor:
         elif verb == "flush":
             self.explain_all()
             self.flush()
+        elif verb == "keep":
+            self._originals = originals.Originals(slash + rest)
         elif verb == "modules":
             self._search_path.add(slash + rest)
         elif verb == "mute":
@@ -212,7 +220,15 @@ class Supervisor:
                 return not (is_flush and any(x.has_failed for x, _ in self._logs.values()))
             if thread.number not in self._muted:
                 self._log(thread, kind, path)
+                if self._originals and kind in events.CHANGES:
+                    self._keep(self._originals, path)
         return False
+
+    def _keep(self, keeper: originals.Originals, path: str) -> None:
+        try:
+            keeper.keep(path)
+        except OSError as error:
+            self._error = error.errno or errno.EIO
 
     def _rare_events(
         self, thread: _Thread, call: str, given: Sequence[int]
@@ -267,7 +283,9 @@ class Supervisor:
             is_order = self._see(self._threads[number], seccomp.CALLS[call], given)
         except (KeyError, OSError, ValueError, OverflowError):
             is_order = self._see_anew(number, seccomp.CALLS[call], given)
-        response = seccomp.RESPONSE.pack(identity, 0, 0, 0 if is_order else seccomp.GO_ON)
+        error, self._error = self._error, 0
+        flags = 0 if is_order or error else seccomp.GO_ON
+        response = seccomp.RESPONSE.pack(identity, 0, -error, flags)
         while True:
             try:
                 fcntl.ioctl(self._listener, seccomp.SEND, response)

@@ -16,6 +16,7 @@ from typing import Any
 from ledgerbook.project import observing
 from ledgerbook.project.observing import absolute, is_installed, tell_supervisor, unobserved
 from ledgerbook.supervisor import events
+from ledgerbook.supervisor.originals import Originals
 from ledgerbook.tracking import shortcut
 
 # The start of a command line that runs the rest of it under a supervisor.
@@ -33,6 +34,7 @@ _MANY_FILES = 1000
 # The logs that the audit hook keeps, and those that a supervisor does.
 _writers: list[events.Writer] = []
 _supervised: list[events.Writer] = []
+_originals: list[Originals] = []
 _n_opened = 0
 
 
@@ -107,6 +109,13 @@ def _handle(event: str, arguments: tuple[Any, ...], caller: FrameType | None) ->
                 writer.add(kind, path)
 
 
+def _keep_originals(event: str, arguments: tuple[Any, ...]) -> None:
+    for kind, name in _audited(event, arguments):
+        if kind in events.CHANGES and isinstance(name, str | bytes | os.PathLike):
+            with unobserved():
+                _originals[0].keep(str(absolute(os.fsdecode(name))))
+
+
 def _count(name: object) -> None:
     global _n_opened
     if isinstance(name, str | os.PathLike) and not is_installed(str(name)):
@@ -124,6 +133,8 @@ def _hook(event: str, arguments: tuple[Any, ...]) -> None:
             _handle(event, arguments, sys._getframe().f_back)
         except (OSError, ValueError, TypeError):
             pass  # It would surface in the code that is opening the file, which has its own.
+        if _originals:
+            _keep_originals(event, arguments)
 
 
 @functools.cache
@@ -149,6 +160,11 @@ class Recording:
             if not is_supervised:
                 self._writer.add(events.UNSEEN, "")
         self._list.append(self._writer)
+
+    def keep_originals(self, settings: Path) -> None:
+        """From now on, have the author's files copied before they are changed."""
+        if not tell_supervisor(f"keep{settings}"):
+            _originals.append(Originals(str(settings)))
 
     def flush(self) -> None:
         """Have all events so far written. No result may be kept if one of them was lost."""

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -21,6 +22,7 @@ _PARQUET = (".parquet", ".pq")
 _WORKBOOK = (".xlsx", ".xlsm")
 _JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv", *_JSON, *_PARQUET, *_WORKBOOK)
+_JSON_LINE = re.compile(r'\s*\{\s*"[^"]*"\s*:.*\}\s*$')
 _OTHERS = (".xls", ".ods", ".numbers", ".gz", ".zip")
 
 
@@ -63,7 +65,9 @@ def _table(lines: Iterator[str], where: str, wanted: Wanted | None, delimiter: s
         return read_parquet(Path(where))
     if suffix in _WORKBOOK:
         return read_workbook(Path(where), wanted)
-    if suffix in _JSON:
+    first = list(islice(lines, 1))
+    lines = chain(first, lines)
+    if suffix in _JSON or (first and _JSON_LINE.match(first[0]) and not delimiter):
         return read_json(lines, where)
     return read_delimited(lines, where, wanted, delimiter)
 
@@ -109,7 +113,8 @@ def open_texts(
         if header and not (lines or is_table):
             first = list(islice(source, 1))
             source = chain(first, source)
-            is_table = bool(sniff(first, [options])[0].n_found)
+            is_json = first and _JSON_LINE.match(first[0])
+            is_table = bool(is_json or sniff(first, [options])[0].n_found)
         if not is_table:
             yield (line.rstrip("\n") for line in source)
             return

@@ -36,7 +36,8 @@ def code_parts(
     document: Document, code: str, options: Options, where: str, name: str
 ) -> Iterator[Part]:
     """Return the parts that show the code. `name` is the block's id in the page."""
-    document.look_for_paths(code, where)
+    if where not in document.adopted:
+        document.look_for_paths(code, where)
     given = [".python", ".cell-code"]
     if label := options.get("lst-label"):
         document.label(label, where)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from html import unescape
 
 _MOST_ROWS = 500
 _KEPT_ROWS = 50
@@ -35,6 +36,14 @@ class Fragment:
 
     def without_styles(self) -> str:
         return _UNSEEN.sub("", self.html)
+
+    def printed_text(self) -> str:
+        """Return its lines, if it is text whose layout a style preserves, as Databricks has it."""
+        is_printed = re.search(r"""white-space:\s*pre|class=["']ansiout""", self.html)
+        if self.is_live or not is_printed or re.search(r"(?i)<(table|img|svg)\b", self.html):
+            return ""
+        text = re.sub(r"(?i)<br\s*/?>", "\n", self.without_styles())
+        return unescape(re.sub(r"<[^>]*>", "", text)).strip("\n")
 
     def loaded(self) -> list[str]:
         """Return what its styles and scripts would fetch."""

@@ -36,6 +36,12 @@ _PROGRESS_BAR = re.compile(r"\d%\||\[\d\d:\d\d.*(/s|s/\w+)\]|(Int|Float)Progress
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
+def _is_empty(content: object) -> bool:
+    if isinstance(content, dict):
+        return all(map(_is_empty, content.values()))
+    return all(map(_is_empty, content)) if isinstance(content, list) else content in ("", None)
+
+
 def _left_out(words: str) -> str:
     return f"[{words}]{{.left-out}}"
 
@@ -74,7 +80,7 @@ class Outputs:
 
     def _fault(self, text: str) -> None:
         # Only a note, if the notebook is not run here and so nobody can mend its outputs.
-        say = self.document.note if self.result.plan.step.executed else self.document.fault
+        say = self.document.note if self.result.plan.step.executed else self.document.blemish
         say(self.where, text)
 
     def _withheld(self, what: str) -> None:
@@ -136,6 +142,8 @@ class Outputs:
         pieces = re.split(r"(?is)(<script\b(?![^>]*\bsrc=).*?</script>)", html)
         pieces[::2] = map(pictures.in_html, pieces[::2])
         found = fragment("".join(pieces), self.document.html_ids, scope.name)
+        for trouble in pictures.missing:
+            raise ValueError(trouble)
         for address in [*pictures.remote, *found.loaded()]:
             raise ValueError(
                 f"its output loads {address}, and the report must work with no network. Show a "
@@ -163,7 +171,7 @@ class Outputs:
             return Shown(
                 "other", html, self.document.for_pandoc("".join(data["text/markdown"]), self.where)
             )
-        if not _PLACEHOLDER.fullmatch(text):
+        if not _PLACEHOLDER.fullmatch(text) or (text := found.printed_text()):
             return Shown("other", html, self._text(text))
         still = _raw_html(found.without_styles())
         note = _left_out("This output is interactive, and is in the HTML version of the report.")
@@ -177,6 +185,8 @@ class Outputs:
         text = "".join(data.get("text/plain", ""))
         picture = self._picture(output)
         others = data.keys() - {"text/plain"}
+        if _is_empty(data):
+            return
         if rows := output.get("metadata", {}).get(ROWS):
             scores = [cell["shown"] for cell in output["metadata"].get(SCORES, ())]
             shown = ShownTable(rows, scores, self.result.plan.step.name)
@@ -224,7 +234,7 @@ class Outputs:
             if is_asked_for(option, self.options):
                 raise ValueError(self._why_lacking())
         elif output["output_type"] == "error":
-            if not (self.options.get("error") or self.cell.may_fail):
+            if not (self.options.get("error") or self.cell.may_fail or self.result.failure):
                 self._fault("it shows an error. Mend it, or `#| error: true`.")
             summary = f"{output['ename']}: {output['evalue']}"
             yield from self._printed("\n".join(output.get("traceback") or [summary]), "stderr")

@@ -145,9 +145,72 @@ local spans_for_print = {
   end,
 }
 
+-- Quarto passes CSS on to Typst, which knows a weight only by its name or as a number.
+local function with_known_weights(style)
+  return (style:gsub("font%-weight%s*:%s*([%w-]+)", function(weight)
+    local is_bold = weight:lower():find("^bold") or (tonumber(weight) or 0) >= 600
+    return "font-weight:" .. (is_bold and "bold" or "normal")
+  end))
+end
+
+local function without_styles(html)
+  return (html:gsub("<style.-</style>", ""):gsub("<(%a%w*)(%s[^>]*)>", function(name, attributes)
+    local kept = {}
+    for _, attribute in ipairs({ "src", "href", "id", "colspan", "rowspan" }) do
+      kept[#kept + 1] = attributes:match("%s" .. attribute .. '="[^"]*"')
+    end
+    return "<" .. name .. table.concat(kept) .. ">"
+  end))
+end
+
+local function as_text(html)
+  local text = html:gsub("<style.-</style>", ""):gsub("%s+", " "):gsub("</t[dh]>", "  ")
+  text = text:gsub("</tr>", "\n"):gsub("<br[^>]*>", "\n"):gsub("<[^>]*>", ""):gsub("\n +", "\n")
+  return (text:gsub("&%#?%w+;", function(entity)
+    return pandoc.utils.stringify(pandoc.read(entity, "html"))
+  end))
+end
+
+-- Where Typst has rejected a place, the library has it set again: first without its styles (1),
+-- and then with its HTML, its formulas and its pictures as mere text (2).
+local function simplified(level)
+  local function styled(element)
+    local style = element.attributes.style
+    element.attributes.style = style and level == 0 and with_known_weights(style) or nil
+    return style and element or nil
+  end
+  local function raw(element)
+    if not is_html(element) then
+      return nil
+    elseif level < 2 then
+      element.text = level == 0 and with_known_weights(element.text) or without_styles(element.text)
+      return element
+    end
+    local text = as_text(element.text)
+    return text:find("%S") and (element.t == "RawBlock" and pandoc.CodeBlock or pandoc.Str)(text) or {}
+  end
+  local filter = { Span = styled, Div = styled, RawBlock = raw, RawInline = raw }
+  if level == 2 then
+    filter.Math = function(formula) return pandoc.Code(formula.text, { shortcodes = "false" }) end
+    filter.Image = function() return pandoc.Emph("A picture is in the HTML version.") end
+  end
+  return filter
+end
+
+local function read_levels()
+  local file = assert(io.open("simplified.json"))
+  local levels = quarto.json.decode(file:read("a"))
+  file:close()
+  return levels
+end
+
 function Pandoc(doc)
+  local levels = read_levels()
   local done, pending = pandoc.Blocks({}), pandoc.Blocks({})
   local function finish_place()
+    if typst then
+      pending = pending:walk(simplified(levels[tostring(place)] or 0))
+    end
     if not web then
       pending = pending:walk(html_for_print):walk(spans_for_print)
     end

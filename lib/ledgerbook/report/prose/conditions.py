@@ -30,11 +30,16 @@ _DOT = "·"
 def look_up(key: str, results: Results) -> Entry:
     if key in results.ledger:
         return results.ledger[key]
+    if trouble := results.names.troubles.get(key):
+        raise ValueError(trouble)
+    step, _, name = key.rpartition(".")
+    variables = results.steps[step].variables.changes if step in results.steps else {}
+    known = [*results.ledger, *(f"{step}.{x.lower()}" for x in variables if x.lower() != name)]
     behind = results.missing(key.partition(".")[0]) or [
         name for name, result in results.steps.items() if result.plan.why_stale
     ]
     hint = f" If {behind[0]} records it, use {results.run.command('run')} first." if behind else ""
-    raise ValueError(f"the ledger has no key '{key}'. {suggest(key, results.ledger)}{hint}")
+    raise ValueError(f"the ledger has no key '{key}'. {suggest(key, known)}{hint}")
 
 
 def keys_in(condition: str) -> list[str]:

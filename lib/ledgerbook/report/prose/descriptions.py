@@ -25,7 +25,7 @@ def description_faults(results: Results) -> Iterator[str]:
     written = {key: [x] for key, x in quoted_descriptions(results.run.project.root).items()}
     strings: dict[str, set[str]] = {}
     for key, entry in results.ledger.items():
-        if not (numbers := typed_numbers(entry.description)):
+        if entry.cell or not (numbers := typed_numbers(entry.description)):
             continue
         if entry.step != QUOTED:
             if entry.step not in strings:

@@ -83,7 +83,11 @@ def without_comments(text: str) -> str:
 def quoted_keys(text: str) -> list[str]:
     """Return the keys whose values the text quotes."""
     shortcodes = [found.split() for found in SHORTCODE.findall(text)]
-    return [words[1] for words in shortcodes if len(words) == 2 and words[0] == "value"]
+    return [
+        words[1]
+        for words in shortcodes
+        if len(words) > 1 and words[0] == "value" and words[2:] != ["interval"]
+    ]
 
 
 def mentioned_keys(text: str) -> list[str]:

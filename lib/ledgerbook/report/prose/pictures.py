@@ -40,12 +40,15 @@ def addresses(text: str) -> list[str]:
 
 @dataclass
 class Pictures:
-    """Those of one cell. `remote` lists the addresses that could not be carried."""
+    """Those of one cell. `remote` lists the addresses that could not be carried, and `missing` says
+    why each other picture could not.
+    """
 
     assets: Assets
     folder: Path
     attachments: Mapping[str, Any] = field(default_factory=dict)
     remote: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
 
     def _content(self, address: str) -> bytes:
         if address.startswith("data:"):
@@ -60,13 +63,14 @@ class Pictures:
                 return (self.folder / name).read_bytes()
         raise ValueError("is not a file beside it. Save it there.")
 
-    def _carried(self, address: str, is_picture: bool = True) -> str:
+    def _carried(self, address: str, is_picture: bool = True) -> str | None:
         try:
             content = self._content(address)
             if is_picture:
                 return self.assets.add_picture(content)
         except ValueError as error:
-            raise ValueError(f"the image {address[:80]} {error}") from None
+            self.missing.append(f"the image {address[:80]} {error}")
+            return None
         return self.assets.add(content, Path(address).suffix.lower() or ".bin")
 
     def _image(self, found: re.Match[str]) -> str:
@@ -74,7 +78,9 @@ class Pictures:
         if REMOTE.match(address):
             self.remote.append(address)
             return f"[{found['alt'] or 'A picture from the web'}]{{.left-out}}"
-        return f"![{found['alt']}]({self._carried(address)}{found['title'] or ''})"
+        if (carried := self._carried(address)) is None:
+            return f"[{found['alt'] or 'A picture that is missing'}]{{.left-out}}"
+        return f"![{found['alt']}]({carried}{found['title'] or ''})"
 
     def _tag(self, tag: re.Match[str]) -> str:
         name = tag["name"].lower()
@@ -87,7 +93,10 @@ class Pictures:
             return note if name == "img" else tag[0].replace(source[0], "")
         if name != "img" and address.startswith("data:"):
             return tag[0]
-        return tag[0].replace(source[0], f'src="{self._carried(address, name == "img")}"')
+        if (carried := self._carried(address, name == "img")) is None:
+            note = '<span class="left-out">A picture that is missing</span>'
+            return note if name == "img" else tag[0].replace(source[0], "")
+        return tag[0].replace(source[0], f'src="{carried}"')
 
     def in_html(self, text: str) -> str:
         return TAG.sub(self._tag, text)

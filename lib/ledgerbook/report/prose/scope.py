@@ -15,11 +15,15 @@ _FLAG = re.compile(rf"""{TAG.pattern}|(?<![^\s("'*])--(?=[a-zA-Z])""")
 
 
 class Scope:
-    """`texts` is all its Markdown, since one cell may use what another defines."""
+    """`texts` is all its Markdown, since one cell may use what another defines.
+
+    `cell` is the id of the notebook's cell that is being added.
+    """
 
     def __init__(self, name: str, folder: Path, texts: Sequence[str] = ()) -> None:
         self.name = name
         self.folder = folder
+        self.cell: str | None = None
         prefix = re.sub(r"\W", "-", name)
         texts = [without_comments(text) for text in texts]
         self._formulas = Formulas(texts, prefix)

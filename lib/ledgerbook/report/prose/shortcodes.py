@@ -10,6 +10,7 @@ from ledgerbook.report.prose.conditions import look_up
 from ledgerbook.runner.results import Results
 
 _OTHERS = ("ledger", "environment", "pagebreak")
+_USAGE = "write {{< value KEY >}}, {{< value KEY .1% >}} or {{< value KEY interval >}}."
 OURS = re.compile(r"\{\{<\s*(value|parameter|status)\b")
 
 
@@ -52,6 +53,15 @@ def _parameter(name: str, style: str | None, results: Results, here: str) -> str
         raise ValueError(f"'{style}' is no style for {name}. Give one such as .1% or g.") from None
 
 
+def _styled(key: str, style: str, results: Results) -> str:
+    if isinstance(value := look_up(key, results).value, bool | str):
+        raise ValueError(f"{key} is no number, so it takes no style. Quote it without one.")
+    try:
+        return format_value(value, style)
+    except ValueError:
+        raise ValueError(f"'{style}' is no style for {key}: {_USAGE}") from None
+
+
 def quote(shortcode: str, results: Results, here: str) -> Quote | None:
     """Return the quotation, or None for a shortcode that stands for something else.
 
@@ -64,8 +74,10 @@ def quote(shortcode: str, results: Results, here: str) -> Quote | None:
             if interval := look_up(key, results).interval:
                 return Quote(key, interval.text)
             raise ValueError(f"{key} has no interval. Record one, or quote the value alone.")
+        case ["value", key, given]:
+            return Quote(key, _styled(key, given.strip("\"'"), results))
         case ["value", *_] | []:
-            raise ValueError("write {{< value KEY >}} or {{< value KEY interval >}}.")
+            raise ValueError(_USAGE)
         case ["parameter", name, *style] if len(style) < 2:
             return Quote(None, _parameter(name, "".join(style).strip("\"'") or None, results, here))
         case ["parameter", *_]:

@@ -2,11 +2,13 @@
 
 import html
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 import regex
 
 from ledgerbook.project.ledger import Entry
+from ledgerbook.project.printed_numbers import Number
 from ledgerbook.report.prose.markup import SHORTCODE, VERBATIM, Masked, rewrite
 from ledgerbook.report.prose.tags import TAG
 
@@ -36,10 +38,11 @@ _EMPHASIS = re.compile(
     r"(\*{1,3}|~~)(?=\S)(.+?)(?<=\S)\1|(?<![^\W_])(_{1,3})(?=\S)(.+?)\3(?!\w)", re.S
 )
 _INLINE_TAGS = {"a", "b", "code", "del", "em", "font", "i", "mark", "s", "span", "strong", "u"}
+_PERCENT = r"[ \xa0]?(?:\\?%|per ?cent)"
 _NUMBER = re.compile(
     r"(?<![\w.])(?:(?<![^\W\d]-)|(?=0\.\d\d))"  # Not that of a name, as in GPT-3.5.
     r"(?P<digits>(?:\d+(?:,\d+)*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?)"
-    r"(?P<percent>[ \xa0]?(?:\\?%|per ?cent))?"
+    rf"(?P<percent>{_PERCENT})?"
 )
 # Not any name: "Accuracy 0.8" and "KL 1.2" look just like "Python 3.12".
 _VERSIONED = re.compile(
@@ -53,6 +56,7 @@ _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 # No space parts a word of these from a number.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー]")
 _TABLE_TEXT = re.compile(r"(?m)^.*\|.*\n[ |:]*-[ |:-]*(?:\n.*\|.*)*|<t[dh]\b.*?</t[dh]>")
+_SENTENCE_END = r"(?<=[.?!])\s+(?![a-z\d])|\n\s*(?:\n|(?=[-*+|#>]|\d+\. ))|(?<=\|)\s*\n"
 _BEFORE_A_YEAR = re.compile(r"(?i)(?:\b(?:in|from|since|until|by|of|al\.)|[,(]) ?$")
 
 
@@ -98,8 +102,8 @@ def without_computed_rows(text: str, code: str) -> str:
     return _TABLE_TEXT.sub(lambda table: _NUMBER.sub(if_typed, table[0]), text)
 
 
-def _typed(text: str, ledger: Mapping[str, Entry]) -> Iterator[tuple[re.Match[str], list[str]]]:
-    """Yield each typed number, and what could be quoted in its place."""
+def _numbers(text: str) -> Iterator[tuple[re.Match[str], bool]]:
+    """Yield each number that may be a result, and whether it may just as well be a year."""
     text = _as_read(text) if re.search(r"\d", text) else ""
     for number in _NUMBER.finditer(text):
         digits = number["digits"]
@@ -109,11 +113,101 @@ def _typed(text: str, ledger: Mapping[str, Entry]) -> Iterator[tuple[re.Match[st
             _VERSIONED.search(before) and not number["percent"]
         ):
             continue
-        matches = list(dict.fromkeys(_matching(number, ledger)))
         is_year = is_whole and 1800 <= int(digits) < 2100
-        counts_something = matches and re.match(r" [a-z]", text[number.end() :])
-        if not is_year or (counts_something and not _BEFORE_A_YEAR.search(before)):
+        may_count = re.match(r" [a-z]", text[number.end() :]) and not _BEFORE_A_YEAR.search(before)
+        if may_count or not is_year:
+            yield number, is_year
+
+
+def _typed(text: str, ledger: Mapping[str, Entry]) -> Iterator[tuple[re.Match[str], list[str]]]:
+    """Yield each typed number, and what could be quoted in its place."""
+    for number, may_be_year in _numbers(text):
+        matches = list(dict.fromkeys(_matching(number, ledger)))
+        if matches or not may_be_year:
             yield number, matches
+
+
+class Typed(NamedTuple):
+    """`text` is the number as it is read, and `digits` is that without a sign of percent."""
+
+    text: str
+    digits: str
+    sentence: str
+    may_be_year: bool
+
+    @property
+    def number(self) -> Number:
+        has_decimal_comma = re.fullmatch(r"0,\d+|\d+,(\d\d?|\d{4,})", self.digits)
+        digits = self.digits.replace(",", "." if has_decimal_comma else "")
+        return Number(digits + "%" * (self.text != self.digits), "")
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+def edited(text: str, edits: Iterable[Edit]) -> str:
+    for start, end, new in sorted(edits, reverse=True):
+        text = text[:start] + new + text[end:]
+    return text
+
+
+def _sentence_of(number: re.Match[str]) -> str:
+    before = re.split(_SENTENCE_END, number.string[: number.start()])[-1]
+    after = re.split(_SENTENCE_END, number.string[number.end() :])[0]
+    return " ".join(f"{before[-150:]}{number[0]}{after[:150]}".split()).lstrip("*+->#| ")
+
+
+def typed_in(text: str) -> list[Typed]:
+    """Return the numbers of some Markdown. One whose markup is unsound has none."""
+    try:
+        return [Typed(x[0], x["digits"], _sentence_of(x), is_year) for x, is_year in _numbers(text)]
+    except ValueError:
+        return []
+
+
+def place_of(text: str, nth: int) -> tuple[int, int] | None:
+    """Return the span of that one of the `typed_in` the Markdown, if it is written in one piece."""
+    typed = typed_in(text)
+    digits = typed[nth].digits
+    for found in re.finditer(rf"(?<![\d.])({re.escape(digits)})(?!\d)(?:{_PERCENT})?", text):
+        # It is the one that reads otherwise once this one's last digit is changed.
+        at = found.end(1) - 1
+        others = typed_in(f"{text[:at]}{'2' if text[at] == '1' else '1'}{text[at + 1 :]}")
+        if len(others) == len(typed) and others[nth].digits != digits:
+            return found.span()
+    return None
+
+
+def _with_its_unit(text: str, start: int, end: int) -> tuple[int, int]:
+    """Return the span widened to what a mark must not part from it: code, a formula or a sign."""
+    for verbatim in VERBATIM.finditer(text):
+        if verbatim.start() <= start < verbatim.end():
+            return verbatim.span()
+    sign = re.search(r"\\?\$$", text[max(start - 2, 0) : start])
+    unit = re.match(r"[^\W\d_]*", text[end:], re.ASCII)
+    return start - len(sign[0] if sign else ""), end + len(unit[0] if unit else "")
+
+
+def marks(text: str, places: Iterable[int], mark: str) -> list[Edit]:
+    """Return the edits that put each of those numbers into the `mark`, as `str.format` does."""
+    found = filter(None, (place_of(text, nth) for nth in places))
+    edits = []
+    for start, end in sorted({_with_its_unit(text, *span) for span in found}):
+        opening, closing = mark.format("\0").split("\0")
+        # Each edit stays within a line, which is a string of its own in a notebook's file.
+        if "\n" in text[start:end]:
+            edits.append(Edit(start, start + 1, opening + text[start]))
+            edits.append(Edit(end - 1, end, text[end - 1] + closing))
+        else:
+            edits.append(Edit(start, end, opening + text[start:end] + closing))
+    return edits
+
+
+def with_marks(text: str, places: Iterable[int], mark: str) -> str:
+    return edited(text, marks(text, places, mark))
 
 
 def typed_numbers(text: str) -> list[str]:
@@ -137,4 +231,5 @@ def typed_results(text: str, ledger: Mapping[str, Entry], step: str) -> Iterator
         )
         offered = " or ".join(f"{{{{< value {what} >}}}}" for what in matches[:3])
         fix = f"Quote {offered}." if matches else "Record it, or cite it in params/quoted.yml."
-        yield f"{number[0]} is typed. {fix} If it is no result, write [{number[0]}]{{.literal}}."
+        whole = number.string[slice(*_with_its_unit(number.string, *number.span()))]
+        yield f"{number[0]} is typed. {fix} If it is no result, write [{whole}]{{.literal}}."

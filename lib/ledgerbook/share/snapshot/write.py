@@ -32,7 +32,9 @@ from ledgerbook.project.records import (
     Values,
 )
 from ledgerbook.project.runs import Run, snapshot_folder
+from ledgerbook.project.variables import VARIABLES
 from ledgerbook.report.document import Document
+from ledgerbook.report.prose.ties import TIES, Ties
 from ledgerbook.report.stitch import stitch
 from ledgerbook.runner.gating import passed_values_file
 from ledgerbook.runner.handoffs import handoffs_of
@@ -43,6 +45,7 @@ from ledgerbook.share.snapshot.predictions import is_same_table, metrics_by_file
 from ledgerbook.share.snapshot.requirements import REQUIREMENTS, requirements_text
 from ledgerbook.staging import clear_leftovers, staging_folder
 
+_REWRITTEN = (NOTEBOOK, VALUES, VARIABLES, TIES)
 _FOR_GIT = {
     ".gitattributes": "# Checksums cover these files, so git must leave their line endings alone.\n"
     "* -text linguist-generated\n",
@@ -62,13 +65,27 @@ def _manifest(
         trace=shared.trace(whole.trace, sources),
         files=files,
         seconds=whole.seconds,
-        originals={name: whole.files[name] for name in files if name not in (NOTEBOOK, VALUES)},
+        originals={name: whole.files[name] for name in files if name not in _REWRITTEN},
         stale=list(map(without_folders, result.plan.why_stale)),
     )
 
 
 def _without_git(trace: Trace) -> Trace:
     return trace.model_copy(update={"in_git": []})
+
+
+def _write_for_the_prose(name: str, document: Document, folder: Path) -> None:
+    """Write the variables that the prose quotes, and what its typed numbers are tied to."""
+    ledger = document.results.ledger.values()
+    if quoted := {x.variable.lower() for x in ledger if x.variable and x.step == name}:
+        write_record(folder / VARIABLES, document.results.steps[name].variables.only(quoted))
+    if ties := document.ties.get(name):
+        # They may rest on a variable or an output that the report does not show.
+        hidden = [
+            tie.model_copy(update={"was": tie.typed, "name": None, "now": tie.now and "another"})
+            for tie in ties
+        ]
+        write_record(folder / TIES, Ties(all=hidden))
 
 
 def _write_step(
@@ -83,6 +100,7 @@ def _write_step(
     gate = document.results.gate
     write_atomically(folder / NOTEBOOK, notebook_text(result, document.outputs.get(name, {}), gate))
     (folder / VALUES).write_bytes(passed_values_file(source / VALUES, gate))
+    _write_for_the_prose(name, document, folder)
     values = Values.model_validate_json((folder / VALUES).read_bytes())
     metrics = metrics_by_file(values, read_notebook(folder / NOTEBOOK))
     metrics = {file: names for file, names in metrics.items() if file in result.manifest.files}
