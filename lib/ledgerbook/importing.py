@@ -25,10 +25,18 @@ class _Watcher:
     def __init__(self, name: str, when_imported: Callable[[str], None]) -> None:
         self._name = name
         self._when_imported = when_imported
+        self._is_asking = False
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        others = (x for x in sys.meta_path if x is not self) if name == self._name else ()
-        spec: Any = next(filter(None, (x.find_spec(name, path, target) for x in others)), None)
+        if name != self._name or self._is_asking:  # Another finder may ask all the others too.
+            return None
+        self._is_asking = True
+        try:
+            spec: Any = next(
+                filter(None, (x.find_spec(name, path, target) for x in sys.meta_path)), None
+            )
+        finally:
+            self._is_asking = False
         if spec and spec.loader:
             execute = spec.loader.exec_module
 

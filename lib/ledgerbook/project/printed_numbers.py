@@ -19,7 +19,7 @@ from ledgerbook.store.progress import ASIDE
 
 _NUMBER = re.compile(
     r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+|(?=\.\d))(?:\.\d+)?(?:[eE][-+]?\d+)?"
-    r"(?!\.?\d)(?: ?%)?"
+    r"(?!\.?\d|[KkMB]\b|th\b)(?: ?%)?"  # As in $120K, that is part of a name.
 )
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|.*\r(?!\n)")
 # Versions of NumPy and pandas print one result with or without these.

@@ -130,7 +130,8 @@ def _past(plan: Plan, most_seconds: float | None) -> Past:
 class Execution:
     """Its kernel starts at once, in a thread, and waits with the notebook's cells until `begin`."""
 
-    def __init__(self, run: Run, step: StepSpec, drafts: Path) -> None:
+    def __init__(self, run: Run, step: StepSpec, drafts: Path, command_began: int) -> None:
+        self._command_began = command_began
         self._run = run
         self._step = step
         self._drafts = drafts
@@ -184,7 +185,7 @@ class Execution:
             trains_nothing=self._run.trains_nothing,
         )
         if request.originals:
-            prepare_to_keep(self._run, self._step, request.originals)
+            prepare_to_keep(self._run, self._step, request.originals, self._command_began)
         if self._step.needs_kernel:
             scope = request.scope(self._run.project)
             self.watch = StepWatch(self._run, plan, self._notice.log, scope)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import time
 from pathlib import Path
 
 from ledgerbook import terminal
@@ -24,8 +23,8 @@ def _log_of(settings: Path) -> Path:
     return settings.with_name(f"{settings.name}.log")
 
 
-def prepare_to_keep(run: Run, step: StepSpec, settings: Path) -> None:
-    """Write the settings from which `Originals` is made."""
+def prepare_to_keep(run: Run, step: StepSpec, settings: Path, began: int) -> None:
+    """Write the settings from which `Originals` is made. The command `began` at that time."""
     root = run.project.root
     written = {
         os.path.realpath(root / name): max(
@@ -38,7 +37,7 @@ def prepare_to_keep(run: Run, step: StepSpec, settings: Path) -> None:
         "root": str(root),
         "folder": str(root / ORIGINALS),
         "log": str(_log_of(settings)),
-        "began": time.time_ns(),
+        "began": began,
         "written": written,
         "passed_over": [*Scope(root).passed_over(), *ours],
     }

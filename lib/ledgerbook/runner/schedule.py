@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from collections.abc import Callable, Mapping, Sequence, Set
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import dataclass, field
@@ -81,6 +82,7 @@ class Outcome:
         retried: Those that have waited, and are tried again in the next pass.
     """
 
+    began: int = field(default_factory=time.time_ns)
     executed: set[str] = field(default_factory=set)
     kept: set[str] = field(default_factory=set)
     disturbed: set[str] = field(default_factory=set)
@@ -130,7 +132,7 @@ class Schedule:
         from ledgerbook.runner.one_step import Execution  # slow to import, and seldom needed
 
         if step.name not in self._executions:
-            self._executions[step.name] = Execution(self.run, step, self.folder)
+            self._executions[step.name] = Execution(self.run, step, self.folder, self.outcome.began)
         return self._executions[step.name]
 
     def _close(self, name: str) -> None:

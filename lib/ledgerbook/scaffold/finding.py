@@ -63,6 +63,7 @@ def notebooks_among(root: Path, files: Sequence[Path]) -> tuple[list[Path], dict
     ignored = ignored_by_git(root, [path.relative_to(root).as_posix() for path in found])
     kept = [path for path in found if path.relative_to(root).as_posix() not in ignored] or found
     left_out = {path: "git ignores it" for path in found if path not in kept}
+    left_out |= {x: "it lies among the tests" for x in texts if x.parent.name in ("test", "tests")}
     for path in (x for x in texts if x in kept and x.with_suffix(".ipynb") in kept):
         left_out[path] = f"it is paired with {path.stem}.ipynb"
     return [path for path in found if path not in left_out], left_out

@@ -127,6 +127,8 @@ def _absent_files(steps: Sequence[StepSpec], files: Sequence[Path]) -> Iterator[
     code = {x.name: [x.executed_code(cell.source) for cell in _cells(x)] for x in steps}
     used = {name: files_of(sources) for name, sources in code.items()}
     known = {x.name for x in files} | {Path(x).name for each in used.values() for x in each.written}
+    for path in (x for x in files if x.suffix == ".py" and x.stat().st_size < 10**6):
+        known |= {Path(x).name for x in files_of([path.read_text("utf-8", "replace")]).written}
     for step in steps:
         if not re.search(
             r"(?m)^\s*[!%]\w*(run|get|zip|tar|curl)|download|extract", "\n".join(code[step.name])

@@ -17,7 +17,7 @@ class Originals:
     root: The project.
     folder: Takes each copy, at its path from the root, or else at `_outside` and its whole path.
     log: Takes the path of each file that was copied.
-    began: When the step did, in nanoseconds. A file that has changed since is not the author's.
+    began: When the command did, in nanoseconds. A file that has changed since is not the author's.
     written: By path, when a step that wrote the file had ended. If it is older, it is that step's.
     passed_over: The folders in which nothing is the author's.
     """

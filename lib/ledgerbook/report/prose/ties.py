@@ -52,7 +52,7 @@ class Ties(Versioned):
 class _Match(NamedTuple):
     """Of several, the one with the lowest `rank` is meant."""
 
-    rank: tuple[float, int]
+    rank: tuple[float, int, bool]
     cell: Cell
     numbers: CellNumbers
     number: Number
@@ -114,8 +114,13 @@ class Tier:
                     continue
                 shared = len(words.intersection(words_of(number.words)))
                 rivals = {x.value for x in numbers.numbers if x.is_value == number.is_value}
+                if (
+                    n_digits == 1
+                    and len({x.value for x in numbers.numbers if x.scale_to(typed)}) > 1
+                ):
+                    continue  # It may be any of those, rounded.
                 if shared or len(rivals) * _ODDS <= 10 ** max(n_digits, 2):
-                    yield _Match((distance, -shared), cell, numbers, number, scale)
+                    yield _Match((distance, -shared, not is_exact), cell, numbers, number, scale)
 
     def _successor(self, match: _Match, typed: Number) -> str | None:
         """Return what stands in the place of an earlier result, or None if that still fits."""

@@ -155,7 +155,7 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
 
 
 def _sentence_of(number: re.Match[str]) -> str:
-    before = re.split(_SENTENCE_END, number.string[: number.start()])[-1]
+    before = re.split(rf"{_SENTENCE_END}|(?m:^#.*\n)", number.string[: number.start()])[-1]
     after = re.split(_SENTENCE_END, number.string[number.end() :])[0]
     return " ".join(f"{before[-150:]}{number[0]}{after[:150]}".split()).lstrip("*+->#| ")
 
