@@ -12,11 +12,16 @@ from ledgerbook.project.other_machines import without_setup
 from ledgerbook.project.printed_numbers import earlier_numbers, numbers_of
 from ledgerbook.report.document import UNTRUE, Document
 from ledgerbook.report.prose.headings import as_section, tidied, title_of
-from ledgerbook.report.prose.markup import SHORTCODE, Masked, front_matter
+from ledgerbook.report.prose.markup import CODE, SHORTCODE, Masked, front_matter
 from ledgerbook.report.prose.shortcodes import OURS
 from ledgerbook.report.prose.ties import TIES, Tie, Tier, Ties
 from ledgerbook.report.prose.typed import with_marks
 from ledgerbook.runner.results import Result, Results
+
+# A heading that has its author's number is to get no second one.
+_NUMBERED = re.compile(
+    rf"(?P<code>{CODE.pattern})|^#{{3,6}} \**\d+(\.\d+)*[.)]?\** [^{{}}\n]*$", CODE.flags
+)
 
 
 def ties_of(result: Result, results: Results, cells: Sequence[Cell]) -> list[Tie]:
@@ -76,6 +81,7 @@ def _as_a_section(cells: list[Cell], result: Result) -> list[Cell]:
     title = str(settings.get("title") or title_of(step.path.stem))
     opens = bool(shown) and shown[0].kind == "markdown" and "title" not in settings
     texts, heading = as_section([cell.source for cell in prose], opens, title, step.name)
+    texts = [_NUMBERED.sub(lambda x: x["code"] or f"{x[0]} {{.unnumbered}}", y) for y in texts]
     changed = {cell.id: replace(cell, source=text) for cell, text in zip(prose, texts, strict=True)}
     cells = [changed.get(cell.id, cell) for cell in cells]
     return [Cell(0, "heading", "markdown", heading, {}, [], {}), *cells] if heading else cells

@@ -31,6 +31,15 @@ author:
     affiliation: {}
 date: {today}
 """
+_ADOPTING_LEDGER = """\
+# Appendix: the value ledger {#sec-ledger .unnumbered}
+
+These are the scores that the notebooks computed with scikit-learn, and any other value that \
+they record or quote. A score that is *recomputed* was checked against its stored predictions. \
+A dash under *Status* means a complete, fresh result.
+
+{{< ledger >}}
+"""
 _ADOPTING_SUITE = """\
 # The steps, in the order of the report. Delete one to leave its notebook out.
 studies:
@@ -85,6 +94,7 @@ def adopting_files(title: str) -> dict[str, str]:
     head = yaml.safe_dump({"title": title}, allow_unicode=True, width=10**6)
     files = _with_frame(files, head)
     del files["report/references.md"]
+    files["report/ledger.md"] = _ADOPTING_LEDGER
     return files
 
 

@@ -229,6 +229,14 @@ class Outputs:
         again = run.command(f"run {self.result.plan.step.name} --force")
         return f"its archive lacks an output that was hidden when it was packed. Use {again}."
 
+    def _frames(self, error: Output) -> list[str]:
+        """Of a notebook that failed, only the author's own frames are shown."""
+        frames: list[str] = error.get("traceback") or []
+        theirs = re.compile(
+            r"File .*((site|dist)-packages|lib/python3|ledgerbook/)|File \S+\.px[id]"
+        )
+        return [x for x in frames if not (self.result.failure and theirs.match(printed(x)))]
+
     def _one(self, output: Output) -> Iterator[Shown]:
         if option := output.get("metadata", {}).get(WITHHELD):
             if is_asked_for(option, self.options):
@@ -237,7 +245,9 @@ class Outputs:
             if not (self.options.get("error") or self.cell.may_fail or self.result.failure):
                 self._fault("it shows an error. Mend it, or `#| error: true`.")
             summary = f"{output['ename']}: {output['evalue']}"
-            yield from self._printed("\n".join(output.get("traceback") or [summary]), "stderr")
+            # A path is found only once its colour is off.
+            frames = (self.document.results.gate.clean(printed(x)) for x in self._frames(output))
+            yield from self._printed("\n".join(frames) or summary, "stderr")
         elif output["output_type"] != "stream":
             yield from self._rich(output)
         elif output["name"] == "stderr":
