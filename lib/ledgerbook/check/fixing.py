@@ -79,11 +79,10 @@ def _style(entry: Entry, written: str, places: int) -> str | None:
     return next((x for x, text in texts.items() if text.replace("−", "-") == written), None)
 
 
-def _spellings(text: str, start: int, end: int, typed: Typed) -> Iterator[tuple[int, int]]:
+def _spellings(start: int, end: int, typed: Typed) -> Iterator[tuple[int, int]]:
     """Yield the spans that a quotation might replace: with the sign, and without the percent."""
     ends = {end, start + len(typed.digits)}
-    has_sign = text[start - 1 : start] in ("-", "−") and not text[start - 2 : start - 1].isalnum()
-    yield from ((start - (has_sign and start > 0), each) for each in sorted(ends, reverse=True))
+    yield from ((start - typed.is_negative, each) for each in sorted(ends, reverse=True))
 
 
 def _quotation(passage: _Passage, nth: int, typed: Typed) -> Edit | None:
@@ -101,7 +100,7 @@ def _quotation(passage: _Passage, nth: int, typed: Typed) -> Edit | None:
     for name, entry in passage.values.items():
         if tie and entry.cell not in (None, tie.source):
             continue
-        for start, end in _spellings(text, *span, typed):
+        for start, end in _spellings(*span, typed):
             style = _style(entry, text[start:end].replace("−", "-"), typed.number.places)
             if style is not None:
                 score = entry.score.model_dump_json() if entry.score else name

@@ -120,9 +120,10 @@ def _converted(text: str, path: Path) -> str:
     import jupytext
     import nbformat
 
+    is_myst = path.suffix == ".md" and "{code-cell}" in text
     try:
         with warnings.catch_warnings(action="ignore"):
-            notebook = jupytext.reads(text, fmt=path.suffix)
+            notebook = jupytext.reads(text, fmt="md:myst" if is_myst else path.suffix)
             notebook = nbformat.convert(notebook, 4)
     except Exception as error:  # Its readers raise whatever their parsers do.
         raise InputError(f"jupytext cannot read {path} as a notebook: {error}") from None

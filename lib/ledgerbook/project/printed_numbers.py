@@ -62,7 +62,9 @@ class Number(NamedTuple):
         return next((x for x in scales if self.rounds_to(typed, x)), None)
 
     def rounds_to(self, typed: "Number", scale: float) -> bool:
-        return abs(abs(self.value) * scale - abs(typed.value)) <= 0.5001 * 10.0**-typed.places
+        """A number that is typed without a sign may be the size of a negative one."""
+        value = self.value if typed.value < 0 else abs(self.value)
+        return abs(value * scale - typed.value) <= 0.5001 * 10.0**-typed.places
 
 
 class CellNumbers(BaseModel):

@@ -77,9 +77,9 @@ def _failure(
     place = "".join(f", {cell.place}" for cell in step.notebook.cells if cell.id == cell_id)
     message = f"{step.name} failed in {step.file}{place}:\n  {cause}"
     with contextlib.suppress(OSError):  # A full disk must not hide the cause.
-        executed.metadata[FAILURE] = f"It stopped{place.replace(',', ' in', 1)}: {cause}"
-        copy = nbformat.writes(_without_secrets(executed, secrets))
-        write_ours(step.root, run.failed_copy(step.name), copy)
+        copy = _without_secrets(executed, secrets)
+        copy.metadata[FAILURE] = f"It stopped{place.replace(',', ' in', 1)}: {cause}"
+        write_ours(step.root, run.failed_copy(step.name), nbformat.writes(copy))
         message += f"\nThe executed copy is {run.failed_copy(step.name)}"
     return InputError(message) if kind == InputError.__name__ else LedgerbookError(message)
 

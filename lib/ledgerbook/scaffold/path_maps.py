@@ -10,7 +10,7 @@ from ledgerbook.errors import InputError
 
 _ELSEWHERE = re.compile(
     r"(/kaggle/(input|working)|/content|/home/[^/]+|/Users/[^/]+|/mnt/\w+|/dbfs|/root|\.\./input)"
-    r"(/|$)|[A-Za-z]:[\\/]\w"
+    r"(/|$)|[A-Za-z]:[\\/]+\w"
 )
 _QUOTED = re.compile(r"""(?m)#.*|"([^"\n]*)"|'([^'\n]*)'""")
 _COMMAND = re.compile(r"(?m)^\s*[!%].*")

@@ -108,7 +108,7 @@ class Tier:
             for number in numbers.numbers:
                 if (scale := number.scale_to(typed)) is None:
                     continue
-                is_exact = abs(abs(number.value) * scale - typed.value) < 1e-9
+                is_exact = abs(abs(number.value) * scale - abs(typed.value)) < 1e-9
                 is_a_setting = n_digits < 3 and _is_in_code(typed, cell.code)
                 if not is_exact and (n_digits == 1 or is_a_setting):
                     continue

@@ -1,5 +1,6 @@
 """Finds results that were typed into prose, where they should be quoted from the ledger."""
 
+import contextlib
 import html
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -134,12 +135,13 @@ class Typed(NamedTuple):
     digits: str
     sentence: str
     may_be_year: bool
+    is_negative: bool
 
     @property
     def number(self) -> Number:
         has_decimal_comma = re.fullmatch(r"0,\d+|\d+,(\d\d?|\d{4,})", self.digits)
         digits = self.digits.replace(",", "." if has_decimal_comma else "")
-        return Number(digits + "%" * (self.text != self.digits), "")
+        return Number("-" * self.is_negative + digits + "%" * (self.text != self.digits), "")
 
 
 class Edit(NamedTuple):
@@ -162,10 +164,13 @@ def _sentence_of(number: re.Match[str]) -> str:
 
 def typed_in(text: str) -> list[Typed]:
     """Return the numbers of some Markdown. One whose markup is unsound has none."""
-    try:
-        return [Typed(x[0], x["digits"], _sentence_of(x), is_year) for x, is_year in _numbers(text)]
-    except ValueError:
-        return []
+    found = []
+    with contextlib.suppress(ValueError):
+        for number, is_year in _numbers(text):
+            has_sign = re.search(r"(?<![\w%)-])[-−]$", number.string[: number.start()][-2:])
+            sentence = _sentence_of(number)
+            found.append(Typed(number[0], number["digits"], sentence, is_year, bool(has_sign)))
+    return found
 
 
 def place_of(text: str, nth: int) -> tuple[int, int] | None:
