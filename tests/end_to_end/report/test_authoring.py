@@ -62,6 +62,40 @@ def test_preview_shows_each_edit_and_each_fault_and_executes_nothing(root):
     assert folder_digests(root / "runs") == before
 
 
+LOGGING = """import os, time
+def fit(work, rate):
+    for epoch in range(1, 9):
+        work.log(epoch=epoch, loss=rate / epoch, accuracy=1 - rate / 2 / epoch)
+    while not os.path.exists("../enough"):
+        time.sleep(0.1)
+step.cached(fit, [{"rate": 1}], parallel=False)"""
+
+
+def test_preview_draws_the_curves_of_a_job_while_it_runs(root, browser):
+    edit_cell(root / "notebooks/a.ipynb", "record", "from", f"{LOGGING}\nfrom")
+    page = browser.new_page()
+    with started(root, "preview", "toy.b") as command, started(root, "run") as run:
+        serving = next(line for line in command.stdout if line.startswith("Serving"))
+        page.goto(re.search(r"http://127.0.0.1:\d+/", serving)[0])
+        page.get_by_text("toy.a: fit: epoch 8, loss 0.125").wait_for(timeout=120_000)
+        assert page.get_by_alt_text("Curves of loss, accuracy").bounding_box()["height"] > 100
+        (root / "enough").touch()
+        assert "epoch 8, loss 0.125" in run.communicate(timeout=120)[0]
+        page.locator("#preview-curves").wait_for(state="detached", timeout=120_000)
+
+
+def test_fix_quotes_what_just_one_value_fits_in_any_project(root, cli, monkeypatch):
+    monkeypatch.setattr("ledgerbook.report.render.render_run", lambda _: None)
+    abstract = root / "report/abstract.md"
+    abstract.write_bytes(b"It is 2.00, or 200%.\r\nTwo fit 0.5, none 0.75, and `2.0` is code.\r\n")
+    said = cli(root, "check", "--fix", status=1)
+    assert "2.00  →  {{< value toy.size .2f >}}" in said
+    assert abstract.read_bytes() == (
+        b"It is {{< value toy.size .2f >}}, or {{< value toy.size .0% >}}.\r\n"
+        b"Two fit 0.5, none 0.75, and `2.0` is code.\r\n"
+    )
+
+
 @pytest.mark.slow
 def test_preview_keeps_folds_open_and_says_when_its_server_has_gone(root, browser):
     page = browser.new_page()

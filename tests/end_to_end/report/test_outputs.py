@@ -55,6 +55,8 @@ step.score("toy.accuracy", rows, "accuracy", "the toy")""",
     "two-tables": "HTML(f'{states.to_html()}<p>Amid tables</p>{states.to_html()}')",
     "captioned": "states.style.set_caption('Styled caption').format(escape='html')",
     "labelled": "from ledgerbook.tables import table\ntable(pd.DataFrame({'n': [3]}, ['cedar']))",
+    "databricks": """display({"application/vnd.other+json": {"x": []}, "text/plain": ""}, raw=True)
+HTML('<style>.o {white-space: pre-wrap}</style><div class="o">| ash|  3|\\n| elm| 17|</div>')""",
     "sound": "from IPython.display import Audio\nAudio([0, 1, 0], rate=8000)",
 }
 PAIR = "for y in (1, 2):\n    plt.figure(figsize=(2, 1)).add_subplot().plot([0, y])\n    plt.show()"
@@ -73,6 +75,7 @@ OPTIONS = {
     "hide_output": "print('hidden'.upper())",
     "md-remove": "PRIVATE remark.",
     "error": "#| error: true\n{}['missing'.upper()]",
+    "deep-error": "#| error: true\nplt.figure(figsize='wide')",
     "warning": "#| warning: true\nprint('warned'.upper(), file=sys.stderr)",
     "asis": "#| output: asis\nprint('### Printed heading')",
     "timed": '#| fig-cap: Unlabelled.\n#| fig-alt: A "line".\n%%time\nplt.plot([1, 2]);',
@@ -264,7 +267,7 @@ def test_charts_are_interactive_with_no_network(report, browser):
 def test_an_option_that_cannot_work_is_a_fault(root, cli, option, message):
     edit_cell(root / "notebooks/b.ipynb", "last", "'final'", f"#| {option}\n'final'")
     [line] = [line for line in cli(root, "check", status=1).splitlines() if message in line]
-    assert "notebooks/b.ipynb, cell 23 (last)" in line
+    assert "notebooks/b.ipynb, cell 24 (last)" in line
 
 
 def test_defaults_for_all_cells_come_from_quartos_settings(root, stitched):
@@ -308,3 +311,14 @@ def test_what_cannot_be_shown_is_a_fault_that_names_its_cell(tmp_path, cli):
 def test_a_failed_magic_gives_its_own_error(tmp_path, code):
     said = ledgerbook(toy_project(tmp_path, {"a": ({}, {"magic": code})}), "run", status=1)
     assert ("UsageError" in said, "(magic)" in said, "memory" in said) == (True, True, False)
+
+
+def test_lines_that_a_style_keeps_apart_stay_apart_in_the_pdf(report):
+    lines = [" ".join(x.split()) for page in report.pages for x in page.extract_text().split("\n")]
+    assert {"| ash| 3|", "| elm| 17|"} <= set(lines)
+    assert report.shows("could not be shown") == (False, False)
+
+
+def test_a_traceback_names_no_folder_of_this_machine(report):
+    assert report.shows("site-packages") == (False, False)
+    assert report.shows("pyplot.py") == (True, True)

@@ -180,3 +180,18 @@ def test_holding_out_parts_no_group_and_empties_no_class(rows, seed):
 )
 def test_words_of_any_script(text, words):
     assert tokens(text) == words.split()
+
+
+def test_json_lines_are_read_under_any_name(tmp_path):
+    tickets().to_json(tmp_path / "rows.txt", orient="records", lines=True)
+    rows = read_labelled(tmp_path / "rows.txt", "text", "label")
+    assert rows["label"].tolist() == tickets()["label"].tolist()
+
+
+def test_several_labels_and_many_rare_classes_get_few_warnings(tmp_path, cli):
+    several = [(f"both {n}", "NA, 007") for n in range(6)] + [("other way", "007,NA")]
+    rare = [(f"odd {n}", f"rare{n}") for n in range(30)]
+    with_rows(tickets(), *several, *rare).to_csv(tmp_path / "in.csv", index=False)
+    said = cli(tmp_path, "init", "mine", "--data", "in.csv")
+    assert "Labels such as 'NA, 007' look like several labels, and 7 rows have such" in said
+    assert (said.count("Warning"), "25 more classes are set aside" in said) == (7, True)

@@ -67,14 +67,16 @@ def test_what_follows_an_installation_on_its_line_still_runs(root, add):
 def test_a_notebook_of_format_3_is_upgraded(root, cli):
     cells = [nbformat.v3.new_heading_cell("Old", level=1), nbformat.v3.new_code_cell("1 + 1")]
     old = nbformat.v3.new_notebook(worksheets=[nbformat.v3.new_worksheet(cells=cells)])
-    (root / "old.ipynb").write_text(nbformat.v3.writes_json(old))
-    cli(root, "add", "old.ipynb", "--as", "new.step")
+    (root.parent / "old.ipynb").write_text(nbformat.v3.writes_json(old))
+    cli(root, "add", "../old.ipynb", "--as", "new.step")
     assert added(root) == ["## Old {#sec-new-step}", "1 + 1"]
 
 
 def test_a_papermill_notebook_keeps_its_literal_parameters(root, cli):
-    write_notebook(root / "a.ipynb", {"parameters": "n = 3\ntwice = 2 * n\nshape = (1,\n 2)"})
-    cli(root, "add", "a.ipynb", "--as", "new.step")
+    write_notebook(
+        root.parent / "a.ipynb", {"parameters": "n = 3\ntwice = 2 * n\nshape = (1,\n 2)"}
+    )
+    cli(root, "add", "../a.ipynb", "--as", "new.step")
     assert added(root)[1:] == ["n = 3", "twice = 2 * n\nshape = (1,\n 2)"]
     assert Project(root).steps["new.step"].defaults() == {"n": 3}
 
