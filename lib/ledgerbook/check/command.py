@@ -62,8 +62,9 @@ def _unchecked_numbers(stitched: Stitched) -> Iterator[str]:
     for step, ties in stitched.document.ties.items():
         if unchecked := [tie.typed for tie in ties if tie.source is None]:
             yield (
-                f"{results.steps[step].plan.step.file}: {first_few(unchecked, 8)} match no result. "
-                f"Quote those that are results. {results.run.command('check --mark-literal')} "
+                f"{results.steps[step].plan.step.file}: {first_few(unchecked, 8)} are tied to no "
+                f"result. Quote those that are results. "
+                f"{results.run.command('check --mark-literal')} "
                 "marks all the rest as literal."
             )
 

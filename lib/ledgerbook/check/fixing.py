@@ -7,14 +7,15 @@ from pathlib import Path
 
 from ledgerbook import terminal
 from ledgerbook.check.prose_edits import edit_prose
-from ledgerbook.errors import InputError
+from ledgerbook.errors import InputError, first_few
 from ledgerbook.files import read_text
 from ledgerbook.project.ledger import Entry, format_value
+from ledgerbook.project.printed_numbers import Number
 from ledgerbook.project.runs import Run
 from ledgerbook.report.adopted import ties_of
 from ledgerbook.report.prose.markup import VERBATIM, front_matter
-from ledgerbook.report.prose.ties import Tie
-from ledgerbook.report.prose.typed import Edit, Typed, marks, place_of, typed_in
+from ledgerbook.report.prose.ties import Tie, significant_digits
+from ledgerbook.report.prose.typed import LITERAL, Edit, Typed, marks, place_of, typed_in
 from ledgerbook.runner.results import Results, read_results
 
 
@@ -32,6 +33,7 @@ class _Passage:
     where: str
     text: str
     values: Mapping[str, Entry]
+    step: str = ""
     ties: dict[int, Tie] | None = None
 
 
@@ -55,7 +57,6 @@ def _passages(results: Results) -> Iterator[_Passage]:
     for result in {x.plan.step.file: x for x in results.steps.values()}.values():
         step = result.plan.step
         ties = ties_of(result, results, step.notebook.cells) if step.adopted else None
-        values = {k: x for k, x in recorded.items() if x.step == step.name or not step.adopted}
         # The prose of several arms has a number of only one of them.
         for cell in step.notebook.cells if files.count(step.file) == 1 and not step.arm else ():
             if cell.kind == "markdown":
@@ -64,7 +65,8 @@ def _passages(results: Results) -> Iterator[_Passage]:
                     cell.number - 1,
                     f"{step.file}, {cell.place}",
                     cell.source,
-                    dict(_variables(results, step.name, cell.id)) | values,
+                    dict(_variables(results, step.name, cell.id)) | recorded,
+                    step.name,
                     None if ties is None else {x.nth: x for x in ties if x.cell == cell.id},
                 )
 
@@ -85,11 +87,23 @@ def _spellings(start: int, end: int, typed: Typed) -> Iterator[tuple[int, int]]:
     yield from ((start - typed.is_negative, each) for each in sorted(ends, reverse=True))
 
 
+def _possible(passage: _Passage, tie: Tie, typed: Typed) -> dict[str, Entry]:
+    """Return what an adopted notebook's number may be: a value of the cell that it is tied to, or
+    else, if it is long enough, a score of any notebook.
+    """
+    values = passage.values.items()
+    if tie.source:
+        return {k: x for k, x in values if x.step == passage.step and x.cell in (None, tie.source)}
+    scores = {key: x for key, x in values if x.metric and significant_digits(typed.number) > 2}
+    return {k: x for k, x in scores.items() if Number(repr(x.value), "").scale_to(typed.number)}
+
+
 def _quotation(passage: _Passage, nth: int, typed: Typed) -> Edit | None:
     text = passage.text
     tie = None if passage.ties is None else passage.ties.get(nth)
-    if passage.ties is not None and not (tie and tie.source and tie.now is None):
+    if passage.ties is not None and (tie is None or tie.now is not None):
         return None
+    values = passage.values if tie is None else _possible(passage, tie, typed)
     if not (span := place_of(text, nth)) or text[: span[0]].endswith("$"):
         return None
     is_in_settings = span[0] < len(text) - len(front_matter(text)[1])
@@ -97,9 +111,7 @@ def _quotation(passage: _Passage, nth: int, typed: Typed) -> Edit | None:
         return None
     # By the value that it is. A variable comes first, and stands for the score that it holds.
     fitting: dict[object, Edit] = {}
-    for name, entry in passage.values.items():
-        if tie and entry.cell not in (None, tie.source):
-            continue
+    for name, entry in values.items():
         for start, end in _spellings(*span, typed):
             style = _style(entry, text[start:end].replace("−", "-"), typed.number.places)
             if style is not None:
@@ -115,8 +127,17 @@ def _quotations(passage: _Passage) -> list[Edit]:
 
 
 def _literal_marks(passage: _Passage) -> list[Edit]:
-    unchecked = [nth for nth, tie in (passage.ties or {}).items() if tie.source is None]
-    return marks(passage.text, unchecked, "[{}]{{.literal}}")
+    typed = typed_in(passage.text)
+    unchecked = []
+    for nth, tie in ((nth, x) for nth, x in (passage.ties or {}).items() if x.source is None):
+        if keys := _possible(passage, tie, typed[nth]):
+            terminal.warn(
+                f"{passage.where}: {tie.typed} is not marked, as it may be {first_few(keys)}. "
+                "Quote that, or mark it yourself."
+            )
+        else:
+            unchecked.append(nth)
+    return marks(passage.text, unchecked, LITERAL)
 
 
 def _change(run: Run, edits_of: Callable[[_Passage], list[Edit]]) -> int:

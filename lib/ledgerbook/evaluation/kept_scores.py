@@ -193,7 +193,13 @@ class _Keeper:
             name, title = metric, metrics.title_for(metric, arguments, scored)
         else:
             name = next(iter(score.metrics), call.function.__name__.removesuffix("_score"))
-            title = name.replace("_", " ").capitalize()
+            given = (
+                f"{k}={x!s}" if np.isscalar(x) else k
+                for k, x in call.options.items()
+                if x is not None
+            )
+            options = ", ".join(given)
+            title = name.replace("_", " ").capitalize() + (f" ({options})" if options else "")
         step = self.running.spec.name
         keys = (f"{step}.{score.prefix}{name}_{number}" for number in itertools.count(1))
         key = next(key for key in keys if key not in self.running.entries)

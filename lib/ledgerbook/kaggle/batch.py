@@ -41,6 +41,8 @@ from ledgerbook.share.outgoing import passed_cells
 from ledgerbook.share.pack import pack
 from ledgerbook.store.devices import probe_gpus
 
+_OF_A_LIBRARY = re.compile(r"File (.*(lib/ledgerbook|-packages)/|\S+\.p(yx|xi|xd))")
+
 
 def _count_gpus(run: Run, steps: Sequence[StepSpec]) -> int:
     if not any("torch" in step.imports or "gpu=True" in step.notebook.text for step in steps):
@@ -152,12 +154,12 @@ def _work(project: Project, job: Job, inputs: Path, budget: float, began: float)
 
 
 def _tracebacks(run: Run) -> Iterator[str]:
-    """Yield that of the cell at which each step failed, without the library's frames."""
+    """Yield that of the cell at which each step failed, without the libraries' frames."""
     for path in filter(Path.is_file, map(run.failed_copy, run.project.steps)):
         outputs = (x for cell in read_notebook(path).cells for x in cell.outputs)
         for error in [x for x in outputs if x["output_type"] == "error"][-1:]:
             frames = (re.sub(r"\x1b\[[0-9;]*m", "", frame) for frame in error["traceback"])
-            yield "\n".join(x for x in frames if not re.match(r"File .*lib/ledgerbook/", x))
+            yield "\n".join(x for x in frames if not _OF_A_LIBRARY.match(x))
 
 
 def _page(run: Run, step: StepSpec, path: Path, gate: Gate) -> str:

@@ -1,5 +1,6 @@
 """Deals with a run on Kaggle that has ended: fetches its output, verifies it and merges it."""
 
+import json
 import re
 import shutil
 import zipfile
@@ -8,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from ledgerbook import terminal
-from ledgerbook.errors import InputError, LedgerbookError, first_few, listing
+from ledgerbook.errors import AdoptedStepsError, InputError, LedgerbookError, first_few, listing
 from ledgerbook.files import read_text
 from ledgerbook.kaggle import written
 from ledgerbook.kaggle.carrying import marks_of
@@ -16,6 +17,8 @@ from ledgerbook.kaggle.client import Client, State, page_of
 from ledgerbook.kaggle.kernel import default_folder
 from ledgerbook.kaggle.outstanding import changed_since, due_steps
 from ledgerbook.kaggle.pushes import Pushed
+from ledgerbook.keeping import write_ours
+from ledgerbook.project.notebooks import FAILURE
 from ledgerbook.project.runs import Run
 from ledgerbook.share.archive import SUFFIX, Archive, Index, Verdict
 from ledgerbook.share.merge import merge_own
@@ -27,6 +30,10 @@ _KEPT = "What earlier runs did is kept."
 
 class RunError(LedgerbookError):
     """A run on Kaggle has ended, and no other is to be pushed until the user has seen why."""
+
+
+class _AdoptedRunError(RunError, AdoptedStepsError):
+    """Only adopted notebooks failed in it, so the others can be reported."""
 
 
 def output_folder(run: Run, push: Pushed) -> Path:
@@ -87,11 +94,25 @@ def _has_advanced_a_job(push: Pushed, index: Index) -> bool:
     return bool(moved.intersection(push.awaited) if push.awaited else moved)
 
 
-def _failure(push: Pushed, verdict: Verdict, folder: Path) -> RunError:
+def _note_adopted_failures(run: Run, verdict: Verdict) -> bool:
+    """Leave each one's cause for its chapter. Return whether nothing else has failed."""
+    causes = re.findall(r"(?m)^(\S+) failed in .*?((?:cell \d+ .*)?):\n  (.*)", verdict.cause)
+    steps = run.project.steps
+    adopted = [each for each in causes if each[0] in steps and steps[each[0]].adopted]
+    for name, place, cause in adopted:
+        words = " in ".join(filter(None, ["It stopped on Kaggle", place]))
+        notebook = {"cells": [], "metadata": {FAILURE: f"{words}: {cause}"}, "nbformat": 4}
+        text = json.dumps(notebook | {"nbformat_minor": 5})
+        write_ours(run.project.root, run.failed_copy(name), text)
+    return bool(adopted) and adopted == causes
+
+
+def _failure(run: Run, push: Pushed, verdict: Verdict, folder: Path) -> RunError:
     pages = [f"The executed notebook is {page}" for page in sorted(folder.glob("*.failed.html"))]
     lines = [f"{push.kernel} failed. {verdict.cause}", verdict.traceback, *pages]
     ending = "What it had finished is kept. Mend the cause, and repeat the command."
-    return RunError("\n".join(filter(None, [*lines, ending])))
+    kind = _AdoptedRunError if _note_adopted_failures(run, verdict) else RunError
+    return kind("\n".join(filter(None, [*lines, ending])))
 
 
 def _stale_among(run: Run, names: Sequence[str]) -> Mapping[str, str]:
@@ -148,7 +169,7 @@ def collect(client: Client, run: Run, push: Pushed) -> tuple[Verdict, RunError |
     for path in [*folder.glob(f"*{SUFFIX}"), *folder.glob(f"*{written.ENDING}")]:
         path.unlink()
     if verdict.outcome == "FAILED":
-        return verdict, _failure(push, verdict, folder)
+        return verdict, _failure(run, push, verdict, folder)
     if is_work:
         cause = f" {verdict.cause}" if verdict.cause else ""
         terminal.say(f"{push.kernel}: {verdict.outcome}.{cause}", "bold")

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from ledgerbook import terminal
@@ -12,6 +12,7 @@ from ledgerbook.gate.products import Product
 from ledgerbook.keeping import replacing_ours
 from ledgerbook.project.runs import Run
 from ledgerbook.runner.gating import gate_of
+from ledgerbook.runner.originals import move_to_originals
 from ledgerbook.tracking.contents import form_of, of_code
 
 ENDING = ".written.zip"
@@ -58,7 +59,7 @@ def _is_as_recorded(archive: zipfile.ZipFile, name: str, fingerprints: set[str])
     return any(each.endswith(digest) for each in fingerprints)
 
 
-def restore_written(run: Run, steps: Iterable[str], source: Path) -> None:
+def restore_written(run: Run, steps: Sequence[str], source: Path) -> None:
     """Put in place those that the steps' results here have on record. What lay there is kept."""
     root = run.project.root
     recorded = _written_by(run, steps)
@@ -66,6 +67,8 @@ def restore_written(run: Run, steps: Iterable[str], source: Path) -> None:
         names = [
             x for x in archive.namelist() if _is_as_recorded(archive, x, recorded.get(x, set()))
         ]
+        if any(run.project.steps[x].adopted for x in steps if x in run.project.steps):
+            move_to_originals(root, names)
         for name in names:
             with replacing_ours(root, root / name) as temporary, temporary.open("wb") as file:
                 shutil.copyfileobj(archive.open(name), file)

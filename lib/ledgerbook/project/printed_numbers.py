@@ -37,6 +37,7 @@ class Number(NamedTuple):
     words: str
     nth: int = 0
     is_value: bool = False
+    is_score: bool = False
 
     @property
     def value(self) -> float:
@@ -111,13 +112,13 @@ def _printed(outputs: Iterable[Mapping[str, Any]]) -> list[Number]:
 
 
 def _held(cell: str, variables: Variables, entries: Mapping[str, Entry]) -> Iterator[Number]:
-    values = {name: x[cell].value for name, x in variables.changes.items() if cell in x}
+    for name, held in ((name, x[cell]) for name, x in variables.changes.items() if cell in x):
+        if held.value is not None and not isinstance(held.value, bool):
+            yield Number(repr(held.value), name, is_value=True, is_score=bool(held.score))
     for key, entry in entries.items():
-        if entry.cell == cell and not entry.variable and not isinstance(entry.value, str):
-            values[key.removeprefix(f"{entry.step}.")] = entry.value
-    for name, value in values.items():
-        if value is not None and not isinstance(value, bool):
-            yield Number(repr(value), name, is_value=True)
+        if entry.cell == cell and not entry.variable:
+            name = key.removeprefix(f"{entry.step}.")
+            yield Number(repr(entry.value), name, is_value=True, is_score=True)
 
 
 def numbers_of(

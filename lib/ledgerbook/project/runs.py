@@ -22,6 +22,7 @@ from ledgerbook.project.journal import Journal
 from ledgerbook.project.printed_numbers import remember_numbers
 from ledgerbook.project.profiles import Profile
 from ledgerbook.project.records import MANIFEST, SNAPSHOT, Manifest, Record, Snapshot
+from ledgerbook.project.renumbering import remember_quoted_scores
 from ledgerbook.project.settings import read_settings
 from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.store.entries import MERGED
@@ -320,6 +321,7 @@ class Run:
         with self.commit_lock():
             if (spec := self.project.steps.get(step)) and spec.adopted:
                 remember_numbers(self.folder, step, spec.notebook)
+            remember_quoted_scores(self.project, self.folder, step)
             if target.exists():
                 self._keep_edits(target)
                 replaced.mkdir()

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ledgerbook.errors import InputError, suggest
-from ledgerbook.files import json_digest
+from ledgerbook.files import json_digest, read_text
 from ledgerbook.git import History
 from ledgerbook.project.arms import filled_in, grid_arms
 from ledgerbook.project.fingerprints import code_digest, docstrings, quoted_words
@@ -399,6 +399,14 @@ class Project:
         if key not in self._views:
             self._views[key] = self._whole._view(include, needs, where)
         return self._views[key]
+
+    def other_prose(self) -> Iterator[str]:
+        """Yield the texts outside the notebooks that may quote a value."""
+        outline = self.suite.report
+        for name in filter(None, [outline.abstract, *outline.before, *outline.after]):
+            if (path := self.root / "report" / name).is_file():
+                yield read_text(path)
+        yield read_text(quarto_settings(self.root))
 
     def left_out(self, name: str) -> bool:
         """Return whether the suite has a step of that name, which the profile does not include."""

@@ -15,7 +15,7 @@ from ledgerbook.report.prose.headings import as_section, tidied, title_of
 from ledgerbook.report.prose.markup import CODE, SHORTCODE, Masked, front_matter
 from ledgerbook.report.prose.shortcodes import OURS
 from ledgerbook.report.prose.ties import TIES, Tie, Tier, Ties
-from ledgerbook.report.prose.typed import with_marks
+from ledgerbook.report.prose.typed import LITERAL, marks, with_marks
 from ledgerbook.runner.results import Result, Results
 
 # A heading that has its author's number is to get no second one.
@@ -40,13 +40,14 @@ def ties_of(result: Result, results: Results, cells: Sequence[Cell]) -> list[Tie
     ]
 
 
-def _fault(tie: Tie, result: Result) -> str:
+def _fault(tie: Tie, result: Result, prose: str) -> str:
+    marked = " ".join(x.text for x in marks(prose, [tie.nth], LITERAL)) or LITERAL.format(tie.typed)
     source = result.place_of_cell(tie.source or "").rpartition(", ")[2]
     what = f"{tie.name} in {source}" if tie.name else f"the output of {source}"
     now = f"is now {tie.now}" if tie.now else "is gone"
     return (
         f"“{tie.sentence}” says {tie.typed}, but {what}, which was {tie.was}, {now}. Correct the "
-        f"sentence. If it is about something else, write [{tie.typed}]{{.literal}}."
+        f"sentence. If it is about something else, write {marked}."
     )
 
 
@@ -57,7 +58,7 @@ def _with_ties_judged(document: Document, result: Result, cells: list[Cell]) -> 
     for cell in cells:
         false = [tie for tie in ties if tie.cell == cell.id and tie.now is not None]
         for tie in false:
-            document.fault(f"{step.file}, {cell.place}", _fault(tie, result))
+            document.fault(f"{step.file}, {cell.place}", _fault(tie, result, cell.source))
         mark = f"[{{}} **({UNTRUE.lower()})**]{{{{.false-claim}}}}"
         marked.append(replace(cell, source=with_marks(cell.source, [x.nth for x in false], mark)))
     return marked

@@ -12,6 +12,7 @@ from pathlib import Path
 from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.files import file_digest, folder_digests, json_digest, read_text
 from ledgerbook.markdown import escape
+from ledgerbook.project.renumbering import renumbered
 from ledgerbook.report import appendices, looks
 from ledgerbook.report.cells.options import defaults_in
 from ledgerbook.report.chapter import add_chapter, add_placeholder
@@ -209,5 +210,7 @@ def stitch(results: Results, with_ledger: bool = True) -> Stitched:
     if problems := document.problems(citation_keys(root)):
         raise LedgerbookError(listing("The report cannot be built:", problems, 200))
     document.faults += description_faults(results)
+    for step in results.steps:
+        document.faults += renumbered(results.run.project, results.run.folder, step)
     parts = [*document.parts, *script_parts(document), _downloads(document)]
     return Stitched(document, front, parts, with_ledger)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from ledgerbook import terminal
@@ -52,3 +54,13 @@ def say_what_was_kept(settings: Path) -> None:
     if (log := _log_of(settings)).exists():
         names = log.read_text(encoding="utf-8", errors="replace").splitlines()
         terminal.say(f"    It changed {first_few(names)}. What was there is kept in {ORIGINALS}.")
+
+
+def move_to_originals(root: Path, names: Iterable[str]) -> None:
+    """Make way for the files that adopted notebooks wrote on another machine."""
+    moved = [x for x in names if (root / x).is_file() and not (root / ORIGINALS / x).exists()]
+    for name in moved:
+        (root / ORIGINALS / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.move(root / name, root / ORIGINALS / name)
+    if moved:
+        terminal.say(f"What {first_few(moved)} held before is kept in {ORIGINALS}.")

@@ -1,12 +1,11 @@
 """Puts into the ledger those of the notebooks' variables that some prose quotes."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from ledgerbook.errors import InputError
-from ledgerbook.files import read_text
 from ledgerbook.project.ledger import KEY, Entry, Status, format_value
-from ledgerbook.project.suite import Project, StepSpec, quarto_settings
+from ledgerbook.project.suite import Project, StepSpec
 from ledgerbook.project.variables import Variables, names_in, with_names_changed
 
 
@@ -94,14 +93,6 @@ class StepValues:
         return f"{key}.value_{number}", entry
 
 
-def _other_prose(project: Project) -> Iterator[str]:
-    outline = project.suite.report
-    for name in filter(None, [outline.abstract, *outline.before, *outline.after]):
-        if (path := project.root / "report" / name).is_file():
-            yield read_text(path)
-    yield read_text(quarto_settings(project.root))
-
-
 def quoted_variables(project: Project, steps: Mapping[str, StepValues]) -> Names:
     names = Names()
 
@@ -120,7 +111,7 @@ def quoted_variables(project: Project, steps: Mapping[str, StepValues]) -> Names
                 names.troubles[key := f"{key}.unset"] = trouble
         return key
 
-    whole = [name for text in _other_prose(project) for name in names_in(text)]
+    whole = [name for text in project.other_prose() for name in names_in(text)]
     for step in project.steps.values():
         for cell in step.notebook.cells:
             whole += (quoted := names_in(cell.source))

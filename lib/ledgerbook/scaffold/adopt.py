@@ -15,7 +15,7 @@ from ledgerbook.project.other_machines import packages_of, without_setup
 from ledgerbook.project.suite import OTHER_SETTINGS, SUITE, Project, find_root
 from ledgerbook.report.prose.headings import title_of
 from ledgerbook.scaffold import finding
-from ledgerbook.scaffold.gitignore import credentials_under, ignore, set_attributes
+from ledgerbook.scaffold.gitignore import credentials_under, ignore
 from ledgerbook.scaffold.obstacles import say_what_is_in_the_way
 from ledgerbook.scaffold.path_maps import parse_maps
 from ledgerbook.scaffold.suite_edits import with_entry, with_maps
@@ -130,8 +130,6 @@ def adopt(folder: Path, given_maps: Sequence[str]) -> None:
     for name, text in new.items():
         write_atomically(root / name, text)
     ignore(root, credentials_under(root))
-    if not (root / ".gitattributes").exists():
-        set_attributes(root)
 
     project = Project(root)
     _say_steps(project, {k: x for k, x in left_out.items() if k not in known.values()})

@@ -17,7 +17,6 @@ def test_the_strong_study_is_reported_and_submitted(kaggle, recordings, tmp_path
     bare = without(tmp_path, "torch", "timm") | {"LEDGERBOOK_DATA": "", "LEDGERBOOK_RUN": "small"}
     command = "hms", "-p", "small", "--on", "kaggle", "--yes"
     said = ledgerbook(laptop, "report", *command, **bare)
-    print(said)
     assert ("Check passed" in said, kaggle.most_seen_at_once) == (True, 2)
 
     here = small_strong_project(tmp_path / "here")

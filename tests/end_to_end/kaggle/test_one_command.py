@@ -23,6 +23,7 @@ from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.report.live_curves import running_curves
 from remote import answering, carried_by, hanging_up, job_of, study
+from strangers import notebook as as_left
 
 ON = "--on", "kaggle", "--yes"
 READS_AND_WRITES = """from pathlib import Path
@@ -221,3 +222,14 @@ def test_a_submission_is_entered_only_after_a_question(kaggle, begun, cli, monke
     [entry] = kaggle.entries
     assert f"{entry.kernel_owner}/{entry.kernel_slug}" == session.request.slug
     assert (entry.kernel_version, entry.file_name, len(kaggle.pushes)) == (1, "submission.csv", 1)
+
+
+def test_adopted_notebooks_are_reported_though_one_fails_there(kaggle, tmp_path, cli, stitched):
+    files = {"a.ipynb": as_left("print(open('out.txt', 'w').write('new'))"), "out.txt": "mine"}
+    write_files(root := tmp_path / "theirs", files | {"b.py": "# %%\n{}['label']"})
+    cli(root, "init", ".", "--adopt")
+    said = cli(root, "report", *ON, status=1)
+    assert ("report.pdf" in said, len(kaggle.pushes)) == (True, 1)
+    assert "on Kaggle in cell 1 (code-1): KeyError: 'label'" in stitched(root).replace("\\", "")
+    texts = [(root / name).read_text() for name in ("out.txt", "runs/_kept/originals/out.txt")]
+    assert texts == ["new", "mine"]

@@ -141,7 +141,7 @@ def test_a_typed_number_fails_once_its_result_changes_and_can_be_fixed(root, cli
     shutil.rmtree(root / "runs")
     assert fault in cli(root, "check", status=1)
 
-    assert "25% match no result" in cli(fixed, "check", "--release", status=1)
+    assert "25% are tied to no result" in cli(fixed, "check", "--release", status=1)
     texts = [(fixed / name).read_text() for name in (MODEL, "scripts/share.py")]
     said = ledgerbook(fixed, "check", "--fix", "--mark-literal", "--release")
     assert "1 typed numbers match the results that they repeat, and 0 match nothing" in said
@@ -161,3 +161,27 @@ def test_without_a_supervisor_what_is_overwritten_is_kept_too(tmp_path, cli):
     ledgerbook(tmp_path, "run", LEDGERBOOK_OBSERVE="0")
     kept = {x.name: x.read_text() for x in (tmp_path / "runs/_kept/originals").iterdir()}
     assert kept == {"a.txt": "a", "b.txt": "b", "c.txt": "c"}
+
+
+def test_a_quoted_key_that_a_new_call_has_renumbered_is_a_fault(tmp_path, cli, monkeypatch):
+    monkeypatch.setattr("ledgerbook.report.render.render_run", lambda _: None)
+    loop = "from sklearn.metrics import accuracy_score\nfor n in [1, 2]:\n"
+    loop += "    print(accuracy_score([1] * 7, [1] * n + [0] * (7 - n)))"
+    summary = ("md", "The second gets 28.6%.")
+    files = {"a.ipynb": notebook(loop, *"123", summary), "b.ipynb": notebook(("md", "Or 0.143."))}
+    write_files(root := tmp_path / "p", files)
+    cli(root, "init", ".", "--adopt")
+    cli(root, "run")
+    assert "0.143 is not marked, as it may be p.a.accuracy_1" in cli(
+        root, "check", "--mark-literal", status=1
+    )
+    assert "Replaced 2 typed numbers" in cli(root, "check", "--fix", status=1)
+    edit_text(root / "a.ipynb", "[1, 2]", "[1, 5, 2]")
+    cli(root, "run")
+    said = cli(root, "check", status=1)
+    assert (
+        "p.a.accuracy_2 was 0.286 when it was quoted, and that score is now p.a.accuracy_3" in said
+    )
+    assert "accuracy_1 was" not in said
+    edit_text(root / "a.ipynb", "accuracy_2", "accuracy_3")
+    assert "was quoted" not in cli(root, "check", status=1)

@@ -8,10 +8,9 @@ from ledgerbook.check.prose_edits import edit_prose
 from ledgerbook.project.notebooks import parse_notebook
 from ledgerbook.project.printed_numbers import earlier_numbers, numbers_of, remember_numbers
 from ledgerbook.report.prose.ties import Tier
-from ledgerbook.report.prose.typed import marks, typed_in, typed_results, with_marks
+from ledgerbook.report.prose.typed import LITERAL, marks, typed_in, typed_results, with_marks
 from strangers import notebook
 
-LITERAL = "[{}]{{.literal}}"
 MANY = " ".join(f"0.{n}" for n in range(100, 300))
 
 

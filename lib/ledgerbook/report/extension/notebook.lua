@@ -50,6 +50,7 @@ local function read_html(elements, tag)
     :gsub("Your browser does not support the %S+ element%.", "")
     :gsub("<svg[^>]*>", with_namespace)
     :gsub("<(/?)summary[^>]*>", "<%1div>")
+    :gsub("<(/?)center>", "<%1div>")
   local unused = {}
   for at, element in ipairs(elements) do
     unused[at] = not is_html(element) or nil

@@ -18,7 +18,8 @@ TIES = "_ties.json"
 # Code cells are counted upward from the sentence. The one under it comes after the second above.
 _JUST_BELOW = 2.5
 _FAR_BELOW = 1000
-# By a number's significant digits, how far away its result may be. Longer ones reach every cell.
+# By a number's significant digits, how far away its result may be. Longer ones reach every cell,
+# and three digits reach every score, since a closing summary repeats those.
 _REACH = {1: 1, 2: 1, 3: _JUST_BELOW}
 # Unless words connect them, a tie must be this much likelier than a coincidence.
 _ODDS = 20
@@ -59,7 +60,7 @@ class _Match(NamedTuple):
     scale: float
 
 
-def _significant(typed: Number) -> int:
+def significant_digits(typed: Number) -> int:
     digits = re.sub(r"[eE].*|[^\d.]", "", typed.text)
     return max(len(digits.replace(".", "").lstrip("0") if "." in digits else digits.strip("0")), 1)
 
@@ -100,13 +101,14 @@ class Tier:
         return _JUST_BELOW if n_cells == 1 else _FAR_BELOW + n_cells
 
     def _matches(self, prose: Cell, typed: Number, sentence: str) -> Iterator[_Match]:
-        n_digits = _significant(typed)
+        n_digits = significant_digits(typed)
         words = set(words_of(sentence)) - _FILLERS
         for numbers, cell in self._known:
-            if (distance := self._distance(prose, cell)) > _REACH.get(n_digits, distance):
-                continue
+            distance = self._distance(prose, cell)
+            is_near = distance <= _REACH.get(n_digits, distance)
             for number in numbers.numbers:
-                if (scale := number.scale_to(typed)) is None:
+                is_in_reach = is_near or (number.is_score and n_digits > 2)
+                if not is_in_reach or (scale := number.scale_to(typed)) is None:
                     continue
                 is_exact = abs(abs(number.value) * scale - abs(typed.value)) < 1e-9
                 is_a_setting = n_digits < 3 and _is_in_code(typed, cell.code)
@@ -128,7 +130,9 @@ class Tier:
         today = [x for each in self.current if each.id == match.cell.id for x in each.numbers]
         alike = [x for x in today if x.is_value == old.is_value]
         same = [x for x in alike if (x.words, x.nth) == (old.words, old.nth)]
-        if not same and any(x.scale_to(typed) for x in today):
+        # A new call renumbers the scores after it.
+        is_moved = old.is_score and any(x.is_score and x.text == old.text for x in today)
+        if is_moved or (not same and any(x.scale_to(typed) for x in today)):
             return None
         earlier = [x for x in match.numbers.numbers if x.is_value == old.is_value]
         if not (same or old.is_value) and len(alike) == len(earlier):
@@ -139,7 +143,12 @@ class Tier:
         return ""
 
     def _tie(self, prose: Cell, nth: int, typed: Typed) -> Tie:
-        tie = Tie(cell=prose.id, nth=nth, typed=typed.text, sentence=typed.sentence)
+        tie = Tie(
+            cell=prose.id,
+            nth=nth,
+            typed="−" * typed.is_negative + typed.text,
+            sentence=typed.sentence,
+        )
         matches = list(self._matches(prose, typed.number, typed.sentence))
         if not matches:
             return tie

@@ -53,6 +53,7 @@ _VERSIONED = re.compile(
     r"|Llama|Qwen|Gemma|Gemini|Claude|GPT|ledgerbook|Section|Chapter|Figure|Table|Equation|Theorem"
     r"|Sec\.|Fig\.|Eq\.|Lemma|Exercise|ISO|RFC|IEEE) $"
 )
+LITERAL = "[{}]{{.literal}}"
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 # No space parts a word of these from a number.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}ー]")
