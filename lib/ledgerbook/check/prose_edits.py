@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ledgerbook.errors import InputError
 from ledgerbook.files import read_text, replacing
-from ledgerbook.project.notebooks import Notebook, notebook_in
+from ledgerbook.project.notebooks import Notebook, is_jupyters, notebook_in
 from ledgerbook.report.prose.typed import Edit, edited
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[][{}:]')
@@ -72,7 +72,7 @@ def edit_prose(path: Path, edits: Mapping[int, Sequence[Edit]], is_notebook: boo
     content = path.read_bytes()
     mark = b"\xef\xbb\xbf" if content.startswith(b"\xef\xbb\xbf") else b""
     raw = content.removeprefix(mark).decode(errors="replace")
-    found = _in_json(raw, edits) if path.suffix == ".ipynb" else _in_lines(raw, texts, edits)
+    found = _in_json(raw, edits) if is_jupyters(path) else _in_lines(raw, texts, edits)
     changed = edited(raw, list(found))
     expected = [edited(text, edits.get(place, ())) for place, text in enumerate(texts)]
     if raw.encode() != content.removeprefix(mark) or texts_of(changed) != expected:

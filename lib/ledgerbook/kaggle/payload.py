@@ -12,7 +12,7 @@ from pathlib import Path
 from ledgerbook.gate.hiding import Mark, Secrets, as_hidden, finder_for, is_small_file
 from ledgerbook.gate.scanning import Content, size_of
 from ledgerbook.project.migrate import UPGRADED
-from ledgerbook.project.notebooks import read_notebook, without_outputs
+from ledgerbook.project.notebooks import is_jupyters, read_notebook, without_outputs
 from ledgerbook.project.observing import LIBRARY
 from ledgerbook.project.suite import Project, StepSpec, quarto_settings
 
@@ -59,7 +59,7 @@ def project_files(
     """Return them by their paths in the copy that is unpacked on Kaggle."""
     return {
         path.relative_to(root).as_posix(): _bare_notebook(read_notebook(path).text, secrets, mark)
-        if path.suffix == ".ipynb"
+        if is_jupyters(path)
         else _without_secrets(path, secrets, mark)
         for path in sorted(paths)
     }

@@ -115,15 +115,20 @@ def _ids(cells: list[dict[str, Any]]) -> list[str]:
     return ids
 
 
+def is_jupyters(path: Path) -> bool:
+    return path.suffix.lower() == ".ipynb"
+
+
 def _converted(text: str, path: Path) -> str:
     """Return a notebook in one of jupytext's formats, or in Jupyter's oldest, as JSON of today."""
     import jupytext
     import nbformat
 
-    is_myst = path.suffix == ".md" and "{code-cell}" in text
+    suffix = path.suffix.lower().replace("rmd", "Rmd")
+    is_myst = suffix == ".md" and "{code-cell}" in text
     try:
         with warnings.catch_warnings(action="ignore"):
-            notebook = jupytext.reads(text, fmt="md:myst" if is_myst else path.suffix)
+            notebook = jupytext.reads(text, fmt="md:myst" if is_myst else suffix)
             notebook = nbformat.convert(notebook, 4)
     except Exception as error:  # Its readers raise whatever their parsers do.
         raise InputError(f"jupytext cannot read {path} as a notebook: {error}") from None
@@ -135,7 +140,7 @@ def _converted(text: str, path: Path) -> str:
 def notebook_in(text: str, path: Path) -> Notebook:
     """Return the notebook that a file of that name would be, if it held the text."""
     is_oldest = '"worksheets"' in text and re.search(r'"nbformat":\s*3\b', text)
-    is_json = path.suffix == ".ipynb" and not is_oldest
+    is_json = is_jupyters(path) and not is_oldest
     return parse_notebook(text if is_json else _converted(text, path), path)
 
 

@@ -2,6 +2,7 @@
 
 import html
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -51,7 +52,7 @@ class Number(NamedTuple):
     def places(self) -> int:
         """Return to how many decimal places it is given."""
         digits, _, power = self.text.lower().rstrip(" %").partition("e")
-        return len(digits.partition(".")[2]) - int(power or 0)
+        return max(len(digits.partition(".")[2]) - int(power or 0), -sys.float_info.max_10_exp)
 
     def scale_to(self, typed: "Number") -> float | None:
         """Return the factor with which it rounds to the typed number, if one does."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ledgerbook.git import ignored_by_git
 from ledgerbook.project.fingerprints import imported_names
-from ledgerbook.project.notebooks import Notebook
+from ledgerbook.project.notebooks import Notebook, is_jupyters
 from ledgerbook.project.written_files import files_of
 
 _NOT_THE_AUTHORS = ("node_modules", "site-packages", "__pycache__", "_build", "_site", "_output")
@@ -31,7 +31,7 @@ def _in_reading_order(path: Path) -> list[object]:
 
 def is_notebook(path: Path) -> bool:
     if (sign := _SIGNS.get(path.suffix.lower())) is None:
-        return path.suffix == ".ipynb"
+        return is_jupyters(path)
     is_text = path.is_file() and path.stat().st_size < 10**7 and not path.name.startswith("_")
     return is_text and bool(re.search(sign, path.read_text("utf-8", "replace"), re.MULTILINE))
 
@@ -59,7 +59,7 @@ def _is_ours(folder: Path) -> bool:
 def notebooks_among(root: Path, files: Sequence[Path]) -> tuple[list[Path], dict[Path, str]]:
     """Return the notebooks in the order of their names, and why each other one is left out."""
     found = sorted(filter(is_notebook, files), key=_in_reading_order)
-    texts = [path for path in found if path.suffix != ".ipynb"]
+    texts = [path for path in found if not is_jupyters(path)]
     ignored = ignored_by_git(root, [path.relative_to(root).as_posix() for path in found])
     kept = [path for path in found if path.relative_to(root).as_posix() not in ignored] or found
     left_out = {path: "git ignores it" for path in found if path not in kept}

@@ -45,6 +45,7 @@ def tie(prose, saved, now=None, between=0, code="report()"):
         ("About 0.5 of them.", "Loss: 0.4871", None, "unchecked"),
         ("It is 0.69.", "A: 0.6919\nB: 0.6871", None, "unchecked"),
         ("It is 0.212.", MANY, None, "unchecked"),
+        ("See commit 12e4567.", "Rows: 25", None, "unchecked"),
         ("It is 25%.", "Rows: 25", None, "unchecked"),
         ("They earn $120K.", "$120K +: 727", None, "unchecked"),
     ],

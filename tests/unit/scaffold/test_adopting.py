@@ -30,7 +30,7 @@ def adopt(tmp_path, cli):
 
 def test_notebooks_go_by_name_and_then_by_the_files_that_they_hand_on(adopt):
     files = {
-        "10_last.ipynb": PLAIN,
+        "10_last.IPYNB": PLAIN,
         "1 Analysé.ipynb": notebook("path = DATA / 'clean.csv'", "rows = pd.read_csv(path)"),
         "2.ipynb": PLAIN,
         "3-clean.ipynb": notebook("rows.to_csv('data/clean.csv')"),
