@@ -65,6 +65,13 @@ def _is_search_for_modules(folder: Path, frame: FrameType | None) -> bool:
     return bool(caller.startswith(_SEARCHERS))
 
 
+def _is_import(name: object, frame: FrameType | None) -> bool:
+    """Tell whether an import opens the file. It asks for bytecode first, even if that is absent."""
+    if not (isinstance(name, str) and name.endswith(".pyc") and "/__pycache__/" in name):
+        return False
+    return frame is not None and frame.f_globals is vars(sys.modules["_frozen_importlib_external"])
+
+
 def _audited(event: str, arguments: tuple[Any, ...]) -> list[tuple[str, Any]]:
     """Return the kind and the path of each event that an audit event stands for."""
     match event, arguments:
@@ -92,9 +99,7 @@ def _handle(event: str, arguments: tuple[Any, ...], caller: FrameType | None) ->
     if event in _LISTINGS and _is_search_for_modules(absolute(name or "."), caller):
         tell_supervisor("search")
         return
-    # An import asks for the bytecode first, even if that is absent.
-    is_import = event == "open" and isinstance(name, str) and name.endswith(".pyc")
-    if is_import and "/__pycache__/" in name and not is_installed(name):
+    if event == "open" and _is_import(name, caller) and not is_installed(name):
         source = absolute(observing.source_of_bytecode(name))
         observing.note_import(source)
         if observing.is_users(name):
