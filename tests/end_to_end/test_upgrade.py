@@ -147,7 +147,7 @@ def test_an_upgrade_keeps_the_results_the_answers_the_fits_and_the_old_files(old
         )
     if (old.commit, old.steps) == (FIRST, ALL):
         # The settings that this step reads have gained a field, and it needs the changelog's edit.
-        assert "topics.errors keeps its old results, marked stale" in said
+        assert "topics.errors keeps its old results, marked stale" in cli(root, "run")
         errors = root / "notebooks/topics/12-errors.ipynb"
         edit_text(errors, "plot_reliability,", "plot_bins,")
         edit_text(errors, "plot_reliability(", "plot_bins(canvas(), n_rows=len(predictions), bins=")
