@@ -30,7 +30,7 @@ from ledgerbook.project.ledger import (
     without_literal_marks,
 )
 from ledgerbook.project.observing import ABSENT, absolute, unobserved
-from ledgerbook.project.open_notebook import steps_of_open_notebook
+from ledgerbook.project.open_notebook import arm_with, steps_of_open_notebook
 from ledgerbook.project.parameters import validate_all
 from ledgerbook.project.records import MANIFEST, NOTEBOOK, VALUES, Recipe, Values
 from ledgerbook.project.runs import Run, open_run
@@ -442,6 +442,8 @@ class Step:
                 key=companion, text=other.text, description=other.description
             )
         self._entries[key] = entry
+        if not self._request:
+            session.recorded_by_hand[key] = entry
         aside(f"{key} = {entry.text}", key)
         self._write_scratch()
 
@@ -639,7 +641,6 @@ def start(name: str | None = None) -> Step:
         namespace = shell.user_ns
         names = (declared.keys() | _injected_names(namespace["In"])) & namespace.keys()
         parameters = validate_all(declared, {key: namespace[key] for key in names}, specs[0].file)
-    alike = (x for x in specs if all(parameters.get(key) == x.arm[key] for key in x.arm))
-    spec = max(alike, key=lambda x: len(x.arm), default=specs[0])
+    spec = arm_with(specs, parameters)
     run = open_run(project)
     return Step(run, run.project.with_needs([spec.name])[-1], parameters)

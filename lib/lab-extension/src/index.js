@@ -1,141 +1,55 @@
-// Passes Markdown and keystrokes to ledgerbook.lab.server, which decides all that is shown.
+// Joins the extension's parts to JupyterLab.
 
-import {
-  acceptCompletion,
-  autocompletion,
-  closeCompletion,
-  completionStatus,
-  moveCompletionSelection,
-} from "@codemirror/autocomplete";
-import { Prec } from "@codemirror/state";
-import { EditorView, tooltips } from "@codemirror/view";
 import { ICommandPalette, InputDialog } from "@jupyterlab/apputils";
 import { EditorExtensionRegistry, IEditorExtensionRegistry } from "@jupyterlab/codemirror";
-import { IRenderMimeRegistry, MimeModel, RenderedMarkdown } from "@jupyterlab/rendermime";
-import { ServerConnection } from "@jupyterlab/services";
+import { NotebookActions } from "@jupyterlab/notebook";
+import { IRenderMimeRegistry } from "@jupyterlab/rendermime";
 
-const MARKDOWN = "text/markdown";
-const MAY_HAVE_MARKUP = /\{\{<|\{\s*\.|%\w+%/;
-const REFRESH_MILLISECONDS = 2000;
+import { keyCompletion } from "./completion";
+import { LiveNotebook } from "./notebook";
+import { LiveDocument, drawLive, withMarkup } from "./prose";
+import { Server } from "./server";
 
-// The server's default, until the user chooses another.
-let run = null;
-const renderers = new Set();
-
-// Null outside a project, and if the server cannot be reached.
-async function ask(question, path, fields = {}) {
-  const settings = ServerConnection.makeSettings();
-  const request = { method: "POST", body: JSON.stringify({ path, run, ...fields }) };
-  const address = `${settings.baseUrl}ledgerbook/${question}`;
-  const response = await ServerConnection.makeRequest(address, request, settings).catch(() => null);
-  return response?.ok ? response.json() : null;
-}
-
-// It changes what is drawn, and never the cell.
-class LiveMarkdown extends RenderedMarkdown {
-  constructor(options, file) {
-    super(options);
-    this.file = file;
-  }
-
-  async render(model) {
-    this.model = model;
-    this.shown = null;
-    await this.refresh();
-  }
-
-  async refresh() {
-    const model = this.model;
-    const text = String(model.data[MARKDOWN]);
-    const path = this.file?.path;
-    const isLive = path && MAY_HAVE_MARKUP.test(text);
-    isLive ? renderers.add(this) : renderers.delete(this);
-    const shown = (isLive && (await ask("prose", path, { text }))?.text) || text;
-    if (model === this.model && shown !== this.shown && !this.isDisposed) {
-      this.shown = shown;
-      await super.render(new MimeModel({ data: { [MARKDOWN]: shown }, trusted: model.trusted }));
-    }
-  }
-
-  dispose() {
-    renderers.delete(this);
-    super.dispose();
-  }
-}
-
-function drawLive(rendermime, context) {
-  rendermime.addFactory({
-    ...rendermime.getFactory(MARKDOWN),
-    createRenderer: (options) => new LiveMarkdown(options, context ?? options.resolver),
-  });
-}
-
-async function keepRefreshing() {
-  const visible = [...renderers].filter((each) => !document.hidden && each.node.offsetParent);
-  await Promise.allSettled(visible.map((each) => each.refresh()));
-  setTimeout(keepRefreshing, REFRESH_MILLISECONDS);
-}
-
-const LIST_KEYS = {
-  ArrowDown: moveCompletionSelection(true),
-  ArrowUp: moveCompletionSelection(false),
-  Enter: acceptCompletion,
-  Tab: acceptCompletion,
-  Escape: closeCompletion,
-};
-
-// While the list is open, these keys must not reach the notebook, which would leave the cell.
-function keydown(event, view) {
-  const isOurs = !event.shiftKey && !event.ctrlKey && completionStatus(view.state) === "active";
-  const isHandled = isOurs && LIST_KEYS[event.key]?.(view);
-  if (isHandled) event.stopPropagation();
-  return isHandled;
-}
-
-function keyCompletion(model, currentPath) {
-  async function complete(context) {
-    const before = context.state.sliceDoc(0, context.pos);
-    const isCaption = context.state.doc.lineAt(context.pos).text.startsWith("#|");
-    const isProse = isCaption || /markdown|gfm/.test(model.mimeType);
-    if (!isProse || !/\{\{<|if="/.test(before)) return null;
-    const answer = await ask("keys", currentPath(), { text: before });
-    if (!answer?.options.length) return null;
-    return { from: context.pos - answer.typed, options: answer.options, validFor: /^[\w.]*$/ };
-  }
-  return [
-    autocompletion({
-      override: [complete],
-      defaultKeymap: false,
-      interactionDelay: 0,
-      icons: false,
-      tooltipClass: () => "ledgerbook-keys",
-    }),
-    Prec.highest(EditorView.domEventHandlers({ keydown })),
-    tooltips({ parent: document.body }),
-  ];
-}
+const TICK_MILLISECONDS = 400;
+// A document that waits for nothing is refreshed once in this many ticks.
+const TICKS_WHEN_IDLE = 5;
 
 function activate(app, rendermime, editorExtensions, palette) {
+  const server = new Server(app.serviceManager);
   const currentPath = () => app.shell.currentWidget?.context?.path ?? "";
-  drawLive(rendermime);
-  // The resolver of a cell does not tell which notebook it is in.
+
+  drawLive(rendermime, ({ resolver }) => new LiveDocument(server, resolver));
   app.docRegistry.addWidgetExtension("Notebook", {
-    createNew: (panel, context) => drawLive(panel.content.rendermime, context),
+    createNew: (panel) => new LiveNotebook(server, panel, app.shell).bar,
   });
-  keepRefreshing();
+
+  const visible = () =>
+    [...new Set([...server.notebooks, ...withMarkup])].filter((each) => !document.hidden && each.isVisible);
+  let ticks = 0;
+  setInterval(() => {
+    ticks += 1;
+    for (const each of visible()) if (ticks % TICKS_WHEN_IDLE === 0 || each.bar?.isBusy) each.refresh();
+  }, TICK_MILLISECONDS);
+  const refreshAll = () => visible().forEach((each) => each.refresh());
+  app.shell.currentChanged?.connect(refreshAll);
+  NotebookActions.executed.connect(refreshAll);
+  NotebookActions.executionScheduled.connect((_, { notebook }) => {
+    for (const each of server.notebooks) if (each.panel.content === notebook) each.prepareKernel();
+  });
 
   editorExtensions.addExtension({
     name: "ledgerbook:keys",
     factory: ({ model }) =>
-      EditorExtensionRegistry.createImmutableExtension(keyCompletion(model, currentPath)),
+      EditorExtensionRegistry.createImmutableExtension(keyCompletion(server, model, currentPath)),
   });
 
   const command = "ledgerbook:choose-run";
   app.commands.addCommand(command, {
     label: "Choose the Run Whose Values Are Shown",
     execute: async () => {
-      const answer = (await ask("runs", currentPath())) ?? { items: [] };
-      run = (await InputDialog.getItem({ title: "Run", ...answer })).value || run;
+      const answer = (await server.post("runs", currentPath())) ?? { items: [] };
+      server.run = (await InputDialog.getItem({ title: "Run", ...answer })).value || server.run;
+      refreshAll();
     },
   });
   palette?.addItem({ command, category: "ledgerbook" });
@@ -143,7 +57,7 @@ function activate(app, rendermime, editorExtensions, palette) {
 
 export default {
   id: "ledgerbook-lab:values",
-  description: "Shows a run's values in rendered Markdown, and completes their keys.",
+  description: "Shows a run's values in rendered Markdown, completes their keys, and runs steps.",
   autoStart: true,
   requires: [IRenderMimeRegistry, IEditorExtensionRegistry],
   optional: [ICommandPalette],

@@ -23,7 +23,6 @@ from ledgerbook.evaluation.labelling import Position
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.project.ledger import Bounds, Entry, format_interval, format_value
 from ledgerbook.project.own_metrics import is_own
-from ledgerbook.runner.session import Session
 
 # By scikit-learn's name, the library's metrics that it may stand for.
 _OURS = {
@@ -159,11 +158,14 @@ def _metric_that_gives(score: _Score, call: Call, scored: Scored) -> tuple[str, 
 
 @dataclass
 class _Keeper:
-    running: Session
+    step: str
+    folder: Path
+    entries: dict[str, Entry]
+    returned: dict[str, object] = field(default_factory=dict)
     _intervals: dict[str, Interval | None] = field(default_factory=dict)
 
     def _output(self, name: str) -> Path:
-        (path := self.running.request.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         return path
 
     def _interval(self, metric: str, arguments: Any, scored: Scored) -> Interval | None:
@@ -200,10 +202,10 @@ class _Keeper:
             )
             options = ", ".join(given)
             title = name.replace("_", " ").capitalize() + (f" ({options})" if options else "")
-        step = self.running.spec.name
+        step = self.step
         keys = (f"{step}.{score.prefix}{name}_{number}" for number in itertools.count(1))
-        key = next(key for key in keys if key not in self.running.entries)
-        self.running.entries[key] = entry = Entry(
+        key = next(key for key in keys if key not in self.entries)
+        self.entries[key] = entry = Entry(
             value=value,
             text=format_value(value),
             description=f"{title} of {call.model}" if call.model else title,
@@ -212,7 +214,7 @@ class _Keeper:
             n=len(call.true),
             cell=call.cell,
         )
-        self.running.returned[key] = score.value
+        self.returned[key] = score.value
         if scored and metric:
             self._add_evidence(entry, metric, arguments, scored)
 
@@ -223,12 +225,20 @@ def _or_none(call: Call) -> Scored | None:
     return None
 
 
-def keep_scores(calls: Sequence[Call], running: Session) -> None:
-    derivations.find_metrics_with(OwnMetrics(running.run, running.spec, is_checked=False))
-    keeper = _Keeper(running)
+def keep_scores(
+    calls: Sequence[Call], own: OwnMetrics, folder: Path, entries: dict[str, Entry]
+) -> dict[str, object]:
+    """Add the calls' scores to the step's `entries`, and write their evidence in the folder.
+
+    Returns:
+        By key, the object that the notebook got for each score.
+    """
+    derivations.find_metrics_with(own)
+    keeper = _Keeper(own.step.name, folder, entries)
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         for call in calls:
             scored = _or_none(call)
             with contextlib.suppress(ValueError, TypeError):  # It was called in some unusual way.
                 for score in (x for x in _scores(call) if math.isfinite(x.value)):
                     keeper.keep(score, call, scored)
+    return keeper.returned

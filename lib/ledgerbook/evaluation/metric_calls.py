@@ -17,6 +17,7 @@ from typing import Any
 
 from ledgerbook import importing
 from ledgerbook.evaluation.calls import Call
+from ledgerbook.evaluation.functions import OwnMetrics
 from ledgerbook.project.observing import is_users
 from ledgerbook.project.records import Look
 from ledgerbook.runner import session
@@ -80,9 +81,9 @@ class CallWatch:
         self._counts: Counter[object] = Counter()
         self._looks: dict[str, Look] = {}
         self._answers: dict[str, set[str]] = {}
-        self.hook = contextlib.ExitStack()
+        self._hook = contextlib.ExitStack()
 
-    def attach(self, _: str = _METRICS) -> None:
+    def _attach(self, _: str = _METRICS) -> None:
         for name, wrapper in vars(sys.modules[_METRICS]).items():
             if _SCORES.fullmatch(name) and hasattr(wrapper, "__wrapped__"):
                 inner = inspect.unwrap(wrapper)
@@ -143,17 +144,31 @@ class CallWatch:
         look.n_calls += 1
         look.n_predictions = len(answers)
 
+    def begin(self) -> None:
+        if _METRICS in sys.modules:
+            self._attach()
+        else:
+            self._hook.enter_context(importing.watching(_METRICS, self._attach))
+
+    def take_calls(self) -> list[Call]:
+        """Return the calls that are kept, in their order, and count anew from here on."""
+        calls = sorted((x for each in self._calls.values() for x in each), key=lambda x: x[0])
+        self._calls.clear()
+        self._counts.clear()
+        return [call for _, call in calls]
+
     def finish(self) -> None:
         running = session.current
         assert running
-        if not self._calls:
+        n_calls = self._counts.total()
+        if not (calls := self.take_calls()):
             return
         from ledgerbook.evaluation.kept_scores import keep_scores
 
-        calls = sorted((x for each in self._calls.values() for x in each), key=lambda x: x[0])
         running.cache.trace.looks = list(self._looks.values())
-        running.cache.trace.n_unkept_calls = self._counts.total() - len(calls)
-        keep_scores([call for _, call in calls], running)
+        running.cache.trace.n_unkept_calls = n_calls - len(calls)
+        own = OwnMetrics(running.run, running.spec, is_checked=False)
+        running.returned = keep_scores(calls, own, running.request.folder, running.entries)
 
 
 def watch() -> None:
@@ -162,7 +177,4 @@ def watch() -> None:
     assert running
     calls = CallWatch(running.cache.running_cell)
     running.before_finish.append(calls.finish)
-    if _METRICS in sys.modules:
-        calls.attach()
-    else:
-        calls.hook.enter_context(importing.watching(_METRICS, calls.attach))
+    calls.begin()

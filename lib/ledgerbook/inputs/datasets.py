@@ -33,9 +33,14 @@ def fingerprint(dataset: Dataset) -> str:
     return json_digest({name: file.sha256 for name, file in dataset.items()})
 
 
-def _find_file(name: str, file_name: str, file: DataFile) -> Path | None:
+def places(name: str) -> list[Path]:
+    """Return the folders in which the data set is sought."""
     given = user_folder()
-    for folder in [*([given / name] if given else []), _cached(name)]:
+    return [*([given / name] if given else []), _cached(name)]
+
+
+def _find_file(name: str, file_name: str, file: DataFile) -> Path | None:
+    for folder in places(name):
         path = folder / file_name
         if path.is_file():
             if (found := file_digest(path)) != file.sha256:

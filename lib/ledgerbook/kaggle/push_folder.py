@@ -45,7 +45,6 @@ _ONLY_TO_RENDER = (
     "pillow",
     "py-rattler",
     "pypdfium2",
-    "watchfiles",
 )
 _INTRODUCTION = """Written by ledgerbook, to run {targets}. Its output is
 `{slug}.ledgerbook`, for `ledgerbook merge`, and each executed notebook as HTML. It shows as

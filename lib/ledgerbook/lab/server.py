@@ -19,29 +19,44 @@ from ledgerbook.errors import LedgerbookError
 _READER = ThreadPoolExecutor(1)
 
 
-def _answer(*question: Any) -> object:
+def _answer(question: str, body: object, folder: Path, connections: dict[str, str]) -> object:
     from ledgerbook.lab.answers import answer
+    from ledgerbook.lab.request import read_request
 
-    return answer(*question)
+    return answer(question, read_request(body, folder, connections))
 
 
 class _Handler(APIHandler):
-    auth_resource = "contents"
     _track_activity = False  # Or an open page would keep an idle server from being stopped.
 
-    @web.authenticated
-    @authorized("read")  # type: ignore[untyped-decorator]
-    async def post(self, question: str) -> None:
-        asked = self.get_json_body() or {}
-        given = Path(str(asked.get("path", "")))
-        if given.is_absolute() or ".." in given.parts:
-            raise web.HTTPError(HTTPStatus.BAD_REQUEST, "Give a path within the server's folder.")
-        path = Path(self.contents_manager.root_dir, given)
-        work = _READER.submit(_answer, question, path, asked.get("run"), str(asked.get("text", "")))
+    async def reply(self, question: str) -> None:
+        kernels = self.kernel_manager
+        connections = {
+            kernel: getattr(kernels.get_kernel(kernel), "connection_file", "")
+            for kernel in kernels.list_kernel_ids()
+        }
+        folder = Path(self.contents_manager.root_dir)
+        work = _READER.submit(_answer, question, self.get_json_body(), folder, connections)
         try:
             await self.finish(json.dumps(await asyncio.wrap_future(work)))
         except LedgerbookError as error:
-            raise web.HTTPError(HTTPStatus.BAD_REQUEST, "%s", error) from None
+            self.set_status(HTTPStatus.BAD_REQUEST)
+            await self.finish(json.dumps({"message": str(error)}))
+
+
+class _Questions(_Handler):
+    @web.authenticated
+    @authorized("read", "contents")  # type: ignore[untyped-decorator]
+    async def post(self, question: str) -> None:
+        await self.reply(question)
+
+
+class _Actions(_Handler):
+    @web.authenticated
+    @authorized("write", "contents")  # type: ignore[untyped-decorator]
+    @authorized("execute", "kernels")  # type: ignore[untyped-decorator]
+    async def post(self, action: str) -> None:
+        await self.reply(action)
 
 
 def _before_saving(model: dict[str, Any], path: str, contents_manager: Any, **_: object) -> None:
@@ -57,6 +72,8 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 
 
 def _load_jupyter_server_extension(server: ServerApp) -> None:
-    route = url_path_join(server.base_url, "ledgerbook", "(prose|keys|runs)")
-    server.web_app.add_handlers(".*$", [(route, _Handler)])
+    routes = {"shown|keys|runs": _Questions, "run|preview|stop-run|stop-preview|add": _Actions}
+    for names, handler in routes.items():
+        route = url_path_join(server.base_url, "ledgerbook", f"({names})")
+        server.web_app.add_handlers(".*$", [(route, handler)])
     server.contents_manager.register_pre_save_hook(_before_saving)

@@ -1,6 +1,6 @@
 """Finds the steps of the notebook that someone has open, and runs by hand."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -29,3 +29,9 @@ def steps_of_open_notebook(
             'add`. If it was renamed, restart its kernel. Or name it, as in start("STUDY.STEP").'
         )
     return found
+
+
+def arm_with(arms: Sequence[StepSpec], parameters: Mapping[str, Any]) -> StepSpec:
+    """Return the arm that has these parameters, or else the first."""
+    alike = (x for x in arms if all(parameters.get(key) == x.arm[key] for key in x.arm))
+    return max(alike, key=lambda x: len(x.arm), default=arms[0])

@@ -29,6 +29,7 @@ from ledgerbook.store.entries import MERGED
 from ledgerbook.supervisor.events import Stamp, stamp_of
 
 SETTINGS = "run.json"
+DRAFTS = "_drafts"
 _RESTORE_SNAPSHOT = "Restore the snapshot from git, or use `ledgerbook snapshot` where the run is."
 
 
@@ -277,7 +278,7 @@ class Run:
     @contextmanager
     def staging_folder(self) -> Iterator[Path]:
         """Give an empty folder for a step to write in. The caller holds the run's lock."""
-        parent = self.folder / "_drafts"
+        parent = self.folder / DRAFTS
         shutil.rmtree(parent, ignore_errors=True)
         # A new name each time, since the kernel of a killed command lives on for a moment.
         folder = parent / uuid.uuid4().hex
@@ -290,7 +291,12 @@ class Run:
     def failed_copy(self, step: str) -> Path:
         return self.folder / "_failed" / f"{step}.ipynb"
 
+    def failed_reads(self, step: str) -> Path:
+        """Return the file that says what the step had read and looked for when it failed."""
+        return self.failed_copy(step).with_suffix(".json")
+
     def drop_failed_copy(self, step: str) -> None:
+        self.failed_reads(step).unlink(missing_ok=True)
         with Keeper(self.project.root) as keeper:
             keeper.keep_unless_written(self.failed_copy(step))
         self.failed_copy(step).unlink(missing_ok=True)
@@ -331,12 +337,23 @@ class Run:
         self.project.handoffs_seen.clear()
         self.drop_failed_copy(step)
 
+    def _lock(self, activity: str) -> FileLock:
+        folder = self.output_folder if self.snapshot else self.folder
+        folder.mkdir(parents=True, exist_ok=True)
+        return FileLock(folder / f"_{activity}.lock")
+
+    def is_busy(self, activity: str) -> bool:
+        """Return whether some process is in `exclusive` for that activity."""
+        try:
+            with self._lock(activity).acquire(timeout=0):
+                return False
+        except Timeout:
+            return True
+
     @contextmanager
     def exclusive(self, activity: str, waits: bool = True) -> Iterator[None]:
         """Wait until no other process is doing this to the run. A dead one holds no lock."""
-        folder = self.output_folder if self.snapshot else self.folder
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / f"_{activity}.lock")
+        lock = self._lock(activity)
         try:
             lock.acquire(timeout=0)
         except Timeout:

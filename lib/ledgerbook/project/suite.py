@@ -124,7 +124,7 @@ class StepSpec:
 
     `sweep` is the name of the entry whose grid made it. `alone` is None if it is not given. An
     `adopted` notebook lies where its author left it, and was not written for ledgerbook. `maps`
-    lead paths of other machines to folders here.
+    lead paths of other machines to folders here. An `unsaved` notebook stands in for the file.
     """
 
     name: str
@@ -145,6 +145,7 @@ class StepSpec:
     sweep: str | None
     adopted: bool
     maps: dict[str, str]
+    unsaved: Notebook | None = None
 
     def answers_to(self, name: str) -> bool:
         """Return whether the name stands for this step.
@@ -171,7 +172,7 @@ class StepSpec:
         In an arm's prose and `#|` lines, %NAME% stands for the value of that parameter.
         """
         with unobserved():  # A step that asks about another does not depend on its prose.
-            notebook = read_notebook(self.path)
+            notebook = self.unsaved or read_notebook(self.path)
         if self.adopted:
             notebook = _with_sound_parameters(notebook)
         if not self.arm:
@@ -412,6 +413,13 @@ class Project:
         """Return whether the suite has a step of that name, which the profile does not include."""
         steps = self._whole.steps.values()
         return any(step.answers_to(name) and step.name not in self.steps for step in steps)
+
+    def left_out_step_of(self, notebook: Path) -> str | None:
+        """Return a step of that notebook which the profile does not include, if there is one."""
+        steps = self._whole.steps.values()
+        return next(
+            (x.name for x in steps if x.path == notebook and x.name not in self.steps), None
+        )
 
     def _check_links(self) -> None:
         data = {**self.suite.data, **self.suite.folders}

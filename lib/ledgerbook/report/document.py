@@ -17,14 +17,19 @@ from ledgerbook.report.manuscript.omitting import without_references
 from ledgerbook.report.parts import Output, Part, shielded
 from ledgerbook.report.plain_tables import Link
 from ledgerbook.report.prose.anchors import NUMBERED, Anchors
-from ledgerbook.report.prose.conditions import holds, keys_in, look_up
+from ledgerbook.report.prose.conditions import grounds, holds, keys_in, look_up
 from ledgerbook.report.prose.markup import (
     CODE,
+    CONDITION_ADVICE,
+    MALFORMED_CONDITION,
     PARAGRAPH_BREAK,
     SHORTCODE,
+    SHORTCODE_ADVICE,
     VERBATIM,
     Marked,
     Masked,
+    malformed_shortcodes,
+    markup_in,
     mentioned_keys,
     quoted_keys,
     rewrite,
@@ -224,18 +229,42 @@ class Document:
         for message in typed_results(text, self.results.ledger, self.scope.name):
             self.fault(where, message)
 
+    def refuse_markup(self, text: str, where: str, what: str) -> None:
+        """Note a fault if a text that is printed as it is holds markup. `what` names the text."""
+        if found := markup_in(text):
+            self.blemish(where, f"`{found}` would be printed as it is in {what}. Take it out.")
+
     def plain(self, text: str, where: str) -> str:
         """Return text for an attribute, where a value can be printed but not linked."""
         self.find_typed(text := self.with_whole_keys(text), where)
-        return self._expand(rewrite(text, "literal", lambda x: x.body), where, linked=False)
+        try:
+            text = self._decided(text, where, is_plain=True)
+            text = rewrite(text, "literal", lambda x: x.body)
+        except ValueError as error:
+            self.problem(where, error)
+            return ""
+        return self._expand(text, where, linked=False)
+
+    def _decided(self, text: str, where: str, is_plain: bool = False) -> str:
+        """Return the text with its conditions and claims resolved, or raise a ValueError."""
+        text = rewrite(text, "when", self._when)
+        text = rewrite(text, "claim", partial(self._claim, where, is_plain))
+        words = VERBATIM.sub(" ", text)
+        if found := MALFORMED_CONDITION.search(words):
+            raise ValueError(f"in `{found[0]}`, {CONDITION_ADVICE}")
+        for shortcode in malformed_shortcodes(words):
+            # Without the angle, it may be a template of Jinja's in an adopted notebook.
+            if "<" in shortcode or where not in self.adopted:
+                raise ValueError(f"in `{shortcode}`, {SHORTCODE_ADVICE}")
+        return text
 
     def _when(self, marked: Marked) -> str:
         is_shown = holds(marked.condition, self.results)
         return rewrite(marked.body, "when", self._when) if is_shown else ""
 
-    def _claim(self, where: str, marked: Marked) -> str:
+    def _claim(self, where: str, is_plain: bool, marked: Marked) -> str:
         condition = marked.condition
-        body = rewrite(marked.body, "claim", partial(self._claim, where))
+        body = rewrite(marked.body, "claim", partial(self._claim, where, is_plain))
         entries = {key: look_up(key, self.results) for key in keys_in(condition)}
         sentence = self._sentence(body, where, list(entries))
         is_true = holds(condition, self.results)
@@ -245,12 +274,14 @@ class Document:
         if is_true:
             return body
         if not any("generated" in entry.status for entry in entries.values()):
-            found = ", ".join(f"{key} is {entry.text}" for key, entry in entries.items())
+            found = ", ".join(grounds(condition, self.results))
             self.fault(
                 where,
                 f"the claim “{sentence.text}” is false: `{condition}` fails, as {found}. Rewrite "
                 "the sentence and its condition, or quote a derived word.",
             )
+        if is_plain:
+            return f"{body} ({UNTRUE.lower()})"
         if marked.is_block:
             return notice(f"**{UNTRUE}.**\n{body}")
         return f"[{body} **({UNTRUE.lower()})**]{{.false-claim}}"
@@ -263,10 +294,6 @@ class Document:
         if re.search(r"(?m)^```+mermaid", text):
             self.note(where, "its Mermaid diagram is shown as code. Save it as a picture.")
         words = VERBATIM.sub(" ", text)
-        # Without the angle, it may be a template of Jinja's in an adopted notebook.
-        start = "<" if where in self.adopted else r"(<|value\b)"
-        if re.search(rf"(?<!\{{)\{{\{{\s*{start}|\{{<\s*value\b", SHORTCODE.sub("", words)):
-            self.problem(where, "a shortcode is malformed. Write {{< value KEY >}}.")
         if re.search(r"@(sec|fig|tbl|eq)-[\w-]+\s+\[@", words):
             say = self.note if where in self.adopted else self.problem
             say(where, "Quarto drops a citation just after a cross-reference. Part them.")
@@ -313,9 +340,7 @@ class Document:
             if not is_stored:
                 typed = without_computed_rows(text, written_by) if written_by else text
                 self.find_typed(typed, where)
-            text = rewrite(rewrite(text, "when", self._when), "claim", partial(self._claim, where))
-            if found := re.search(r"\{[^{}]*(?<![\w-])\.(when|claim)\b", VERBATIM.sub("", text)):
-                raise ValueError(f'a condition is malformed. Write [words]{{.{found[1]} if="…"}}.')
+            text = self._decided(text, where)
             self._check_markup(text, where)
             text = self._linked(text, where, attachments or {})
         except ValueError as error:

@@ -6,20 +6,16 @@ import re
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Set
 from dataclasses import replace
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import chain
 from mimetypes import guess_type
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-import watchfiles
-
 from ledgerbook import terminal
 from ledgerbook.errors import InputError, LedgerbookError, suggest
-from ledgerbook.project.helpers import SOURCES
 from ledgerbook.project.runs import SETTINGS, Run, open_results
 from ledgerbook.project.suite import Project
 from ledgerbook.report import live_curves
@@ -32,7 +28,10 @@ from ledgerbook.report.stitch import Stitched, script_parts, stitch
 from ledgerbook.report.typeset import typeset
 from ledgerbook.runner.on_save import execute_quick_steps
 from ledgerbook.runner.results import Results, read_results
+from ledgerbook.runner.running_now import running_steps
+from ledgerbook.runner.watching import Watch
 
+_SECONDS_BETWEEN_LOOKS = 0.025
 _BANNER = (
     '<pre role="alert" style="position:sticky;top:0;z-index:2000;margin:0;padding:1em;'
     'max-height:40vh;white-space:pre-wrap;background:#fde8e4;color:#7a1c0b">%s</pre>'
@@ -71,12 +70,18 @@ def _state(run: Run) -> object:
     return [(x.code(), x.displays(), x.defaults()) for x in run.project.steps.values()]
 
 
+def _prose_files(root: Path) -> Iterator[Path]:
+    for path in support_files(root):
+        yield from (root / path, root / path.parent)
+
+
 class _Page:
     """The last page that could be built, and what is wrong with the sources now."""
 
     def __init__(self, run: Run, step: str | None, scratch: Path) -> None:
         self._run = run
         self._step = step
+        self._first_steps = set(run.project.steps)
         self.scratch = scratch
         self._quarto = get_quarto()
         self._results: tuple[object, Results] | None = None
@@ -86,14 +91,26 @@ class _Page:
         self._tried: object = None
         self._not_executed: list[str] = []
         self._drawing = threading.Lock()
+        root = run.project.root
+        self.watch = Watch(root, lambda: _prose_files(root))
         self.served = "", b""
 
     def _open(self) -> Run:
-        return open_results(Project(self._run.project.root), name=self._run.name)
+        self._run = open_results(Project(self._run.project.root), name=self._run.name)
+        return self._run
+
+    def running(self) -> str:
+        return "\n".join(f"Running {each}" for each in running_steps(self._run))
 
     def curves(self) -> str:
         with self._drawing:
             return live_curves.panel(self._run)
+
+    def _beyond_prose(self, changed: Set[Path | str]) -> Set[Path | str]:
+        """Leave out the report's files, and the notebooks, whose code `_state` speaks for."""
+        project = self._run.project
+        sources = {*_prose_files(project.root), *(step.path for step in project.steps.values())}
+        return (changed - sources) | (changed & self.watch.read)
 
     def _read(self) -> Results:
         # Verifying the stored files is slow, and after an edit to prose it is not repeated.
@@ -106,24 +123,33 @@ class _Page:
         today = {n: replace(x, plan=replace(x.plan, step=steps[n])) for n, x in kept.steps.items()}
         return replace(kept, run=run, steps=today).with_variables()
 
-    def execute(self, changed: Sequence[Path]) -> None:
-        """Execute the stale steps. An edit to prose tries nothing again."""
-        is_input = any(path.suffix in (".py", ".yml") for path in changed)
+    def execute(self, changed: Set[Path | str]) -> None:
+        """Execute the stale steps.
+
+        Neither an edit to prose nor what the last attempt wrote is a reason to try again.
+        """
+        folder = self._run.folder
+        own = {folder / SETTINGS, *map(self._run.failed_copy, self._run.project.steps)}
+        causes = self._beyond_prose(changed) - self.watch.written - own
         try:
             run = self._open()
-            if (state := _state(run)) == self._tried and not is_input:
+            # A file that a step wrote may have been deleted or changed by hand.
+            causes |= set() if self._not_executed else self._beyond_prose(changed) - own
+            state = _state(run), run.record.overrides
+            if state == self._tried and not causes:
                 return
             self._tried = state
             self._results = None
-            begun = [name for name in run.project.steps if run.manifest(name)]
-            steps = run.project.with_needs([self._step] if self._step else begun)
+            # Of the steps that have never run, only one that was added meanwhile is wanted.
+            wanted = [x for x in run.project.steps if run.manifest(x) or x not in self._first_steps]
+            steps = run.project.with_needs([self._step] if self._step else wanted)
             self._not_executed = execute_quick_steps(run, steps)
         except LedgerbookError as error:
             self._not_executed = [str(error)]
 
-    def refresh(self, changed: Sequence[Path] = ()) -> None:
+    def refresh(self, changed: Set[Path | str]) -> None:
         began = time.monotonic()
-        if any(path.suffix not in (".ipynb", ".md") for path in changed):
+        if self._beyond_prose(changed):
             self._results = None
         try:
             whole = stitch(self._read())
@@ -139,7 +165,10 @@ class _Page:
                 self._faults = built.faults
                 self._digest = stitched.digest("html")
                 terminal.say(f"Rendered in {time.monotonic() - began:.1f} s.")
-            if not any(result.plan.why_stale for result in whole.results.steps.values()):
+            results = whole.results
+            failed = map(results.run.failed_copy, results.run.project.steps.keys() - results.steps)
+            is_behind = any(result.plan.why_stale for result in results.steps.values())
+            if not (is_behind or any(path.exists() for path in failed)):
                 self._not_executed = []
             troubles = [*whole.document.faults, *self._faults]
         except LedgerbookError as error:
@@ -152,6 +181,7 @@ class _Page:
         extras = f'{banner}<script data-version="{version}">{script}</script>'
         page = re.sub(r"<body[^>]*>", lambda tag: tag[0] + extras, self._body, count=1)
         self.served = version, page.encode()
+        self.watch.follow(self._run)
 
 
 def _server(page: _Page, port: int) -> ThreadingHTTPServer:
@@ -162,6 +192,8 @@ def _server(page: _Page, port: int) -> ThreadingHTTPServer:
             file = (folder / unquote(path).lstrip("/")).resolve()
             own = {"/": ("text/html", page.served[1]), "/favicon.ico": ("image/x-icon", b"")}
             own["/version"] = "text/plain", page.served[0].encode()
+            if path == "/running":
+                own[path] = "text/plain", page.running().encode()
             if path == "/curves":
                 own[path] = "text/html", page.curves().encode()
             # Under another name, a web page could have the browser read the report for it.
@@ -189,30 +221,15 @@ def _server(page: _Page, port: int) -> ThreadingHTTPServer:
         ) from None
 
 
-def _edits(run: Run) -> Iterator[list[Path]]:
-    """Yield the files that change, batch by batch. The first comes as soon as they are watched."""
-    root = run.project.root
-    # Not the whole project, which may hold an environment, data and thousands of stored fits.
-    folders = {root, root / "params", run.folder, *root.glob("notebooks/**/")}
-    folders |= {step.path.parent for step in run.project.steps.values()}
-    folders |= {folder for folder in root.glob(f"{SOURCES}/**/") if folder.name != "__pycache__"}
-    folders |= {(root / path).parent for path in support_files(root)}
-
-    def matters(_: object, name: str) -> bool:
-        path = Path(name)
-        return path == root / "_quarto.yml" or not path.name.startswith((".", "_"))
-
-    batches = watchfiles.watch(
-        *folders,
-        watch_filter=matters,
-        recursive=False,
-        step=20,
-        rust_timeout=100,
-        yield_on_timeout=True,
-    )
-    for number, batch in enumerate(batches):
-        if batch or number == 0:
-            yield [Path(name) for _, name in batch]
+def _next_changes(watch: Watch) -> set[Path | str]:
+    """Wait for a change, and then until whoever made it has finished writing."""
+    changed: set[Path | str] = set()
+    while True:
+        time.sleep(_SECONDS_BETWEEN_LOOKS)
+        latest = watch.changes()
+        if changed and latest <= changed:
+            return changed
+        changed |= latest
 
 
 def preview(run: Run, step: str | None, port: int, executes: bool) -> None:
@@ -228,11 +245,12 @@ def preview(run: Run, step: str | None, port: int, executes: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         page = _Page(run, step, Path(scratch))
         with _server(page, port) as server:
-            edits = _edits(run)
-            page.refresh(first := next(edits))
+            page.refresh(set())
             threading.Thread(target=server.serve_forever, daemon=True).start()
             terminal.say(f"Serving http://127.0.0.1:{server.server_port}/ until Ctrl-C.", "green")
-            for changed in chain([first] if executes else [], edits):
+            changed = set() if executes else _next_changes(page.watch)
+            while True:
                 if executes:
                     page.execute(changed)
                 page.refresh(changed)
+                changed = _next_changes(page.watch)

@@ -124,6 +124,14 @@ def _add_file(document: Document, name: str, text: str, letters: Iterator[str]) 
     document.parts += _with_tables(document, document.parts.pop())
 
 
+def _texts_in(setting: object) -> Iterator[str]:
+    if isinstance(setting, dict | list):
+        for each in setting.values() if isinstance(setting, dict) else setting:
+            yield from _texts_in(each)
+    elif isinstance(setting, str):
+        yield setting
+
+
 def compose(results: Results, with_ledger: bool = True) -> Document:
     """Return the whole report, not yet verified."""
     project = results.run.project
@@ -143,6 +151,9 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
     for name in sorted({"title", "subtitle"} & settings.keys()):
         title = _COMMAND.sub(lambda found: found["kept"] or "\\\\", str(settings[name]))
         document.titles[name] = document.plain(title, f"_quarto.yml, {name}")
+    for name in sorted(settings.keys() - document.titles.keys()):
+        for text in _texts_in(settings[name]):
+            document.refuse_markup(text, "_quarto.yml", f"`{name}`")
 
     def add_listed(name: str) -> None:
         if name in files:
@@ -162,7 +173,9 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
         add_listed(name)
     for study in results.studies():
         document.scope = Scope(study, project.root / "report")
-        title = escape(project.suite.studies[study].title)
+        title = project.suite.studies[study].title
+        document.refuse_markup(title, "params/suite.yml", f"the title of {study}")
+        title = escape(title)
         title = f"[{title}]{{.literal}}" if re.search(r"\d", title) else title
         document.add_prose(f"# {title} {{#sec-{study}}}", "params/suite.yml")
         for step in project.steps.values():

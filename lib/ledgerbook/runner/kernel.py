@@ -56,6 +56,11 @@ class _Client(PapermillNotebookClient):  # type: ignore[misc]
     """
 
     on_start: Callable[[Any], None]
+    on_cell: Callable[[int], None]
+
+    def execute_cell(self, cell: NotebookNode, index: int, **options: Any) -> Any:
+        self.on_cell(index)
+        return super().execute_cell(cell, index, **options)
 
     @contextlib.contextmanager
     def setup_kernel(self, **launch: Any) -> Iterator[None]:
@@ -92,6 +97,7 @@ class _Engine(Engine):  # type: ignore[misc]
         kernel.executed = nb_man.nb
         client = _Client(nb_man, timeout=None, startup_timeout=120)
         client.on_start = kernel.adopt
+        client.on_cell = kernel.note_cell
         client.execute(**launch)
 
 
@@ -163,9 +169,11 @@ def _restore_sources(executed: NotebookNode, step: StepSpec) -> None:
 
 
 class Kernel:
-    """Runs a notebook in one thread. Another may stop it."""
+    """Runs a notebook in one thread, and says in `cell_file` how far it is. Another may stop it."""
 
-    def __init__(self) -> None:
+    def __init__(self, cell_file: Path) -> None:
+        self._cell_file = cell_file
+        cell_file.touch()
         self.executed: NotebookNode | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._is_stopped = False
@@ -174,6 +182,18 @@ class Kernel:
         self._process = process
         if self._is_stopped:
             raise RuntimeError("stopped")
+
+    def note_cell(self, index: int) -> None:
+        assert self.executed is not None
+        # The first and the last cell are ours.
+        cells = enumerate(self.executed.cells[1:-1], start=1)
+        places = [
+            place
+            for place, cell in cells
+            if cell.cell_type == "code" and "injected-parameters" not in cell.metadata.tags
+        ]
+        with contextlib.suppress(OSError):
+            self._cell_file.write_text(f"{sum(x <= index for x in places)} {len(places)}")
 
     def stop(self) -> None:
         self._is_stopped = True

@@ -12,7 +12,7 @@ _OF_ARRAYS = ("numpy", "torch", "tensorflow", "jax", "jaxlib")
 _LARGEST = 10**18
 
 
-def _number_in(held: Any) -> bool | int | float | None:
+def number_in(held: Any) -> bool | int | float | None:
     # Any other object might do some work when it is asked for an attribute.
     if type(held).__module__.partition(".")[0] in _OF_ARRAYS:
         with contextlib.suppress(Exception):
@@ -40,7 +40,7 @@ class VariableWatch:
         for name in [*self._namespace, *(self._changes.keys() - self._namespace.keys())]:
             if not isinstance(name, str) or name.startswith("_"):
                 continue
-            number = _number_in(held := self._namespace.get(name))
+            number = number_in(held := self._namespace.get(name))
             # To hold on to a tensor would keep its whole graph in memory.
             is_plain = isinstance(number, float) and not hasattr(held, "backward")
             now = number, held if is_plain else None

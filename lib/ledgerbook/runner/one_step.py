@@ -33,8 +33,9 @@ from ledgerbook.runner.kernel_secrets import read_note
 from ledgerbook.runner.originals import prepare_to_keep, say_what_was_kept
 from ledgerbook.runner.plan import Plan
 from ledgerbook.runner.protocol import RESULT_FILE, Notice, Past, Request, Result
+from ledgerbook.runner.running_now import CELL, LOG
 from ledgerbook.runner.step_watch import StepWatch
-from ledgerbook.store.entries import Store
+from ledgerbook.store.entries import Dependencies, Store
 from ledgerbook.store.progress import ASIDE
 from ledgerbook.store.slots import Slots
 
@@ -148,7 +149,7 @@ class Execution:
         # What it read and wrote, even if it failed.
         self.trace = Trace()
         self._log = self._beside("kernel").open("w+b")
-        self._kernel = Kernel()
+        self._kernel = Kernel(self._beside(CELL))
         self._began = 0.0
         self._thread = ThreadPoolExecutor(1)
         self.future: Future[NotebookNode] = (
@@ -174,7 +175,7 @@ class Execution:
             jobs=jobs,
             scheduler=scheduler,
             folder=self._folder,
-            progress=self._beside("log"),
+            progress=self._beside(LOG),
             secrets=self._beside("secrets"),
             recipe=plan.recipe,
             inputs=plan.inputs,
@@ -200,6 +201,7 @@ class Execution:
         self._kernel.stop()
         self._thread.shutdown()
         self._log.close()
+        self._beside(CELL).unlink(missing_ok=True)
         say_what_was_kept(self._beside("originals"))
 
     def _secrets(self) -> Secrets:
@@ -207,13 +209,21 @@ class Execution:
         secrets.names |= read_note(self._beside("secrets")).names
         return secrets
 
+    def _note_failed_reads(self, secrets: Secrets) -> None:
+        reads = without_texts(self.trace.reads, secrets.hide)
+        used = Dependencies(reads=reads, listings=self.trace.listings, written=self.trace.written)
+        with contextlib.suppress(OSError):
+            write_record(self._run.failed_reads(self._step.name), used)
+
     def _result(self, executed: NotebookNode, changed_by_others: Set[str]) -> Result:
         if self.watch is None:
             return Result(values=Values(entries={}), trace=self.trace)
         result = read_record(self._folder / RESULT_FILE, Result)
         self.trace = self.watch.trace(result, changed_by_others)
         if result is None:
-            raise _failure(self._run, self._step, executed, self._log, self._secrets())
+            secrets = self._secrets()
+            self._note_failed_reads(secrets)
+            raise _failure(self._run, self._step, executed, self._log, secrets)
         (self._folder / RESULT_FILE).unlink()
         _keep_early_outputs(executed)
         _make_relative(executed, self._step.root)

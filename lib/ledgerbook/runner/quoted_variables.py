@@ -1,11 +1,11 @@
 """Puts into the ledger those of the notebooks' variables that some prose quotes."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ledgerbook.errors import InputError
 from ledgerbook.project.ledger import KEY, Entry, Status, format_value
-from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.project.suite import StepSpec
 from ledgerbook.project.variables import Variables, names_in, with_names_changed
 
 
@@ -93,7 +93,9 @@ class StepValues:
         return f"{key}.value_{number}", entry
 
 
-def quoted_variables(project: Project, steps: Mapping[str, StepValues]) -> Names:
+def quoted_variables(
+    notebooks: Iterable[StepSpec], other_prose: Iterable[str], steps: Mapping[str, StepValues]
+) -> Names:
     names = Names()
 
     def quote(values: StepValues, name: str, cell: str | None) -> str:
@@ -111,8 +113,8 @@ def quoted_variables(project: Project, steps: Mapping[str, StepValues]) -> Names
                 names.troubles[key := f"{key}.unset"] = trouble
         return key
 
-    whole = [name for text in project.other_prose() for name in names_in(text)]
-    for step in project.steps.values():
+    whole = [name for text in other_prose for name in names_in(text)]
+    for step in notebooks:
         for cell in step.notebook.cells:
             whole += (quoted := names_in(cell.source))
             own = [name for name in quoted if "." not in name and step.name in steps]

@@ -1,6 +1,7 @@
 """One consistent reading of a run: its ledger, its executed notebooks and what is stale."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -85,10 +86,13 @@ class Results:
         result = self.steps[step]
         return StepValues(result.plan.step, result.variables, result.status, recorded)
 
-    def with_variables(self) -> "Results":
+    def with_variables(self, more_prose: Iterable[str] = ()) -> "Results":
         """Return the results with just those variables in the ledger that today's prose quotes."""
         recorded = {key: entry for key, entry in self.ledger.items() if not entry.variable}
-        names = quoted_variables(self.run.project, {x: self.values_of(x) for x in self.steps})
+        project = self.run.project
+        notebooks = project.steps | {name: x.plan.step for name, x in self.steps.items()}
+        values = {name: self.values_of(name) for name in self.steps}
+        names = quoted_variables(notebooks.values(), [*project.other_prose(), *more_prose], values)
         places = {step: place for place, step in enumerate(self.steps)}
         entries = [*recorded.items(), *(x for x in names.entries.items() if x[0] not in recorded)]
         ledger = sorted(entries, key=lambda item: places.get(item[1].step, len(places)))

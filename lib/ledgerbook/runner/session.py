@@ -50,6 +50,8 @@ class Session:
 
 
 current: Session | None = None
+# What a notebook that is run by hand has recorded, until JupyterLab's extension takes it.
+recorded_by_hand: dict[str, Entry] = {}
 
 
 def watch_notebook() -> None:

@@ -12,7 +12,8 @@ from ledgerbook import terminal
 from ledgerbook.errors import InputError, first_few, listing, suggest
 from ledgerbook.files import read_text, write_atomically
 from ledgerbook.project.fingerprints import imported_names, quoted_words
-from ledgerbook.project.notebooks import Notebook, parse_notebook, read_notebook
+from ledgerbook.project.helpers import NOTEBOOKS
+from ledgerbook.project.notebooks import Notebook, is_jupyters, parse_notebook, read_notebook
 from ledgerbook.project.observing import absolute, named_paths
 from ledgerbook.project.suite import SUITE, Project
 from ledgerbook.report.prose.pictures import addresses
@@ -33,12 +34,12 @@ _NAME = re.compile(r"[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*")
 def _check_names(project: Project, name: str, needs: Sequence[str]) -> None:
     if not _NAME.fullmatch(name):
         raise InputError(
-            f"--as {name}: write STUDY.STEP, each of lower-case letters, digits and '_', and "
-            "starting with a letter."
+            f"'{name}' cannot name a step. Write STUDY.STEP, each of lower-case letters, digits "
+            "and '_', and starting with a letter."
         )
     known = {each for x in project.steps.values() for each in (x.name, x.sweep) if each}
     if name in known:
-        raise InputError(f"{name} is a step already. Give another name with --as.")
+        raise InputError(f"{name} is a step already. Give another name.")
     for need in needs:
         if not {need, f"{name.partition('.')[0]}.{need}"} & known:
             raise InputError(f"--needs {need}: there is no such step. {suggest(need, known)}")
@@ -103,16 +104,31 @@ def _say_what_was_done(adapted: Adapted, copies: Sequence[Path], name: str, file
         terminal.say(f"  Copied {first_few((path.name for path in copies), 6)} along with it.")
 
 
+def _is_written_for_us(root: Path, source: Path, notebook: Notebook) -> bool:
+    """Return whether it is a new chapter: among our notebooks, and empty or using the library."""
+    code = [cell.source for cell in notebook.cells if cell.runs]
+    is_ours = not code or any("ledgerbook" in imported_names(each) for each in code)
+    return is_ours and is_jupyters(source) and source.is_relative_to(root / NOTEBOOKS)
+
+
 def _add_in_place(
     root: Path, source: Path, name: str, given: dict[str, object], suite: str
 ) -> None:
-    entry, packages = entry_for(root, source, read_notebook(source))
+    entry, packages = entry_for(root, source, notebook := read_notebook(source))
+    if _is_written_for_us(root, source, notebook):
+        entry = {"notebook": source.relative_to(root / NOTEBOOKS).as_posix()}
     write_atomically(root / SUITE, with_entry(suite, name, entry | given, packages))
     step = Project(root).steps[name]
     terminal.say(f"Added {name}. {step.file} stays where it is, and as it is.", "green")
     command = f"ledgerbook init {shlex.quote(os.path.relpath(root))} --adopt"
     say_what_is_in_the_way([step], list(project_files(root)), command)
     terminal.say(f"Next: ledgerbook report {name}")
+
+
+def add_where_it_lies(project: Project, source: Path, name: str) -> None:
+    """Make a step of a notebook of the project, and leave its file alone."""
+    _check_names(project, name, [])
+    _add_in_place(project.root, source, name, {}, read_text(project.root / SUITE))
 
 
 def add(

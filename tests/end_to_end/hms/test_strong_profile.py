@@ -51,7 +51,7 @@ def submitted(trained, tmp_path, python, *arguments, inputs=None, status=0):
     name = f"entry-{len(list(trained.laptop.parent.glob('entry-*')))}"
     options = "--submit", "--resume", "me/strong-1", "--kernel", f"me/{name}"
     said = ledgerbook(trained.laptop, "kaggle", *arguments, *options)
-    variables = without(tmp_path, "ruamel", "rattler", "pypdfium2", "watchfiles")
+    variables = without(tmp_path, "ruamel", "rattler", "pypdfium2")
     with (tmp_path / "hidden/sitecustomize.py").open("a") as startup:
         startup.write(GUARD)
     variables["BREACHES"] = str(breaches := tmp_path / "breaches")

@@ -47,6 +47,8 @@ def code_parts(
         document.fault(where, "`lst-cap` needs a label. Add `#| lst-label: lst-NAME`.")
     if overflow := options.get("code-overflow"):
         given.append(f".code-overflow-{overflow}")
+    named = {x: str(options[x]) for x in ("code-summary", "filename") if x in options}
+    options = options | {name: document.plain(text, where) for name, text in named.items()}
     given += attributes(options, [name for name in OF_CODE if name != "code-overflow"])
     block = fenced(shielded(without_local_folders(code)), " ".join(given))
     yield Part(

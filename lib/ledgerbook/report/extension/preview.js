@@ -1,5 +1,5 @@
 // Loads the page again when `ledgerbook preview` has a newer one, and leaves its folds as they were.
-// Above it, shows the curves of the jobs that are running.
+// It also shows the steps that are running, and the curves of their jobs.
 (() => {
   const version = document.currentScript.dataset.version;
   // A fold is known by its first line, since an edit may add others above it.
@@ -30,6 +30,13 @@
     gone.remove();
     if (latest !== version) location.reload();
   }, 250);
+
+  const running = Object.assign(document.createElement("div"), { id: "preview-running", role: "status" });
+  running.style = "position:fixed;inset:auto 0 0;z-index:1999;padding:.6em 1em;background:#e3eefa;color:#0b3c6b;white-space:pre-wrap";
+  setInterval(async () => {
+    running.textContent = await fetch("/running").then((answer) => answer.text()).catch(() => "");
+    running.textContent ? document.body.append(running) : running.remove();
+  }, 400);
 
   const curves = Object.assign(document.createElement("aside"), { id: "preview-curves" });
   curves.style = "padding:1em;border-bottom:1px solid #ccc;background:#fff;color:#222;font:14px/1.5 sans-serif";

@@ -46,6 +46,20 @@ def keys_in(condition: str) -> list[str]:
     return list(dict.fromkeys(found["key"] for found in _TOKEN.finditer(condition) if found["key"]))
 
 
+def grounds(condition: str, results: Results) -> list[str]:
+    """Return what each term of the condition stands for, such as "low(toy.kl) is 0.100"."""
+    terms = []
+    for found in _TOKEN.finditer(condition):
+        if entry := results.ledger.get(key := found["key"] or ""):
+            end = re.search(r"\b(low|high)\s*\(\s*$", condition[: found.start()])
+            if end and entry.interval:
+                low, _, high = entry.interval.text.partition(" to ")
+                terms.append(f"{end[1]}({key}) is {low if end[1] == 'low' else high}")
+            else:
+                terms.append(f"{key} is {entry.text}")
+    return list(dict.fromkeys(terms))
+
+
 def _shown(node: ast.expr) -> str:
     return ast.unparse(node).replace(_DOT, ".")
 

@@ -7,7 +7,27 @@ from typing import Any, NamedTuple
 
 import yaml
 
-SHORTCODE = re.compile(r"(?<!\{)\{\{<\s*(.*?)\s*>\}\}", re.DOTALL)
+SHORTCODE = re.compile(r"(?<!\{)\{\{<\s*([^{}]*?)\s*>\}\}")
+_QUOTING = r"(?:value|parameter|status)\s+[^\W\d][\w.%]*"
+_STYLE_AND_END = r"(?:(?: +[^\s<>{}]+)? *(?=[>}])[>} ]*[>}])?"
+# It is sought once the sound shortcodes are gone. Quarto prints {{{< this >}}} as one of them.
+MALFORMED_SHORTCODE = re.compile(
+    rf"(?P<escaped>\{{\{{\{{<.*?>\}}\}}\}})"
+    rf"|(?<!\\)(?:[{{(\[][{{(\[ ]*<|<\{{+|\{{\{{+)\s*{_QUOTING}{_STYLE_AND_END}"
+    rf"|(?<!\\)\{{\{{\s*<[^\s<>{{}}]*"
+    rf"|[<{{]*\s*\b{_QUOTING}(?: +[^\s<>{{}}]+)? *>\}}+"
+)
+# It is sought once the sound conditions, claims and literals are resolved.
+MALFORMED_CONDITION = re.compile(
+    r"(?<!\\)\{[^{}\n]*(?<![\w\\-])(?:\.(?:when|claim)\b|if *= *[\"'“])[^{}\n]*\}?"
+    r"|(?<=\])[(\[]?\.(?:when|claim) +if=[^{}\n]*\}?"
+    r"|(?<![\]:\\])(?<!: )\{ *\.literal *\}"
+)
+SHORTCODE_ADVICE = "a shortcode is malformed. Write {{< value KEY >}}."
+CONDITION_ADVICE = (
+    'a condition or a mark is malformed. Write [words]{.claim if="…"}, [words]{.when if="…"} or '
+    "[0.5]{.literal}."
+)
 CODE = re.compile(
     r"^[ \t]*(?P<fence>```+(?![^\n]*`)|~~~+).*?^[ \t]*(?P=fence)"
     r"|(?<![\\`])(?P<ticks>`+)(?!`)(?:(?!\n[ \t]*\n).)+?(?<!`)(?P=ticks)(?!`)",
@@ -78,6 +98,19 @@ def front_matter(text: str) -> tuple[dict[str, Any], str]:
 
 def without_comments(text: str) -> str:
     return _COMMENT.sub(lambda found: found["code"] or "", text)
+
+
+def malformed_shortcodes(text: str) -> list[str]:
+    """Return what was meant for a shortcode, and has the wrong brackets."""
+    found = MALFORMED_SHORTCODE.finditer(SHORTCODE.sub(" ", text))
+    return [each[0].strip() for each in found if not each["escaped"]]
+
+
+def markup_in(text: str) -> str | None:
+    """Return the first piece of our markup, sound or not, in a text that is printed as it is."""
+    text = VERBATIM.sub(" ", text)
+    found = SHORTCODE.search(text) or MALFORMED_CONDITION.search(text)
+    return found[0] if found else next(iter(malformed_shortcodes(text)), None)
 
 
 def quoted_keys(text: str) -> list[str]:
