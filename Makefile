@@ -34,7 +34,7 @@ lint: .venv/.dev
 	$(BIN)/mypy
 
 bench: .venv/.installed
-	@status=0; for study in $(or $(ARGS),intents hms strong topics scaling report steps observing adopted intervals comparisons); do \
+	@status=0; for study in $(or $(ARGS),intents hms strong topics scaling report editing steps observing adopted intervals comparisons); do \
 		PYTHONPATH=tests:notebooks $(BIN)/python -m benchmarks.$$study || status=1; \
 	done; exit $$status
 

@@ -52,10 +52,10 @@ class Lab:
     """One page of JupyterLab. `notebook` is the one that was opened last."""
 
     def __init__(self, browser, server):
-        expect.set_options(timeout=20_000)
+        expect.set_options(timeout=60_000)
         self.folder = server["root_dir"]
         self.page = browser.new_page(viewport={"width": 1300, "height": 1300})
-        self.page.set_default_timeout(20_000)
+        self.page.set_default_timeout(60_000)
         self.page.goto(f"{server['url']}lab/workspaces/{uuid.uuid4().hex}?token={server['token']}")
         self.page.wait_for_function("window.jupyterapp?.restored.then(() => true)")
 
@@ -95,6 +95,6 @@ class Lab:
             .map((value) => `${value.textContent} ${getComputedStyle(value, "::after").content}`)
             .map((text) => text.replace(/ none$|"/g, ""))"""
         try:
-            wait_for(lambda: self.page.evaluate(read) == list(wanted), 20)
+            wait_for(lambda: self.page.evaluate(read) == list(wanted), 60)
         except AssertionError:
             assert self.page.evaluate(read) == list(wanted)

@@ -6,6 +6,7 @@ import {
   closeCompletion,
   completionStatus,
   moveCompletionSelection,
+  startCompletion,
 } from "@codemirror/autocomplete";
 import { Prec } from "@codemirror/state";
 import { EditorView, tooltips } from "@codemirror/view";
@@ -26,6 +27,15 @@ function keydown(event, view) {
   return isHandled;
 }
 
+// A wrong letter closes the list, and CodeMirror would not open it when that is deleted.
+function offerAgain({ view, state, transactions }) {
+  const { head } = state.selection.main;
+  const isInName = /(\{\{<\s*\w+\s+|\bif="[^"]*)[\w.]*$/.test(state.sliceDoc(state.doc.lineAt(head).from, head));
+  if (isInName && !completionStatus(state) && transactions.some((each) => each.isUserEvent("delete"))) {
+    setTimeout(() => startCompletion(view));
+  }
+}
+
 export function keyCompletion(server, model, currentPath) {
   async function complete(context) {
     const before = context.state.sliceDoc(0, context.pos);
@@ -41,9 +51,12 @@ export function keyCompletion(server, model, currentPath) {
       override: [complete],
       defaultKeymap: false,
       interactionDelay: 0,
+      // Or the list would wait for a pause in the typing.
+      activateOnTypingDelay: 0,
       icons: false,
       tooltipClass: () => "ledgerbook-keys",
     }),
+    EditorView.updateListener.of(offerAgain),
     Prec.highest(EditorView.domEventHandlers({ keydown })),
     tooltips({ parent: document.body }),
   ];

@@ -131,7 +131,6 @@ class _Prose:
             text = _with_malformed_marked(self._masked, self._resolved(text, False))
         except ValueError as error:
             text = SHORTCODE.sub(partial(self._shortcode, False), text)
-            text = _with_malformed_marked(self._masked, text)
             text += f"\n\n{_span(str(error), 'The report cannot be built', 'fault')}"
         return self._masked.restored(text)
 

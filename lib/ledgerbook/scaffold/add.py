@@ -34,7 +34,7 @@ _NAME = re.compile(r"[a-z][a-z0-9_]*\.[a-z][a-z0-9_]*")
 def _check_names(project: Project, name: str, needs: Sequence[str]) -> None:
     if not _NAME.fullmatch(name):
         raise InputError(
-            f"'{name}' cannot name a step. Write STUDY.STEP, each of lower-case letters, digits "
+            f"'{name}' cannot name a step: write STUDY.STEP, each of lower-case letters, digits "
             "and '_', and starting with a letter."
         )
     known = {each for x in project.steps.values() for each in (x.name, x.sweep) if each}

@@ -218,11 +218,15 @@ def test_faults_are_marked_keys_complete_and_the_saved_file_has_no_value(lab, ro
     page.keyboard.type(": {{< value toy.")
     offered = page.locator(".ledgerbook-keys .cm-completionLabel")
     expect(offered).to_contain_text(["toy.area", "toy.level", "toy.price"])
-    for letter in "pri":
+    for letter in "pr":
         page.keyboard.type(letter)
         page.wait_for_timeout(300)
         assert "toy.price" in offered.all_inner_texts()
-    lab.press("Backspace")
+    page.keyboard.type("zz")
+    expect(offered).to_have_count(0)
+    for _ in range(2):
+        lab.press("Backspace")
+    expect(offered).to_have_text(["toy.price"])
     page.keyboard.type("ic")
     lab.press("Enter")
     page.keyboard.type(" >}}")

@@ -8,8 +8,20 @@ from urllib.request import urlopen
 
 import nbformat
 import pytest
+from playwright.sync_api import expect
 
-from helpers import call, edit_cell, ledgerbook, started, stored_fits, toy_project, values, wait_for
+from helpers import (
+    call,
+    edit_cell,
+    edit_text,
+    ledgerbook,
+    started,
+    stored_fits,
+    toy_project,
+    values,
+    wait_for,
+    write_files,
+)
 from ledgerbook.files import folder_digests
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
@@ -135,6 +147,39 @@ def test_preview_executes_a_saved_step_unless_it_would_train(tmp_path, cli):
         assert "SECOND" in page()
         assert "Stale" in page()
     assert stored_fits(root) == fits
+
+
+READING = """import time
+from pathlib import Path
+print(Path("../data/deep/words.txt").read_text().upper())
+while Path("../hold").exists():
+    time.sleep(0.1)"""
+
+
+def test_preview_follows_data_and_new_folders_and_tries_again_once_a_file_is_there(
+    root, browser, tmp_path
+):
+    page = browser.new_page()
+    expect.set_options(timeout=120_000)
+    body = page.locator("body")
+    with started(root, "preview", "--execute") as command:
+        serving = next(line for line in command.stdout if line.startswith("Serving"))
+        page.goto(re.search(r"http://127.0.0.1:\d+/", serving)[0])
+        new = toy_project(tmp_path / "other", {"c": ({}, {"read": READING})})
+        edit_cell(new / "notebooks/c.ipynb", "start", '"toy.c"', "")
+        shutil.copytree(new / "notebooks", root / "more")
+        entry = "studies:\n  more:\n    title: More\n    steps: {c: {notebook: ../more/c.ipynb}}\n"
+        edit_text(root / "params/suite.yml", "studies:\n", entry)
+        expect(body).to_contain_text("FileNotFoundError")
+
+        write_files(root, {"hold": "", "data/deep/words.txt": "first words"})
+        expect(page.locator("#preview-running")).to_have_text("Running more.c · code cell 4 of 4")
+        (root / "hold").unlink()
+        expect(body).to_contain_text("FIRST WORDS")
+        write_files(root, {"data/deep/words.txt": "other words"})
+        expect(body).to_contain_text("OTHER WORDS")
+        expect(body).not_to_contain_text("FileNotFoundError")
+        expect(page.locator("#preview-running")).to_have_count(0)
 
 
 @pytest.mark.parametrize(

@@ -297,6 +297,7 @@ def test_what_cannot_be_shown_is_a_fault_that_names_its_cell(tmp_path, cli):
         "frame": ("IFrame('https://example.invalid/a', 9, 9)", "loads https://example.invalid/a"),
         "typed": ("Markdown(f'It scores *{0.9 + 0.03:.2f}*.')", "0.93 is typed"),
         "claim": ("""Markdown('[Big]{.claim if="toy.n > 9"}')""", "the claim “Big” is false"),
+        "markup": ("step.record('toy.m', 3, 'Of {{< value toy.n >}}')", "printed as it is"),
         "record": ("step.record('toy.n', 3, f'Of {2 * 64}, above 0.75')", "0.75 is typed in the"),
     }
     sources = {"display": "from IPython.display import *"} | {k: x[0] for k, x in cells.items()}

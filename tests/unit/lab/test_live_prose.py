@@ -13,7 +13,9 @@ from ledgerbook.gate.products import Gate
 from ledgerbook.lab.answers import answer
 from ledgerbook.lab.completion import completions
 from ledgerbook.lab.prose import with_values
-from ledgerbook.lab.saving import as_saved
+from ledgerbook.lab.request import Request
+from ledgerbook.lab.saving import as_saved, notice
+from ledgerbook.lab.view import view_of
 from ledgerbook.project.ledger import Bounds, Entry
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
@@ -35,9 +37,13 @@ def results(tmp_path_factory):
     return Results(open_run(Project(root)), {}, ledger, Gate(root))
 
 
+def first_arm(results):
+    return next(iter(results.run.project.steps.values()))
+
+
 def drawn(text, results):
-    page = MarkdownIt().enable("table").render(with_values(text, results, FILE))
-    return BeautifulSoup(page, "html.parser")
+    text = with_values(text, view_of(results, [], [text]), first_arm(results))
+    return BeautifulSoup(MarkdownIt().enable("table").render(text), "html.parser")
 
 
 @pytest.mark.parametrize(
@@ -50,6 +56,10 @@ def drawn(text, results):
         ("{{< status toy >}}", "value", "Not run", "status toy"),
         ("{{< value toy.lk >}}", "fault", "{{< value toy.lk >}}", "nearest valid name is 'toy.kl'"),
         ('[Low.]{.claim if="toy.kl < 0.1"}', "false", "Low.", "toy.kl is 0.200"),
+        ('[Low.]{.claim if="high( toy.kl) < 0.25"}', "false", "Low.", "high(toy.kl) is 0.3"),
+        ('[Low.] {.claim if="toy.kl < 1"}', "fault", "{.claim", "malformed"),
+        ('[Low.]{.cliam if="toy.kl < 1"}', "fault", "{.cliam", "malformed"),
+        ('[Low.]{.claim if="toy.kl < 1"', "fault", "{.claim", "malformed"),
         ('[At %rate%.]{.claim if="toy.kl < 1"}', "holds", "At 0.5.", "toy.kl < 1"),
         ('[Low.]{.claim if="toy.x < 1"}', "fault", "Low.", "has no key 'toy.x'"),
         ('::: {.when if="ran(toy)"}\n*Done*\n:::', "dropped", "Done", "Left out"),
@@ -60,6 +70,22 @@ def test_each_kind_of_markup_has_its_look_and_its_hover(results, text, look, wor
     [element] = drawn(text, results).select(f".ledgerbook-{look}")
     assert element.text.strip().startswith(words)
     assert title in element["title"]
+
+
+@pytest.mark.parametrize(
+    "mistyped",
+    [
+        *(f"{{{{< value toy.kl {end}" for end in ("}}", ">}", ">", "}>}", ".1% }}")),
+        *(f"{start} value toy.kl >}}}}" for start in ("{<", "{{", "{ {<", "<{{", "((<", "{{{<")),
+        *("{{ parameter rate }}", "{{<value toy.kl", "[[< status toy >]]", "value toy.kl >}}"),
+    ],
+)
+def test_a_mistyped_shortcode_is_marked_and_spoils_none_beside_it(results, mistyped):
+    page = drawn(f"It is {mistyped}, or {{{{< value toy.kl >}}}} at most.", results)
+    [fault] = page.select(".ledgerbook-fault")
+    assert mistyped.startswith(fault.text)
+    assert [x.text for x in page.select(".ledgerbook-value")] == ["0.200"]
+    assert page.text.strip() == f"It is {mistyped}, or 0.200 at most."
 
 
 def test_a_key_in_dropped_prose_is_no_fault_and_code_stays_as_it_is(results):
@@ -83,14 +109,34 @@ def test_a_key_in_dropped_prose_is_no_fault_and_code_stays_as_it_is(results):
     ],
 )
 def test_names_complete_only_where_one_belongs(results, before, typed, first):
-    found = completions(before, results, FILE)
+    found = completions(before, results, first_arm(results))
     assert (found["typed"], next((x["label"] for x in found["options"]), None)) == (typed, first)
 
 
 def test_a_run_without_results_says_so_and_other_files_are_left_alone(results, tmp_path):
-    path = results.run.project.root / FILE
-    assert "has no results yet" in answer("prose", path, None, "{{< value toy.kl >}}")["text"]
-    assert answer("prose", tmp_path / "a.ipynb", None, "{{< value toy.kl >}}") is None
+    def shown(path):
+        return answer("shown", Request(path=path, passages=[{"text": "{{< value toy.kl >}}"}]))
+
+    assert "ledgerbook run" in shown(results.run.project.root / "report/a.md")["texts"][0]
+    assert shown(tmp_path / "a.ipynb") is None
+
+
+def test_a_notebook_that_cannot_be_saved_clean_says_so(tmp_path):
+    path = toy_project(tmp_path, {"a": ({}, {})}) / FILE
+    notebook = json.loads(path.read_text())
+    notebook["cells"][0]["outputs"] = [nbformat.v4.new_output("stream")]
+    (tmp_path / "runs").write_text("A file, where the copy with the outputs should go.")
+    assert as_saved(notebook, path) == notebook
+    assert "was saved with its outputs" in notice(path, False)
+    (tmp_path / "runs").unlink()
+    path.write_text("<<<<<<< HEAD")
+    assert as_saved(notebook, path)["cells"][0]["outputs"] == []
+    assert notice(path, False) is None
+
+    path.write_text(json.dumps(notebook))
+    (tmp_path / "params/suite.yml").write_text("studies: [")
+    assert as_saved(notebook, path) == notebook
+    assert "is saved with its outputs" in notice(path, True)
 
 
 def test_saving_a_step_that_was_run_by_hand_writes_the_same_bytes(tmp_path):
