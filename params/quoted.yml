@@ -3,7 +3,6 @@ intents.published.n_requests:
   value: 13083
   description: Requests in BANKING77, as its authors count them
   source: casanueva2020
-  data: banking77
 hms.published.private_kl:
   value: 0.273
   description: KL of the strong recipe on the competition's private test set
@@ -20,27 +19,18 @@ topics.published.chollet:
   value: 0.777
   description: Test accuracy of the network in Chollet's notebook
   source: chollet-newswires
-  data: reuters
 intents.published.bert:
   value: 0.9366
   style: .3f
   description: Test accuracy of fine-tuned BERT
   source: casanueva2020
-  data: banking77
 intents.published.space:
   value: 0.9477
   style: .3f
   description: Test accuracy of SPACE-2, as its authors' repository gives it
   source: he2022
-  data: banking77
 intents.published.suspect_share:
   value: 0.14
   style: .0%
   description: Training labels that Ying and Thomas flag
   source: ying2022
-  data: banking77
-intents.published.full_reference:
-  value: 0.657
-  description: Test macro F1 of the reference transformer with the profile full
-  source: ledgerbook-full
-  data: banking77

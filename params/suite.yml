@@ -27,7 +27,7 @@ studies:
         needs: [baselines]
       tuning:
         notebook: topics/07-tuning.ipynb
-        needs: [measures, baselines]
+        needs: [measures, overfitting]
       seeds:
         notebook: topics/08-seeds.ipynb
         needs: [tuning]
@@ -73,24 +73,27 @@ studies:
         needs: [baseline]
         models: [encoder, reference_encoder]
         imports: {torch: intents, transformers: intents}
+        alone: false
       evaluation:
         notebook: intents/04-evaluation.ipynb
         needs: [transformer]
         data: [clinc]
         imports: {torch: intents, transformers: intents}
+        alone: true # It measures time.
       guarantee:
         notebook: intents/05-guarantee.ipynb
         needs: [evaluation]
-        imports: {torch: intents, transformers: intents}
       near:
         notebook: intents/06-near.ipynb
         needs: [evaluation]
         imports: {torch: intents, transformers: intents}
+        alone: false
       suspects:
         notebook: intents/07-suspects.ipynb
-        needs: [guarantee]
+        needs: [evaluation]
         exports: [suspect-labels.csv]
         imports: {torch: intents, transformers: intents}
+        alone: false
   hms:
     title: Predicting experts' votes from two views of an EEG
     predictor: hms.predict
@@ -165,4 +168,11 @@ folders:
 report:
   abstract: abstract.md
   before: [topics.overview, introduction.md]
-  after: [limitations.md, conclusion.md, references.md, provenance.md, environment.md, ledger.md]
+  after:
+    - limitations.md
+    - conclusion.md
+    - references.md
+    - supplements.md
+    - provenance.md
+    - environment.md
+    - ledger.md

@@ -15,6 +15,8 @@ README_KEYS = [
     "topics.test.macro_f1",
     "topics.strong.test.macro_f1",
     "topics.strong.weighted_linear.test.macro_f1",
+    "topics.data.n_damaged",
+    "topics.strong.sound.accuracy",
     "intents.chosen.test.macro_f1",
     "intents.guaranteed.test.coverage",
     "intents.guaranteed.test.risk",
@@ -24,6 +26,7 @@ TOPIC_MODELS = {
     "`linear`: a class-balanced SVM on TF-IDF": "topics.strong.linear.test",
     "`weighted_linear`: the same on the network's inputs": "topics.strong.weighted_linear.test",
     "`strong`: the reworked network, as a mean of seeds": "topics.strong.test",
+    "The same, on the sound test rows": "topics.strong.sound",
 }
 INTENT_MODELS = ["reference_baseline", "baseline", "frozen", "transformer", "blend"]
 INTENT_MEASURES = ["macro_f1*", "ece_raw", "ece", "coverage", "risk", "oos_auroc"]
@@ -45,7 +48,6 @@ TABLES = [
         "Further result | Value",
         {
             "The chosen model": ["intents.chosen"],
-            "The recommended model": ["intents.recommended"],
             "Its test coverage at the default `max_risk`": ["intents.guaranteed.test.coverage"],
             "Its test risk there": ["intents.guaranteed.test.risk"],
             "Suspect labels": ["intents.suspects.n"],

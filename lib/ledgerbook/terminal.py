@@ -4,6 +4,7 @@ import io
 import signal
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,9 @@ __all__ = ["following", "say", "warn"]
 
 _out = Console(highlight=False, markup=False, emoji=False, soft_wrap=True)
 _err = Console(highlight=False, markup=False, emoji=False, soft_wrap=True, stderr=True)
+# A log gets this many lines of progress as they come, and then one in so many seconds.
+_FIRST_LINES = 10
+_SECONDS_A_LINE = 20
 
 
 def say(text: str, style: str | None = None) -> None:
@@ -73,13 +77,18 @@ def guarded(action: Callable[[], object]) -> None:
 class Board:
     """Shows a spinner for each thing that is going on, with the lines that are added to its log.
 
-    They replace each other on a terminal, and follow one another elsewhere.
+    The lines replace each other on a terminal. Elsewhere only a few are printed, and the last of
+    each log is among them.
     """
 
     def __init__(self) -> None:
         self._spinners: dict[str, Spinner] = {}
         # By title, the log and the number of its lines that were shown.
         self._logs: dict[str, tuple[Path, int]] = {}
+        # By title, the newest line, if it was not printed.
+        self._held: dict[str, str] = {}
+        self._n_printed = 0
+        self._printed_at = time.monotonic()
         self._lock = threading.Lock()
         self._done = threading.Event()
         self._follower = threading.Thread(target=self._follow, daemon=True)
@@ -111,13 +120,22 @@ class Board:
             if self._live:
                 self._spinners[title].update(text=Text(f"{title} · {line}"))
             else:
-                say(f"    {title} · {line}")
+                self._held[title] = line
+                if self._n_printed < _FIRST_LINES:
+                    self._print_held(title)
+
+    def _print_held(self, title: str) -> None:
+        say(f"    {title} · {self._held.pop(title)}")
+        self._n_printed += 1
+        self._printed_at = time.monotonic()
 
     def _follow(self) -> None:
         while not self._done.wait(0.2):
             with self._lock:
                 for title in self._logs:
                     self._show_new_lines(title)
+                if self._held and time.monotonic() - self._printed_at > _SECONDS_A_LINE:
+                    self._print_held(next(iter(self._held)))  # It has waited longest.
 
     def ask(self, question: str) -> bool | None:
         """Do as `ask` does, with the spinners out of the way."""
@@ -141,6 +159,8 @@ class Board:
             if title in self._logs:
                 self._show_new_lines(title)
                 del self._logs[title]
+            if title in self._held:
+                self._print_held(title)
             del self._spinners[title]
             self._redraw()
 

@@ -1,4 +1,4 @@
-"""Chooses among the intent models: a blend's weight, and the model to recommend."""
+"""Chooses among the intent models: a blend's weight, and the cheapest that will do."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple

@@ -100,16 +100,16 @@ def predict(
     no_header: bool = False,
     max_risk: float | None = None,
 ) -> None:
-    if max_risk is not None and model not in (None, NAME):
-        raise InputError(
-            f"Only the model '{NAME}' was made without the calibration rows, so no other can "
-            "promise a risk. Leave out --model or --max-risk."
-        )
-
     def load() -> Answerer:
         if max_risk is None:
             return answerer(_open(run, model))
-        return guaranteed_answerer(_open_recommended(run), max_risk)
+        recommended = _open_recommended(run)
+        if model and _open(run, model)._model_digest != recommended.bundle._model_digest:
+            raise InputError(
+                f"The calibration rows were spent on another model than '{model}', and no other "
+                "can promise a risk. Leave out --model or --max-risk."
+            )
+        return guaranteed_answerer(recommended, max_risk)
 
     more = () if max_risk is None else ["candidates"]
     print_answers(run, load, "intent", file, text, lines, encoding, not no_header, more)

@@ -21,11 +21,12 @@ from intents.scoring import answer_all, score_bundles
 if TYPE_CHECKING:
     from ledgerbook.step import Step
 
-__all__ = ["Recommended", "open_recommended", "seal_recommended", "set_apart"]
+__all__ = ["Recommended", "open_recommended", "save_apart", "seal_recommended", "set_apart"]
 
 NAME = "recommended"
 BUNDLE = f"{FOLDER}/{NAME}/{SUMS}"
 CALIBRATION = "calibration.parquet"
+HELD_OUT = "held-out.parquet"
 
 
 def set_apart(validation: Texts, share: float, seed: int) -> tuple[Integers, Integers]:
@@ -40,6 +41,18 @@ def set_apart(validation: Texts, share: float, seed: int) -> tuple[Integers, Int
     is_held = groups.isin(names[: max(1, round(share * len(names)))])
     choosing = groups.index if is_held.all() else groups.index[~is_held]
     return np.sort(choosing), np.sort(groups[is_held].drop_duplicates().index)
+
+
+def save_apart(step: "Step", held_out: Texts, share: float, seed: int) -> tuple[Texts, Texts]:
+    """Divide the rows as `set_apart` does, and return the validation and the calibration rows.
+
+    They are saved as validation.parquet and calibration.parquet.
+    """
+    validation, calibration = map(held_out.take, set_apart(held_out, share, seed))
+    validation.save(step.output("validation.parquet"))
+    calibration.save(step.output(CALIBRATION))
+    held_out.save(step.output(HELD_OUT))
+    return validation, calibration
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from intents.embedding import embed_more
 from intents.fitfile import EMBEDDINGS, save_arrays
 from intents.fitted import Fit
 from intents.linear import head_weights, ngram_logits
+from intents.recommended import HELD_OUT
 from intents.settings import Linear
 
 if TYPE_CHECKING:
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
 __all__ = ["AllRows", "load_all_rows", "save_embeddings"]
 
-_SPLITS = ("train", "validation", "test")
 _LOGITS = "logits.safetensors"
 
 
@@ -81,9 +81,25 @@ class AllRows:
         return [load_file(folder / _LOGITS) for folder in folders]
 
 
-def load_all_rows(step: "Step") -> AllRows:
-    """Return the rows of all three splits, for a step that needs intents.transformer."""
-    parts = [Texts.load(step.input("intents.data", f"{name}.parquet")) for name in _SPLITS]
+def _splits(step: "Step", with_calibration: bool) -> dict[str, Texts]:
+    def load(file: str) -> Texts:
+        return Texts.load(step.input("intents.data", file))
+
+    splits = {name: load(f"{name}.parquet") for name in ("train", "validation")}
+    if with_calibration:  # Also those that were left unused, since a group gives only one.
+        held_out = load(HELD_OUT)
+        is_apart = ~np.isin(list(held_out.row_ids), list(splits["validation"].row_ids))
+        splits["calibration"] = held_out.take(np.flatnonzero(is_apart))
+    return splits | {"test": load("test.parquet")}
+
+
+def load_all_rows(step: "Step", with_calibration: bool = False) -> AllRows:
+    """Return the rows of all splits, for a step that needs intents.transformer.
+
+    `with_calibration` adds those that `save_apart` kept from validation.
+    """
+    splits = _splits(step, with_calibration)
+    parts = list(splits.values())
     rows = Texts(
         [row_id for part in parts for row_id in part.row_ids],
         [text for part in parts for text in part.texts],
@@ -94,13 +110,14 @@ def load_all_rows(step: "Step") -> AllRows:
     identity = step.load("intents.data", "identity")
     baseline = open_bundle(step, "intents.baseline", "baseline", identity).fit
     frozen = open_bundle(step, "intents.transformer", "frozen", identity).fit
-    job = {"model": frozen._members[0].folders[0], "texts": parts[2].texts}
+    unseen = [text for part in parts[2:] for text in part.texts]
+    job = {"model": frozen._members[0].folders[0], "texts": unseen}
     [more] = step.cached(
         embed_more, [job], label="frozen encoder", gpu=True, parallel=False, kind="embeddings"
     )
     return AllRows(
         rows,
-        np.repeat(_SPLITS, [len(part) for part in parts]),
+        np.repeat(list(splits), [len(part) for part in parts]),
         [step.input("intents.transformer", EMBEDDINGS), more / EMBEDDINGS],
         replace(Linear(**baseline.about["settings"]), quick=True),
         frozen.about["settings"]["c"],

@@ -1,6 +1,7 @@
 """A generated corpus, for when the real one is out of reach. Its words and topics are invented."""
 
 from itertools import islice, product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,13 @@ from topics.corpus import MARKERS, START, Corpus
 _SMALLEST_CLASS = 10
 
 
-def generate_corpus(n_rows: int, n_classes: int, n_words: int, seed: int) -> tuple[Corpus, Corpus]:
-    """Return training and test rows, 80:20, with the awkward traits of real news.
+class _Generated(NamedTuple):
+    train: Corpus
+    test: Corpus
+    overwritten: list[str]
 
-    Classes are unequal, neighbouring topics share words, and some rows copy another row's
-    text under a label of their own.
-    """
+
+def _generate(n_rows: int, n_classes: int, n_words: int, seed: int) -> _Generated:
     spare = n_rows - _SMALLEST_CLASS * n_classes
     if n_classes < 2 or spare < 0 or n_words < 50:
         raise InputError(
@@ -44,11 +46,27 @@ def generate_corpus(n_rows: int, n_classes: int, n_words: int, seed: int) -> tup
         on_topic = keywords[topics, random.integers(20, size=n_tokens)]
         tokens = np.where(random.random(n_tokens) < 0.15, on_topic, tokens)
         documents.append(np.array([START, *(tokens + len(MARKERS))], np.int32))
-    for copy, original in random.integers(n_rows, size=(n_rows // 25, 2)):
+    pairs = random.integers(n_rows, size=(n_rows // 25, 2))
+    for copy, original in pairs:
         documents[copy] = documents[original]
 
     names = [f"topic-{label + 1}" for label in range(n_classes)]
     corpus = Corpus([f"generated-{row}" for row in range(n_rows)], documents, labels, names, words)
     held_out = np.arange(n_rows) % 5 == 4
     train, test = (random.permutation(np.flatnonzero(part)) for part in (~held_out, held_out))
-    return corpus.take(train), corpus.take(test)
+    overwritten = sorted({corpus.row_ids[copy] for copy, original in pairs if copy != original})
+    return _Generated(corpus.take(train), corpus.take(test), overwritten)
+
+
+def generate_corpus(n_rows: int, n_classes: int, n_words: int, seed: int) -> tuple[Corpus, Corpus]:
+    """Return training and test rows, 80:20, with the awkward traits of real news.
+
+    Classes are unequal, neighbouring topics share words, and some rows copy another row's
+    text under a label of their own.
+    """
+    return _generate(n_rows, n_classes, n_words, seed)[:2]
+
+
+def overwritten_ids(n_rows: int, n_classes: int, n_words: int, seed: int) -> list[str]:
+    """Return the ids of the rows to which `generate_corpus` gives another row's text."""
+    return _generate(n_rows, n_classes, n_words, seed).overwritten

@@ -50,7 +50,8 @@ def pdf_text(root):
 def test_the_command_shows_progress_and_prints_both_paths(smoke_report):
     root, output = smoke_report
     assert len(executed(output)) == sum(not x.optional for x in Project(root).steps.values())
-    assert re.search(r"topics.seeds · seeds: \d of 6 fits .*about \d+ s left", output)
+    assert "topics.seeds · seeds: 6 of 6 fits" in output
+    assert len(output.splitlines()) < 200
     assert output.splitlines()[-3:-1] == [
         f"HTML: {root / OUTPUT / 'report.html'}",
         f"PDF:  {root / OUTPUT / 'report.pdf'}",
@@ -74,7 +75,7 @@ def test_both_files_agree_with_the_ledger(smoke_report, ledger):
     for link in links:
         entry = ledger[link["href"].removeprefix("#value-")]
         assert link.text in (entry["text"], (entry["interval"] or {}).get("text"))
-    assert f"atestmacroF1of{ledger['topics.test.macro_f1']['text']}," in pdf
+    assert f"itsmacroF1{ledger['topics.test.macro_f1']['text']}." in pdf
 
 
 def test_scores_equal_their_recomputation_from_stored_predictions(smoke_report, ledger):
@@ -105,8 +106,8 @@ def test_generated_data_is_declared_everywhere(smoke_report, ledger):
     assert "generated data" in output
     assert "Generated data" in page.select_one(".abstract").text
     assert "Generated data" in page.select_one("#sec-topics-final").text
-    prose = "".join(paragraph.text for paragraph in page.select("main p"))
-    assert not re.search("Reuters|BANKING77|CLINC", prose)
+    for section in ("#sec-topics-data", "#sec-intents-data"):
+        assert "none of these numbers describes it" in page.select_one(section).text
     assert pdf_text(root).index("Generateddata") < pdf_text(root).index("Introduction")
     assert ledger["topics.test.accuracy"]["status"] == ["generated", "reduced"]
 
@@ -114,7 +115,7 @@ def test_generated_data_is_declared_everywhere(smoke_report, ledger):
 def test_the_report_has_its_parts_and_no_trace_of_the_machine(smoke_report):
     page = page_of(smoke_report[0])
     parts = "introduction topics intents hms limitations conclusion references"
-    parts += " provenance environment ledger"
+    parts += " supplements provenance environment ledger"
     assert [s["id"] for s in page.select("section.level1")] == [f"sec-{p}" for p in parts.split()]
     assert all(image.get("alt") for image in page.select("main img"))
     assert page.select("details.code-fold")
@@ -129,13 +130,16 @@ def test_the_models_in_view_answer_as_those_that_were_scored(smoke_report, ledge
         assert code in pdf_text(smoke_report[0])
 
 
-def test_a_reduced_setting_is_named_once_and_a_supplement_stays_out_of_the_pdf(smoke_report):
+def test_a_reduced_setting_is_named_once_and_the_supplements_follow_the_references(smoke_report):
     page, pdf = page_of(smoke_report[0]), pdf_text(smoke_report[0])
     notices = "".join(notice.text for notice in page.select(".notice"))
     for cut in ("max_epochs is 12 (in full: 30)", "region_rows is 16 (in full: 96)"):
         assert notices.count(cut) == 1
     assert page.select_one("details#tbl-topics-shares table")
-    assert "Runningshare" not in pdf
+    assert (
+        pdf.index("Runningshare") > pdf.index("TableS1:Thelargestclasses") > pdf.index("References")
+    )
+    assert page.select_one("#sec-topics-data a[href='#tbl-topics-shares']").text == "Table\xa0S1"
     assert pdf.index("Whatmovesthescore") < pdf.index("Introduction")
 
 
@@ -177,9 +181,7 @@ def test_plain_papermill_adds_fits_and_leaves_the_steps_alone(smoke):
     before, fits = folder_digests(smoke / "runs/smoke"), stored_fits(smoke)
     command = [*PAPERMILL, "notebooks/topics/05-baselines.ipynb", "out.ipynb"]
     call([*command, "-p", "baseline_units", "5"], smoke, LEDGERBOOK_RUN="smoke")
-    assert "topics.baseline.network.units = 5" in nbformat.writes(
-        nbformat.read(smoke / "out.ipynb", 4)
-    )
+    assert "baseline_units = 5" in nbformat.writes(nbformat.read(smoke / "out.ipynb", 4))
     assert folder_digests(smoke / "runs/smoke") == before
     assert len(stored_fits(smoke)) == len(fits) + 1
     assert (smoke / "runs/_scratch/smoke/topics.baselines/values.json").is_file()

@@ -140,7 +140,7 @@ class _Chapter:
         document = self._document
         options = self._defaults | self._own_options(cell, where)
         stored = self._stored.get(cell.id) if cell.runs else None
-        if section := next((x for x in reversed(document.labels) if x.startswith("sec-")), None):
+        if section := document.section:
             document.sections |= dict.fromkeys(self._keys_of(cell), section)
         if options.get("include") is False:
             return

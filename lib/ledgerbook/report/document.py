@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from ledgerbook.errors import first_few, suggest
 from ledgerbook.gate.folders import local_path_in
 from ledgerbook.markdown import attribute, escape, fenced
+from ledgerbook.project.ledger import Entry
 from ledgerbook.project.variables import names_in
 from ledgerbook.report.appendices import anchor
 from ledgerbook.report.assets import Assets
@@ -41,6 +42,7 @@ from ledgerbook.report.prose.tags import TAG
 from ledgerbook.report.prose.ties import Tie
 from ledgerbook.report.prose.typed import typed_results, without_computed_rows
 from ledgerbook.report.status import badge, notice
+from ledgerbook.report.supplements import Supplements
 from ledgerbook.runner.results import Results
 
 _ADDRESS = re.compile(rf"\]\([^)]*\)|<\w+:[^>]*>|{TAG.pattern}")
@@ -84,6 +86,8 @@ class Document:
     what the chapters' notices have said so far. The sections of the `omitted` labels are left out.
     `marks` says, by the label of a cell's figure or table, how its step falls short of complete.
     `adopted` has the places in adopted notebooks, and `ties` their typed numbers, by step.
+    There are `supplements` only if the PDF has a place for them, and otherwise their labels are
+    `unnumbered`.
     """
 
     results: Results
@@ -113,11 +117,18 @@ class Document:
     ties: dict[str, list[Tie]] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     references: list[tuple[str, str]] = field(default_factory=list)
+    supplements: Supplements | None = None
+    unnumbered: set[str] = field(default_factory=set)
     _anchors: Anchors = field(default_factory=Anchors)
     _problems: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self.scope = Scope("report", self.results.run.project.root / "report")
+
+    @property
+    def section(self) -> str | None:
+        """Return the label of the last heading so far."""
+        return next((x for x in reversed(self.labels) if x.startswith("sec-")), None)
 
     def note(self, where: str, text: str) -> None:
         self.notes.append(f"{where}: {text}")
@@ -262,6 +273,11 @@ class Document:
         is_shown = holds(marked.condition, self.results)
         return rewrite(marked.body, "when", self._when) if is_shown else ""
 
+    def _is_of_a_stand_in(self, entry: Entry) -> bool:
+        """Return whether the value comes from generated data or from an untrained model."""
+        result = self.results.steps.get(entry.step)
+        return "generated" in entry.status or bool(result and result.untrained)
+
     def _claim(self, where: str, is_plain: bool, marked: Marked) -> str:
         condition = marked.condition
         body = rewrite(marked.body, "claim", partial(self._claim, where, is_plain))
@@ -273,7 +289,7 @@ class Document:
             self.fault(where, f"the claim `{condition}` rests on no value. Give it a key to test.")
         if is_true:
             return body
-        if not any("generated" in entry.status for entry in entries.values()):
+        if not any(map(self._is_of_a_stand_in, entries.values())):
             found = ", ".join(grounds(condition, self.results))
             self.fault(
                 where,
@@ -377,6 +393,8 @@ class Document:
             replace(part, text=self._anchors.resolved(part.text, scopes, known))
             for part in self.parts
         ]
+        if self.supplements:
+            self.parts = list(map(self.supplements.with_references, self.parts))
 
     def _keep_signs_as_text(self, known: set[str]) -> None:
         """In an adopted notebook, an @ that names nothing of the report's is only a sign."""
@@ -406,7 +424,13 @@ class Document:
                     entry.step, f"the source of {key} is not in the bibliography. {nearest}"
                 )
         for name, where in self.references:
-            if name not in known and name[0].lower() + name[1:] not in self.labels:
+            if name in self.unnumbered:
+                self.problem(
+                    where,
+                    f"@{name} is a supplement, which the PDF leaves out. To have them there, put "
+                    "{{< supplements >}} in a file under report/.",
+                )
+            elif name not in known and name[0].lower() + name[1:] not in self.labels:
                 self.problem(
                     where,
                     f"@{name} is no label or citation. {suggest(name, known)} For the sign "

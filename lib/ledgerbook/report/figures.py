@@ -20,7 +20,7 @@ _PLACE = re.compile(
     rf"|(?P<picture>{PICTURE.pattern})(?:[^()\n]*\)(?P<attributes>\{{[^{{}}]*\}}))?"
 )
 _LABEL = re.compile(r"#(fig-[\w-]+)")
-# A supplement is in the HTML alone, between these tags.
+# In the HTML, a supplement stands between these tags.
 _SUPPLEMENT = re.compile(r'<details id="(fig-[\w-]+)" class="supplement">|</details>')
 _DOTS_PER_INCH = 300
 

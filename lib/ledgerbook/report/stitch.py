@@ -13,7 +13,7 @@ from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.files import file_digest, folder_digests, json_digest, read_text
 from ledgerbook.markdown import escape
 from ledgerbook.project.renumbering import renumbered
-from ledgerbook.report import appendices, looks
+from ledgerbook.report import appendices, looks, supplements
 from ledgerbook.report.cells.options import defaults_in
 from ledgerbook.report.chapter import add_chapter, add_placeholder
 from ledgerbook.report.document import Document
@@ -22,7 +22,7 @@ from ledgerbook.report.figures import PICTURE, Figures
 from ledgerbook.report.manuscript.omitting import LEDGER, without_ledger
 from ledgerbook.report.parts import MANUSCRIPTS, Part, notebook, places
 from ledgerbook.report.prose.descriptions import description_faults
-from ledgerbook.report.prose.markup import CODE, VERBATIM, front_matter, without_comments
+from ledgerbook.report.prose.markup import CODE, VERBATIM, Masked, front_matter, without_comments
 from ledgerbook.report.prose.scope import Scope
 from ledgerbook.report.quarto_project import EXTENSION, read_settings, support_files
 from ledgerbook.report.status import head_notices
@@ -31,6 +31,7 @@ from ledgerbook.runner.results import Results
 _APPENDIX = re.compile(rf"(?P<code>{CODE.pattern})|^# Appendix(?: [A-Z])?(?=[:.])", CODE.flags)
 # Quarto would take a backslash in a title for LaTeX, though in prose it is text.
 _COMMAND = re.compile(rf"(?P<kept>{VERBATIM.pattern}|\\\\)|\\(?=[A-Za-z])", VERBATIM.flags)
+_GENERATED = re.compile(r"\{\{<\s*(ledger|ledger\s+quoted|environment|supplements)\s*>\}\}")
 _QUOTED = "{{< ledger quoted >}}"
 
 
@@ -84,10 +85,12 @@ class Stitched:
 
 def _with_tables(document: Document, part: Part) -> Iterator[Part]:
     results = document.results
-    pieces = re.split(r"\{\{<\s*(ledger|ledger\s+quoted|environment)\s*>\}\}", part.text)
+    pieces = _GENERATED.split(part.text)
     for number, piece in enumerate(pieces):
         if number % 2 == 0:
             yield Part(part.where, piece)
+        elif piece == "supplements":
+            yield Part(part.where, supplements.PLACE)
         elif piece == "environment":
             tables = appendices.environment_tables(results)
             document.find_labels(tables, part.where)
@@ -145,6 +148,8 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
         texts[name], labels = without_ledger(texts[name])
         document.omitted |= labels
     document.has_ledger = any(LEDGER.search(without_comments(text)) for text in texts.values())
+    if any(supplements.SHORTCODE.search(Masked(without_comments(x)).text) for x in texts.values()):
+        document.supplements = supplements.Supplements()
     letters = iter(string.ascii_uppercase)
     settings = read_settings(project.root)
     defaults = defaults_in(settings, partial(document.fault, "_quarto.yml"))
@@ -226,4 +231,6 @@ def stitch(results: Results, with_ledger: bool = True) -> Stitched:
     for step in results.steps:
         document.faults += renumbered(results.run.project, results.run.folder, step)
     parts = [*document.parts, *script_parts(document), _downloads(document)]
+    if document.supplements:
+        parts = list(document.supplements.placed_in(parts))
     return Stitched(document, front, parts, with_ledger)

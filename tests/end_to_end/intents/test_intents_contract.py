@@ -74,7 +74,7 @@ def test_no_step_that_makes_a_model_reads_the_test_split(smoke_report):
     manifests = (smoke_report[0] / "runs/smoke").glob("intents.*/manifest.json")
     inputs = {path.parent.name: read(path)["trace"]["inputs"] for path in manifests}
     readers = [name for name, x in inputs.items() if "test.parquet" in x.get("intents.data", {})]
-    assert set(readers) == {f"intents.{x}" for x in ("evaluation", "guarantee", "near", "suspects")}
+    assert set(readers) == {f"intents.{x}" for x in ("evaluation", "near", "suspects")}
 
 
 @pytest.mark.slow
@@ -136,8 +136,9 @@ def test_the_evidence_files_agree_with_the_ledger_and_scikit_learn(smoke_report)
         for key, column in zip(["precision", "recall", "f1", "support"], expected, strict=True):
             assert [each[key] for each in classes] == pytest.approx(column)
     assert len(read(folder / "transformer/training.json")["training"]["history"]) == 3
-    scores = {name: ledger[f"intents.{name}.validation.macro_f1"]["value"] for name in MODELS}
-    assert scores[ledger["intents.chosen"]["value"]] == max(scores.values())
+    scores = {name: ledger[f"intents.{name}.validation.loss"]["value"] for name in MODELS}
+    assert scores[ledger["intents.chosen"]["value"]] == min(scores.values())
+    assert ledger["intents.recommended"]["value"] == ledger["intents.chosen"]["value"]
 
 
 @pytest.mark.parametrize(
@@ -159,13 +160,11 @@ def test_evidence_is_not_printed_without_its_companions(smoke_report, file, path
 
 def test_the_report_is_not_rendered_without_its_companions(smoke, cli):
     caveat = "{{< value intents.latency.caveat >}}"
-    quoted = "{{< value intents.baseline.latency.p50 >}}"
-    for cell, new in {"latency-text": quoted, "latency": "", "percentiles": ""}.items():
-        edit_cell(smoke / EVALUATION, cell, caveat, new)
+    for cell in ("latency-text", "percentiles"):
+        edit_cell(smoke / EVALUATION, cell, caveat, "")
     edit_cell(smoke / EVALUATION, "curated-text", "of them, where", "of them.\n\nAnd")
     output = cli(smoke, "render", "--run", "smoke", status=1)
     assert "(latency-text): intents.baseline.latency.p50 may not be quoted without" in output
-    assert "(latency): this cell records intents.blend.latency.p50, which may not be" in output
     assert "(percentiles): this cell records intents.blend.latency.p95" in output
     assert "Add {{< value intents.chosen.test.abstention >}} to the same paragraph" in output
     listed = cli(smoke, "values", "intents.blend.latency.p50", "--run", "smoke")

@@ -1,4 +1,4 @@
-"""The recommended model, its guaranteed threshold and the suspect labels."""
+"""The chosen model, its guaranteed threshold and the suspect labels."""
 
 import io
 import json
@@ -30,7 +30,8 @@ def plain_values(root, run="smoke"):
 def test_predict_keeps_to_the_reports_threshold_and_sets(smoke_report):
     root, ledger = smoke_report[0], plain_values(smoke_report[0])
     test = Texts.load(root / "runs/smoke/intents.data/test.parquet")
-    arguments = ledger["intents.offer.command"].replace("FILE", "-").split()[1:]
+    arguments = "predict", "intents", "-", "--max-risk", str(ledger["intents.offer.max_risk"])
+    arguments += "--model", ledger["intents.chosen"]
     given = "\n".join([*test.texts, " "])
     command = [*COMMAND, *arguments, "--run", "smoke"]
     done = subprocess.run(command, cwd=root, input=given, text=True, capture_output=True)
@@ -42,6 +43,7 @@ def test_predict_keeps_to_the_reports_threshold_and_sets(smoke_report):
     sets = rows["candidates"].str.split(" | ", regex=False)
     assert (sets.str[0] == rows["intent"]).all()
     found = {
+        "chosen.test.error": (rows["intent"] != rows["label"]).mean(),
         "offer.test.coverage": rows["accepted"].mean(),
         "offer.test.risk": (rows["intent"] != rows["label"])[rows["accepted"]].mean(),
         "sets.test.mean_size": sets.str.len().mean(),
@@ -56,7 +58,7 @@ def test_predict_keeps_to_the_reports_threshold_and_sets(smoke_report):
         ("intents --max-risk 0.001", "calibration rows are too few, since it takes at least 2,995"),
         ("intents --max-risk 3", "3% is 0.03"),
         ("intents --max-risk 0", "between 0 and 1"),
-        ("intents --max-risk 0.1 --model blend", "no other can promise a risk"),
+        ("intents --max-risk 0.1 --model reference_transformer", "no other can promise a risk"),
         ("topics --max-risk 0.1", "--max-risk does not apply to topics"),
     ],
 )

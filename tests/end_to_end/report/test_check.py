@@ -1,6 +1,7 @@
 """Each fault that `check` is there for, made in a copy of a finished run."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -8,15 +9,12 @@ import numpy as np
 import pytest
 from pypdf import PdfWriter
 
-from helpers import edit_cell, edit_text, ledgerbook, toy_project
+from helpers import REPOSITORY, edit_cell, edit_text, ledgerbook, toy_project
 from ledgerbook.evaluation.predictions import Predictions
 from ledgerbook.files import folder_digests
-from ledgerbook.project.ledger import Entry
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
-from ledgerbook.report.document import Document
 from ledgerbook.report.prose.conditions import holds, keys_in
-from ledgerbook.report.prose.markup import rewrite
 from ledgerbook.report.prose.typed import typed_results
 from ledgerbook.report.stitch import compose
 from ledgerbook.runner.results import read_results
@@ -205,6 +203,16 @@ def test_a_false_claim_is_marked_in_a_draft_and_fails_only_on_real_data(root, cl
     )
 
 
+def test_a_false_claim_about_an_untrained_stand_in_is_marked_and_no_fault(root):
+    edit_cell(root / "notebooks/a.ipynb", "md", "END", '[It is high]{.claim if="toy.size > 9"}')
+    for step, is_fault in {"toy.a": True, "toy.b": False}.items():
+        found = results(root)
+        found.steps[step] = replace(found.steps[step], untrained=True)
+        document = compose(found)
+        assert bool(document.faults) == is_fault
+        assert "{.false-claim}" in "".join(part.text for part in document.parts)
+
+
 def test_the_ledger_and_the_tables_are_exported(finished):
     folder = finished / OUTPUT
     table = 'Name,Share,"Range, low","Range, high"\n\'=1+1,0.3333333333333333,0.25,0.5\n'
@@ -214,32 +222,28 @@ def test_the_ledger_and_the_tables_are_exported(finished):
     assert r"\csname ledger:toy.n_rows\endcsname{8,982}" in (folder / "ledger.tex").read_text()
 
 
-def test_every_claim_of_the_studies_can_be_false(smoke_report):
+def test_every_claim_of_the_studies_can_be_true_and_can_be_false(smoke_report):
     found = results(smoke_report[0], "smoke")
-    published = Entry(value=500, text="500", description="", step="")
-    found.ledger["intents.published.n_requests"] = published
-    for key in ("topics.published.chollet", "intents.published.bert"):
-        found.ledger[key] = published.model_copy(update={"value": 0.1})
-    # The conclusion's claim on Reuters needs a network that is level with the linear model.
-    for key in ("vs_weighted_linear.macro_f1", "vs_reference.macro_f1"):
-        found.ledger[f"topics.strong.{key}"].value = 0.02
-    texts = [path.read_text() for path in smoke_report[0].glob("report/*.md")]
-    steps = found.run.project.steps.values()
-    texts += [cell.source for x in steps for cell in x.notebook.cells if cell.kind == "markdown"]
-    conditions = []
-    for text in texts:
-        rewrite(text, "claim", lambda marked: conditions.append(marked.condition) or "")
-    assert len(conditions) == "".join(texts).count(".claim") > 5
+    claims = compose(found).claims
+    assert len(claims) > 20
+    random = np.random.default_rng(0)
 
-    for condition in conditions:
-        outcomes, key = {holds(condition, found)}, keys_in(condition)[0]
-        measured = found.ledger[key]
-        for value in (0.01, 0.99) if isinstance(measured.value, float) else (1, 10**6):
-            found.ledger[key] = measured.model_copy(update={"value": value})
-            outcomes.add(is_true := holds(condition, found))
-            for each in keys_in(condition):
-                found.ledger[each].status = []
-            (document := Document(found)).prose(f'[So]{{.claim if="{condition}"}}', "here")
-            assert bool(document.faults) != is_true
-        found.ledger[key] = measured
-        assert outcomes == {True, False}, condition
+    def drawn(entry):
+        """A count is small, so that sums can be equal, and a score is of any size."""
+        is_count = isinstance(entry.value, int)
+        value = int(random.integers(4) ** 3) if is_count else random.uniform(-1, 1) ** 3
+        ends = {"low": value - 0.01, "high": value + 0.01}
+        interval = entry.interval and entry.interval.model_copy(update=ends)
+        return entry.model_copy(update={"value": value, "interval": interval})
+
+    for claim in claims:
+        outcomes = set()
+        for _ in range(300):
+            found.ledger.update({x: drawn(found.ledger[x]) for x in keys_in(claim.condition)})
+            outcomes.add(holds(claim.condition, found))
+        assert outcomes == {True, False}, claim.condition
+
+
+def test_the_studies_have_few_conditions():
+    files = [*REPOSITORY.glob("notebooks/*/*.ipynb"), *REPOSITORY.glob("report/*.md")]
+    assert sum(len(re.findall(r"\{\.when|#\| when:", x.read_text())) for x in files) <= 40

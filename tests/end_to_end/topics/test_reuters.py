@@ -1,11 +1,17 @@
 """Tests on the real Reuters data."""
 
+import os
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from helpers import copy_project, executed, ledgerbook, stored_fits, values
 from ledgerbook.errors import InputError
+from reuters_sgml import places_of_rows, read_stories
 
+from topics.damage import damaged_ids
 from topics.overlap import copies, error_floor
 from topics.reuters import load_reuters
 from topics.splits import nested_subset, stratified_split
@@ -43,6 +49,34 @@ def test_the_known_facts_of_the_data(corpora):
     assert [round(error_floor(c, vectoriser), 4) for c in corpora] == [0.0315, 0.0085]
 
 
+def test_the_damaged_rows_are_the_stories_without_a_body(corpora):
+    archive = Path(os.environ.get("LEDGERBOOK_DATA", ""), "reuters21578/reuters21578.tar.xz")
+    if not archive.is_file():
+        pytest.skip("needs reuters21578/reuters21578.tar.xz under LEDGERBOOK_DATA")
+    stories = read_stories(archive)
+    places = places_of_rows(stories)
+    rows = {int(x): (each, at) for each in corpora for at, x in enumerate(each.row_ids)}
+    labels = [corpus.label_names[corpus.labels[at]] for _, (corpus, at) in sorted(rows.items())]
+    assert labels == [stories[place].topics[0] for place in places]
+
+    bodiless = [row for row, place in enumerate(places) if stories[place].body is None]
+    assert damaged_ids("Reuters", 10_000, 113, 0, 0) == list(map(str, bodiless))
+    assert len(bodiless) == 975
+
+    def holds(row, body):
+        corpus, at = rows[row]
+        words = set(re.findall(r"\b[a-z]+\b(?!>)", corpus.text(at)))
+        return len(words & set(re.findall("[a-z]+", body.lower()))) >= 0.9 * len(words)
+
+    next_bodies = [next(x.body for x in stories[at:] if x.body is not None) for at in places]
+    assert np.mean([holds(row, next_bodies[row]) for row in bodiless]) > 0.98
+    assert np.mean([holds(row, next_bodies[row]) for row in rows.keys() - set(bodiless)]) > 0.98
+    assert np.mean([holds(row, next_bodies[row - 50]) for row in bodiless]) < 0.05
+    example = stories[places[9635]]
+    assert "GOLD" in example.title
+    assert "cocoa" in next_bodies[9635].lower()
+
+
 def test_another_file_is_never_unpickled(tmp_path):
     np.savez(tmp_path / "reuters.npz", x=np.array([[1], [1, 2]], object), y=[0, 1])
     with pytest.raises(InputError, match="not Keras's Reuters file"):
@@ -56,6 +90,8 @@ KNOWN = {
     "data.median_length": 95,
     "data.longest": 2376,
     "data.smallest_class": 10,
+    "data.n_damaged": 975,
+    "data.n_damaged_test": 207,
     "data.test_in_train": 237,
     "data.test_in_train_relabelled": 126,
     "protocol.n_development": 7185,

@@ -12,6 +12,7 @@ from ledgerbook.report.cells.shown import Shown
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Output, Part, raw
 from ledgerbook.report.prose.pictures import picture_in
+from ledgerbook.report.supplements import NOUNS
 
 # A figure or a table, after whatever the cell showed between it and the one before.
 _Panel = list[Shown]
@@ -145,11 +146,15 @@ class Floats:
             for part in self._float(f"{label}-{number + 1}", self._panel(member), captions[number])
         ]
 
-    def _floats(self, kind: str, members: list[_Panel]) -> list[Part]:
+    def _label(self, kind: str) -> str:
         label = str(self.options.get("label"))
-        if not label.startswith(f"{kind}-"):
-            scope = re.sub(r"\W", "-", self.document.scope.name)
-            label = f"{kind}-{scope}-cell-{len(self.document.labels)}"
+        if label.startswith(f"{kind}-"):
+            return label
+        scope = re.sub(r"\W", "-", self.document.scope.name)
+        return f"{kind}-{scope}-cell-{len(self.document.labels)}"
+
+    def _floats(self, kind: str, members: list[_Panel]) -> list[Part]:
+        label = self._label(kind)
         captions = _texts(self.options.get(f"{kind}-cap"))
         if len(captions) > 1:
             return self._laid_out(self._several(label, members, captions))
@@ -194,18 +199,23 @@ class Floats:
         return [self._markdown(f"::: {{.table-note}}\n{note}\n:::") for note in notes]
 
     def _supplement(self, shown: list[Shown]) -> list[Part]:
-        """Return the supplement, folded under its caption, and without a number, since the PDF does
-        not have it.
-        """
-        kind = float_kind(self.options) or "fig"
-        caption = self.document.plain(_texts(self.options.get(f"{kind}-cap"))[0], self.where)
-        name = f' id="{html.escape(self.options["label"])}"' if "label" in self.options else ""
-        words = f"{'Table' if kind == 'tbl' else 'Figure'}: {html.escape(caption)}"
-        opening = f'<details{name} class="supplement"><summary>{words}</summary>'
-        content = [part for each in shown for part in self._parts(each, True) if part.only != "pdf"]
-        content += self._notes(shown)
+        """Return the supplement, folded under its caption. It has a number if the PDF has it."""
+        document, kind = self.document, float_kind(self.options) or "fig"
+        caption = document.plain(_texts(self.options.get(f"{kind}-cap"))[0], self.where)
+        content = [part for each in shown for part in self._parts(each, True)] + self._notes(shown)
+        name, label = NOUNS[kind], self.options.get("label")
+        if document.supplements:
+            label = self._label(kind)
+            document.label(label, self.where)
+            printed = [part for part in content if part.only != "html"]
+            name = document.supplements.add(label, caption, document.section, printed)
+        elif label:
+            document.unnumbered.add(label)
+        anchor = f' id="{html.escape(label)}"' if label else ""
+        words = f"{name}: {html.escape(caption)}"
+        opening = f'<details{anchor} class="supplement"><summary>{words}</summary>'
         first, last = (self._markdown(raw(x, "html")) for x in (opening, "</details>"))
-        return [replace(part, only="html") for part in (first, *content, last)]
+        return [replace(x, only="html") for x in (first, *content, last) if x.only != "pdf"]
 
     def parts(self, shown: list[Shown]) -> list[Part]:
         if self.options.get("supplement"):

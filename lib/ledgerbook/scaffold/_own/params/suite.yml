@@ -27,8 +27,7 @@ studies:
         imports: {torch: intents, transformers: intents}
       guarantee:
         notebook: intents/05-guarantee.ipynb
-        needs: [transformer]
-        imports: {torch: intents, transformers: intents}
+        needs: [evaluation]
       suspects:
         notebook: intents/06-suspects.ipynb
         needs: [guarantee]
