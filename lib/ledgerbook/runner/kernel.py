@@ -35,6 +35,13 @@ from ledgerbook.tracking.scope import Scope
 
 # By default, idle threads of OpenMP and OpenBLAS spin on cores that other processes need.
 _PATIENT_THREADS = {"GOMP_SPINCOUNT": "10000", "OPENBLAS_THREAD_TIMEOUT": "18"}
+# By default, glibc hands a batch's arrays back to the system, and takes their pages anew for the
+# next batch. With these, it keeps up to 256 MB of free memory.
+_KEPT_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20),
+    "MALLOC_TOP_PAD_": str(16 * 2**20),
+}
 
 
 class _ThisInterpreter(KernelSpecManager):
@@ -222,7 +229,8 @@ class Kernel:
         }
         if is_supervised(step):
             variables[SETTINGS] = json.dumps(Scope(step.root).passed_over())
-        launch = {"cwd": str(step.path.parent), "env": _PATIENT_THREADS | os.environ | variables}
+        variables = _PATIENT_THREADS | _KEPT_MEMORY | os.environ | variables
+        launch = {"cwd": str(step.path.parent), "env": variables}
         with tempfile.TemporaryDirectory() as scratch:
             # papermill reads braces in a path as a template, so it is given none of the user's.
             source = Path(scratch) / NOTEBOOK

@@ -5,7 +5,7 @@ local typst = quarto.doc.is_format("typst")
 local value_colour = "#0b5394"
 -- Each of these classes calls the function of its name in theme.typ or fit.typ.
 local styled = {
-  notice = true, ledger = true, status = true,
+  notice = true, ledger = true, status = true, supplement = true,
   ["table-heading"] = true, ["table-note"] = true, ["false-claim"] = true,
 }
 

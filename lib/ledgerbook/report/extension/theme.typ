@@ -14,6 +14,8 @@
 
 #let table-heading(body) = block(sticky: true, above: 1.6em, below: 0.5em, body)
 
+#let supplement(body) = block(above: 2.2em, width: 100%, body)
+
 #let ledger(body) = {
   show table: set text(size: 8pt)
   set table(inset: (x: 4pt, y: 3.5pt))
