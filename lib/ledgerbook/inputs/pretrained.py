@@ -24,6 +24,7 @@ REVISIONS = {
     "distilbert/distilbert-base-uncased": "12040accade4e8a0f71eabdb258fecc2e7e948be",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     "sentence-transformers/all-MiniLM-L12-v2": "a50ef00143b4d5391434df20ae11632588ac25be",
+    "sentence-transformers/all-mpnet-base-v2": "e8c3b32edf5434bc2275fc9bab85f82640a19130",
     "timm/tf_efficientnet_b0.ns_jft_in1k": "625afb926af7ee851c12bdfef4520d7b2ba679d5",
 }
 _WEIGHTS = "model*.safetensors"

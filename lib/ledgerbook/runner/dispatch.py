@@ -4,6 +4,7 @@ import contextlib
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,7 @@ def run_tasks(
         return
     if request:
         tasks = {key: replace(task, slots=request.slots) for key, task in tasks.items()}
-    n_workers = count_workers(len(tasks), jobs)
+    n_workers = request.slots.for_one_step if request else partial(count_workers, len(tasks), jobs)
     # A job gets a worker even if it is the only one, so that --jobs changes nothing.
     are_leaving = can_leave and options.parallel
     with _packed(store, request, tasks, are_leaving) as packed:

@@ -23,6 +23,7 @@ from ledgerbook.runner.plan import FORCED, Plan, lost_work, plan_step
 from ledgerbook.runner.reads import Edit
 from ledgerbook.runner.step_watch import is_supervised
 from ledgerbook.store.progress import duration
+from ledgerbook.store.slots import Slots
 from ledgerbook.tracking.contents import PRESENT
 
 if TYPE_CHECKING:
@@ -286,6 +287,8 @@ class Schedule:
             self._judge_ready()
             if self._due:
                 self._start_due()
+        if self._running:
+            Slots(self.folder, _steps_at_once(self.jobs)).note_steps(len(self._running))
         futures = {self._executions[name].future: plan for name, plan in self._running.items()}
         for future in wait(futures, return_when=FIRST_COMPLETED).done:
             self._finish(futures[future])

@@ -8,6 +8,11 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from ledgerbook.files import write_atomically
+from ledgerbook.project.observing import unobserved
+
+_STEPS = "running-steps"
+
 
 @dataclass(frozen=True)
 class Slots:
@@ -34,6 +39,17 @@ class Slots:
             yield
         finally:
             lock.release()
+
+    def note_steps(self, n_running: int) -> None:
+        """Say how many steps are running."""
+        write_atomically(self.folder / _STEPS, str(n_running))
+
+    def for_one_step(self) -> int:
+        """Return how many jobs a step should run now, so that each other step has a core."""
+        file = self.folder / _STEPS
+        with unobserved():
+            n_running = int(file.read_text(encoding="utf-8")) if file.is_file() else 1
+        return max(1, self.count - max(0, n_running - 1))
 
     def gpu(self, name: str) -> FileLock:
         """Return the lock of the step whose jobs have that GPU."""

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 
@@ -72,28 +72,30 @@ def explaining_deaths(kind: str) -> Iterator[None]:
 
 
 class _Pool:
-    """Workers that are kept from one call to the next, since their imports take seconds."""
+    """Workers that are kept from one call to the next, since their imports take seconds.
+
+    Each has an executor of its own, so that a job goes to one that has made those imports.
+    """
 
     def __init__(self) -> None:
-        self._executor: ProcessPoolExecutor | None = None
-        self._size = 0
+        self._workers: list[ProcessPoolExecutor] = []
         self._variables: Mapping[str, str | None] = {}
 
-    def executor(self, size: int, variables: Mapping[str, str | None]) -> ProcessPoolExecutor:
-        """Return the workers.
-
-        Libraries read their `variables` on import, so other ones take new workers.
-        """
-        if self._executor is None or size > self._size or variables != self._variables:
+    def use(self, variables: Mapping[str, str | None]) -> None:
+        """Libraries read their `variables` on import, so other ones take new workers."""
+        if variables != self._variables:
             self.close()
-            self._executor = start_workers(size, dict.fromkeys(_THREAD_COUNTS, "1"))
-            self._size, self._variables = size, variables
-        return self._executor
+            self._variables = variables
+
+    def idle(self, busy: Collection[ProcessPoolExecutor]) -> ProcessPoolExecutor:
+        """Return the oldest worker that is not busy, or a new one."""
+        if len(busy) == len(self._workers):
+            self._workers.append(start_workers(1, dict.fromkeys(_THREAD_COUNTS, "1")))
+        return next(worker for worker in self._workers if worker not in busy)
 
     def close(self) -> None:
-        if self._executor:
-            self._executor.shutdown(kill_workers=True)
-            self._executor = None
+        while self._workers:
+            self._workers.pop().shutdown(kill_workers=True)
 
 
 _pool = _Pool()
@@ -103,20 +105,25 @@ def make_all(
     store: Store,
     kind: str,
     builds: Mapping[str, Build],
-    n_workers: int,
+    n_workers: Callable[[], int],
     variables: Mapping[str, str | None],
 ) -> Iterator[str]:
-    """Yield each key as its work is stored. Workers store it themselves, so a crash loses none."""
-    executor = _pool.executor(n_workers, variables)
+    """Yield each key as its work is stored. Workers store it themselves, so a crash loses none.
+
+    `n_workers` says how many jobs may run at that moment.
+    """
+    _pool.use(variables)
     waiting = deque(builds.items())
-    running: set[Future[str]] = set()
+    running: dict[Future[str], ProcessPoolExecutor] = {}
     try:
         with explaining_deaths(kind):
             while waiting or running:
-                while waiting and len(running) < n_workers:
-                    running.add(executor.submit(make_one, store, kind, *waiting.popleft()))
-                done, running = wait(running, return_when=FIRST_COMPLETED)
-                yield from (future.result() for future in done)
+                while waiting and len(running) < n_workers():
+                    worker = _pool.idle(running.values())
+                    running[worker.submit(make_one, store, kind, *waiting.popleft())] = worker
+                for future in wait(running, timeout=1, return_when=FIRST_COMPLETED).done:
+                    del running[future]
+                    yield future.result()
     except BaseException:
         _pool.close()
         raise

@@ -11,6 +11,7 @@ from ledgerbook.store.cluster import make_on_cluster
 from ledgerbook.store.entries import Store
 from ledgerbook.store.gpus import make_on_gpus
 from ledgerbook.store.slots import Slots
+from ledgerbook.store.workers import make_all
 
 GPUS = ["3", "5"]
 
@@ -75,3 +76,26 @@ def test_a_scheduler_that_does_not_answer_is_refused_before_any_step(tmp_path, c
         )
     assert f"No Dask scheduler answers at {address}" in output
     assert not (tmp_path / "runs/laptop").exists()
+
+
+def test_a_step_leaves_a_core_to_each_other_step(tmp_path):
+    slots = Slots(tmp_path, 4)
+    shares = [slots.for_one_step()]
+    for n_running in (1, 2, 4, 9):
+        slots.note_steps(n_running)
+        shares.append(slots.for_one_step())
+    assert shares == [4, 4, 3, 1, 1]
+
+
+def test_no_worker_starts_until_there_is_room_for_it(tmp_path):
+    def build(folder):
+        (folder / "pid").write_text(str(os.getpid()))
+
+    def pids(kind, n_workers):
+        builds = dict.fromkeys("abcd", build)
+        assert sorted(make_all(Store(tmp_path), kind, builds, lambda: n_workers, {})) == [*"abcd"]
+        return {file.read_text() for file in tmp_path.glob(f"{kind}/*/pid")}
+
+    alone, both, again = pids("alone", 1), pids("both", 2), pids("again", 1)
+    assert (len(alone), len(both)) == (1, 2)
+    assert again == alone < both
