@@ -15,7 +15,6 @@ README_KEYS = [
     "topics.test.macro_f1",
     "topics.strong.test.macro_f1",
     "topics.strong.weighted_linear.test.macro_f1",
-    "topics.data.n_damaged",
     "topics.strong.sound.accuracy",
     "intents.chosen.test.macro_f1",
     "intents.guaranteed.test.coverage",

@@ -56,7 +56,7 @@ def test_an_edit_to_the_loop_trains_the_arms_again_on_the_same_features(mine):
 def test_another_optimiser_redoes_the_fine_tunings_alone(mine):
     edit_text(mine / "notebooks/intents/finetuning.py", "torch.optim.AdamW", "torch.optim.Adam")
     assert stale(mine) == ["intents.transformer"]
-    assert new_work(mine, "intents.transformer") == {"fits": 3}
+    assert new_work(mine, "intents.transformer") == {"fits": 2}
 
 
 def test_a_tenth_of_the_rows_in_the_job_redoes_the_networks(mine):

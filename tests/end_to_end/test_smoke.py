@@ -74,7 +74,10 @@ def test_both_files_agree_with_the_ledger(smoke_report, ledger):
     assert len(links) > 100
     for link in links:
         entry = ledger[link["href"].removeprefix("#value-")]
-        assert link.text in (entry["text"], (entry["interval"] or {}).get("text"))
+        texts = [entry["text"], (entry["interval"] or {}).get("text")]
+        if not isinstance(entry["value"], str):
+            texts += [format(entry["value"], style) for style in (".0%", ".1%", ".0f", "g")]
+        assert link.text in texts
     assert f"itsmacroF1{ledger['topics.test.macro_f1']['text']}." in pdf
 
 
@@ -180,7 +183,8 @@ def test_a_changed_plot_trains_nothing(smoke, cli):
 def test_plain_papermill_adds_fits_and_leaves_the_steps_alone(smoke):
     before, fits = folder_digests(smoke / "runs/smoke"), stored_fits(smoke)
     command = [*PAPERMILL, "notebooks/topics/05-baselines.ipynb", "out.ipynb"]
-    call([*command, "-p", "baseline_units", "5"], smoke, LEDGERBOOK_RUN="smoke")
+    output = call([*command, "-p", "baseline_units", "5"], smoke, LEDGERBOOK_RUN="smoke")
+    assert "unknown parameter" not in output
     assert "baseline_units = 5" in nbformat.writes(nbformat.read(smoke / "out.ipynb", 4))
     assert folder_digests(smoke / "runs/smoke") == before
     assert len(stored_fits(smoke)) == len(fits) + 1

@@ -13,7 +13,7 @@ def test_every_headline_figure_is_a_value_from_real_data():
     results = (REPOSITORY / "README.md").read_text().partition("## Results")[2].partition("##")[0]
     assert re.findall(r"(?<!\w)\d[\d.]*%?", results) == [row["text"] for row in rows]
     assert {row["status"] for row in rows} <= {"", "reduced"}
-    assert {row["split"] for row in rows} == {"test"}
+    assert {row["split"] for row in rows} == {"test", "test, sound rows"}
 
 
 @pytest.mark.parametrize(("page", "head", "rows"), TABLES, ids=[page for page, *_ in TABLES])

@@ -143,7 +143,7 @@ def _summary(stitched: Stitched, found: list[Verdict], suffixes: list[str]) -> I
     claims = stitched.document.claims
     untrue = sum(not claim.is_true for claim in claims)
     yield f"{len(claims) - untrue} claims hold." + (
-        f" {untrue} on generated data do not, and are marked." if untrue else ""
+        f" {untrue} on generated data or untrained models do not, and are marked." if untrue else ""
     )
     *others, last = map(str.upper, suffixes)
     audited = " and the ".join(filter(None, [", the ".join(others), last]))

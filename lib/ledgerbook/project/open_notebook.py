@@ -16,13 +16,15 @@ def steps_of_open_notebook(
 ) -> list[StepSpec]:
     """Return the notebook's step, or its arms, given its variables and its running cell.
 
-    Where the editor gives no path, the notebook is the one that has that cell.
+    Where the editor gives no path, the notebook is the one that has that cell. Plain papermill
+    may run it from any folder of the project.
     """
     here = [x for x in project.steps.values() if x.path.parent.resolve() == Path.cwd().resolve()]
     if given := next(filter(None, map(namespace.get, _PATH_NAMES)), None):
         found = [step for step in here if step.path.name == Path(given).name]
     else:
-        found = [x for x in here if cell.strip() in map(str.strip, x.sources())]
+        alike = [x for x in project.steps.values() if cell.strip() in map(str.strip, x.sources())]
+        found = [step for step in alike if step in here] or alike
     if len({step.file for step in found}) != 1:
         raise InputError(
             "It is not known which step this notebook is. If it is new, list it with `ledgerbook "

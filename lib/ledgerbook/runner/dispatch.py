@@ -4,12 +4,12 @@ import contextlib
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from ledgerbook.project.observing import unobserved
 from ledgerbook.runner.protocol import Request
 from ledgerbook.runner.task import Task
 from ledgerbook.store.cluster import make_on_cluster
@@ -80,7 +80,11 @@ def run_tasks(
         return
     if request:
         tasks = {key: replace(task, slots=request.slots) for key, task in tasks.items()}
-    n_workers = request.slots.for_one_step if request else partial(count_workers, len(tasks), jobs)
+
+    def n_workers() -> int:
+        with unobserved():
+            return request.slots.for_one_step() if request else count_workers(len(tasks), jobs)
+
     # A job gets a worker even if it is the only one, so that --jobs changes nothing.
     are_leaving = can_leave and options.parallel
     with _packed(store, request, tasks, are_leaving) as packed:

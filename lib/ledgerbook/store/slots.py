@@ -9,7 +9,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ledgerbook.files import write_atomically
-from ledgerbook.project.observing import unobserved
 
 _STEPS = "running-steps"
 
@@ -47,8 +46,7 @@ class Slots:
     def for_one_step(self) -> int:
         """Return how many jobs a step should run now, so that each other step has a core."""
         file = self.folder / _STEPS
-        with unobserved():
-            n_running = int(file.read_text(encoding="utf-8")) if file.is_file() else 1
+        n_running = int(file.read_text(encoding="utf-8")) if file.is_file() else 1
         return max(1, self.count - max(0, n_running - 1))
 
     def gpu(self, name: str) -> FileLock:

@@ -42,8 +42,12 @@ def test_both_studies_get_the_same_rows(root, cli):
     assert "'=HYPERLINK(1)" in (root / "runs/smoke/corpus.rows/set-aside.csv").read_text()
 
     train = Corpus.load(root / "runs/smoke/topics.data/train.parquet")
-    parts = [Texts.load(x) for x in sorted(root.glob("runs/smoke/intents.data/*.parquet"))]
+    parts = [
+        Texts.load(root / f"runs/smoke/intents.data/{name}.parquet")
+        for name in ("test", "train", "held-out", "validation", "calibration")
+    ]
     assert set(train.words[3:]) == {w for x in parts[1:] for t in x.texts for w in tokens(t)}
+    del parts[2]  # The last two are drawn from it.
     assert sum(len(set(x.groups)) for x in parts) == len({g for x in parts for g in x.groups})
 
 

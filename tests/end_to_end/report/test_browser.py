@@ -57,8 +57,8 @@ def is_on_screen(page, selector):
 def assert_at_the_cell(page):
     assert is_on_screen(page, ".recorded-here")
     lines = page.locator(".recorded-here").all_inner_texts()
-    assert lines[0].startswith("test = Corpus.load(")
-    assert lines[-1].strip() == "table(pd.DataFrame(rows))"
+    assert lines[0].startswith("rows = []")
+    assert lines[-1].strip() == "lb.table(pd.DataFrame(rows))"
 
 
 def assert_back_at_the_number(page):
@@ -137,7 +137,7 @@ def test_a_phone_has_contents_tables_that_scroll_and_figures_that_enlarge(phone)
     assert first.bounding_box()["x"] == pytest.approx(before, abs=1)
     assert last.bounding_box()["x"] + last.bounding_box()["width"] <= 390
 
-    phone.tap("#fig-topics-ablation img")
+    phone.tap("#fig-topics-probe img")
     assert phone.locator("#enlarged img").bounding_box()["width"] >= 900
     phone.tap("#enlarged button")
     phone.evaluate("document.querySelectorAll('details').forEach(code => code.open = true)")
@@ -168,7 +168,7 @@ def test_the_filter_finds_what_people_type(page, smoke_report):
         return set(page.locator(".ledger tbody tr:not([hidden]) .ledger-key").all_text_contents())
 
     ledger = values(smoke_report[0], "--run", "smoke")
-    assert len(found("Intents  latency.p50")) == 6
+    assert len(found("Intents  latency.p50")) == 7
     assert found("complete") == {key for key, x in ledger.items() if not x["status"]} != set()
     assert found("topics.final") >= {k for k, x in ledger.items() if x["step"] == "topics.final"}
     assert "topics.test.macro_f1" in found("macro-f1") == found("Macro_F1")

@@ -231,7 +231,7 @@ def test_every_claim_of_the_studies_can_be_true_and_can_be_false(smoke_report):
     def drawn(entry):
         """A count is small, so that sums can be equal, and a score is of any size."""
         is_count = isinstance(entry.value, int)
-        value = int(random.integers(4) ** 3) if is_count else random.uniform(-1, 1) ** 3
+        value = int(random.integers(4) ** 3) if is_count else random.uniform(-1, 1.1) ** 3
         ends = {"low": value - 0.01, "high": value + 0.01}
         interval = entry.interval and entry.interval.model_copy(update=ends)
         return entry.model_copy(update={"value": value, "interval": interval})

@@ -42,7 +42,7 @@ def test_supplements_are_numbered_apart_and_can_be_referred_to(root):
 def test_a_manuscript_has_them_too(root):
     ledgerbook(root, "render", "--to", "docx")
     document = docx.Document(Report(root).folder / "report.docx")
-    assert "second-cell" in {table.cell(1, 0).text for table in document.tables}
+    assert "second-cell" in {row.cells[0].text for table in document.tables for row in table.rows}
     assert len(document.inline_shapes) == 1
 
 
