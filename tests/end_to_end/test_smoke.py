@@ -76,7 +76,7 @@ def test_both_files_agree_with_the_ledger(smoke_report, ledger):
         entry = ledger[link["href"].removeprefix("#value-")]
         texts = [entry["text"], (entry["interval"] or {}).get("text")]
         if not isinstance(entry["value"], str):
-            texts += [format(entry["value"], style) for style in (".0%", ".1%", ".0f", "g")]
+            texts += [format(entry["value"], style) for style in (".0%", ".1%", ".0f", ".2f", "g")]
         assert link.text in texts
     assert f"itsmacroF1{ledger['topics.test.macro_f1']['text']}." in pdf
 

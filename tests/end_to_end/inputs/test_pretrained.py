@@ -12,6 +12,8 @@ import pytest
 import competition
 from helpers import REPOSITORY, copy_project, edit_cell, executed, ledgerbook, toy_project, values
 from ledgerbook.inputs.pretrained import REVISIONS, find, shown_name
+from ledgerbook.project.notebooks import read_notebook
+from ledgerbook.project.parameters import declared_parameters
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project
 from ledgerbook.report.stitch import stitch
@@ -141,6 +143,10 @@ def test_every_default_model_has_a_pinned_revision():
     runs = [open_run(project, profile) for profile in ("laptop", "full")]
     steps = project.steps.values()
     names = {run.parameters(step)[key] for run in runs for step in steps for key in step.models}
+    own = read_notebook(
+        REPOSITORY / "lib/ledgerbook/scaffold/_own/notebooks/intents/03-transformer.ipynb"
+    )
+    names.add(declared_parameters(own, "the template")["encoder"].default)
     assert names - {None} == REVISIONS.keys()
 
 
