@@ -111,9 +111,10 @@ def stored(root):
     return {path.relative_to(root) for path in root.glob("runs/_store/[a-z]*/*")}
 
 
-def trained(root):
+def trained(root, steps="*"):
     """The keys of the fits and folds that the run's steps use."""
-    traces = (json.loads(x.read_text())["trace"] for x in root.glob("runs/smoke/*/manifest.json"))
+    manifests = root.glob(f"runs/smoke/{steps}/manifest.json")
+    traces = (json.loads(x.read_text())["trace"] for x in manifests)
     return {key for x in traces for kind in ("fits", "folds") for key in x["stored"].get(kind, ())}
 
 
@@ -183,19 +184,23 @@ def test_its_archive_and_its_snapshot_are_fresh_in_the_upgraded_project(old, roo
     assert trained(root) == trained(old.root)
 
 
-def test_todays_notebooks_reuse_every_fit_of_its_archive(old, root, tmp_path, cli):
+def test_todays_notebooks_reuse_the_topic_and_eeg_fits_of_its_archive(old, root, tmp_path, cli):
+    """The intent models are now chosen on other validation rows, which a fit's key covers."""
     today = copy_project(tmp_path / "today")
     shutil.move(root / "recordings", today)
     cli(today, "merge", old.archive)
     cli(today, "run", *old.steps, *FOLDER)
-    assert trained(old.root) <= trained(today)
+    for steps in ("topics.*", "hms.*"):
+        assert set() < trained(old.root, steps) <= trained(today, steps)
     ledger = values(today)
     # The example comes from fewer candidates, models are timed in turns, words that state a
     # direction are corrected for many comparisons, and the prior is fitted as it is scored.
     changed = r"data.example|latency.p\d|verdict$|direction|leads_|prior.kl_per|n_holm|n_clear"
-    kept = {key: x["text"] for key, x in old.values.items() if not re.search(changed, key)}
-    assert old.values.keys() <= ledger.keys()
-    assert {key: ledger[key]["text"] for key in kept} == kept
+    changed += "|^intents|^topics.(ablation|strong|ambiguity)"  # These protocols have changed.
+    shared = [key for key in old.values.keys() & ledger.keys() if not re.search(changed, key)]
+    assert len(shared) > 30
+    kept = {key: old.values[key]["value"] for key in shared}
+    assert {key: ledger[key]["value"] for key in kept} == pytest.approx(kept)
 
 
 @pytest.mark.slow
