@@ -242,7 +242,7 @@ class Document:
 
     def refuse_markup(self, text: str, where: str, what: str) -> None:
         """Note a fault if a text that is printed as it is holds markup. `what` names the text."""
-        if found := markup_in(text):
+        if found := markup_in(text, self.results.ledger):
             self.blemish(where, f"`{found}` would be printed as it is in {what}. Take it out.")
 
     def plain(self, text: str, where: str) -> str:

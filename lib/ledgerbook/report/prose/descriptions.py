@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ledgerbook.project.fingerprints import parse
 from ledgerbook.project.ledger import without_literal_marks
-from ledgerbook.report.prose.markup import markup_in, quoted_keys
+from ledgerbook.report.prose.markup import markup_in
 from ledgerbook.report.prose.typed import typed_numbers
 from ledgerbook.runner.quoted import QUOTED, quoted_descriptions
 from ledgerbook.runner.results import Result, Results
@@ -18,17 +18,14 @@ def _strings(result: Result) -> set[str]:
     return {text for text in constants if isinstance(text, str)}
 
 
-def _markup(description: str, results: Results) -> str | None:
-    """Return any markup in it. A shortcode for a key that does not exist is taken for text."""
-    keys = quoted_keys(description)
-    return None if keys and results.ledger.keys().isdisjoint(keys) else markup_in(description)
-
-
 def description_faults(results: Results) -> Iterator[str]:
     written = {key: [x] for key, x in quoted_descriptions(results.run.project.root).items()}
     strings: dict[str, set[str]] = {}
     for key, entry in results.ledger.items():
-        numbers, markup = typed_numbers(entry.description), _markup(entry.description, results)
+        numbers, markup = (
+            typed_numbers(entry.description),
+            markup_in(entry.description, results.ledger),
+        )
         if entry.cell or not (numbers or markup):
             continue
         if entry.step != QUOTED:
