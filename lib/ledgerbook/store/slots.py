@@ -40,7 +40,7 @@ class Slots:
             lock.release()
 
     def note_steps(self, n_running: int) -> None:
-        """Say how many steps are running."""
+        """Write down how many steps are running, for their kernels to read."""
         write_atomically(self.folder / _STEPS, str(n_running))
 
     def for_one_step(self) -> int:

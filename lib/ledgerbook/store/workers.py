@@ -82,7 +82,7 @@ class _Pool:
         self._variables: Mapping[str, str | None] = {}
 
     def use(self, variables: Mapping[str, str | None]) -> None:
-        """Libraries read their `variables` on import, so other ones take new workers."""
+        """End the workers if the environment variables differ, since imports read those once."""
         if variables != self._variables:
             self.close()
             self._variables = variables

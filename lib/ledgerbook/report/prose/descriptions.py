@@ -22,10 +22,8 @@ def description_faults(results: Results) -> Iterator[str]:
     written = {key: [x] for key, x in quoted_descriptions(results.run.project.root).items()}
     strings: dict[str, set[str]] = {}
     for key, entry in results.ledger.items():
-        numbers, markup = (
-            typed_numbers(entry.description),
-            markup_in(entry.description, results.ledger),
-        )
+        numbers = typed_numbers(entry.description)
+        markup = markup_in(entry.description, results.ledger)
         if entry.cell or not (numbers or markup):
             continue
         if entry.step != QUOTED:
