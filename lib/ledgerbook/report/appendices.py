@@ -88,7 +88,8 @@ def quoted_ledger(ledger: Mapping[str, Entry], quoted: Collection[str], where: s
         f"and `ledger.csv` have all {len(ledger):,}."
     )
     text = "\n\n".join([words, raw(_COMPACT, "typst"), table.typst(), raw("]", "typst")])
-    return Part(where, text, only="pdf", manuscript=f"{words}\n\n{_markdown_table(entries)}")
+    manuscript = f"{words}\n\n::: {{.ledger}}\n{_markdown_table(entries)}\n:::"
+    return Part(where, text, only="pdf", manuscript=manuscript)
 
 
 def _other_packages(results: Results) -> str:

@@ -12,8 +12,14 @@ from ledgerbook.project.notebooks import Cell
 from ledgerbook.project.suite import StepSpec
 from ledgerbook.report.adopted import adopted_cells
 from ledgerbook.report.cells.code import code_parts, has_own_look, source_as_run
-from ledgerbook.report.cells.floats import Floats, float_kind
-from ledgerbook.report.cells.options import Options, defaults_in, hidden_by_tags, read_options
+from ledgerbook.report.cells.floats import Floats
+from ledgerbook.report.cells.options import (
+    Options,
+    defaults_in,
+    float_kind,
+    hidden_by_tags,
+    read_options,
+)
 from ledgerbook.report.cells.outputs import Outputs
 from ledgerbook.report.cells.shown import Shown
 from ledgerbook.report.document import Document

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ from ledgerbook.report.manuscript.omitting import without_references
 from ledgerbook.report.parts import Output, Part, shielded
 from ledgerbook.report.plain_tables import Link
 from ledgerbook.report.prose.anchors import NUMBERED, Anchors
+from ledgerbook.report.prose.citations import REFERENCE, latex_citations
 from ledgerbook.report.prose.conditions import grounds, holds, keys_in, look_up
 from ledgerbook.report.prose.markup import (
     CODE,
@@ -46,7 +47,6 @@ from ledgerbook.report.supplements import Supplements
 from ledgerbook.runner.results import Results
 
 _ADDRESS = re.compile(rf"\]\([^)]*\)|<\w+:[^>]*>|{TAG.pattern}")
-REFERENCE = re.compile(r"(?<![\w\\])@(\w+(?:[-:.]\w+)*)")
 _LABEL = re.compile(rf"(?<!\\)\{{[^{{}}\n]*?#((?:{NUMBERED})-[\w-]+)")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z@*\[{])")
 UNTRUE = "Not true of these results"
@@ -263,6 +263,8 @@ class Document:
         words = VERBATIM.sub(" ", text)
         if found := MALFORMED_CONDITION.search(words):
             raise ValueError(f"in `{found[0]}`, {CONDITION_ADVICE}")
+        for message in latex_citations(words):
+            self.blemish(where, message)
         for shortcode in malformed_shortcodes(words):
             # Without the angle, it may be a template of Jinja's in an adopted notebook.
             if "<" in shortcode or where not in self.adopted:
@@ -413,9 +415,14 @@ class Document:
         self.references = [x for x in self.references if x not in unknown]
         self.parts = [as_text(x) if x.where in places else x for x in self.parts]
 
-    def problems(self, citations: set[str]) -> list[str]:
-        """Return all the faults, once every part is there."""
-        known = citations | self.labels.keys()
+    def problems(self, citations: Set[str] | None) -> list[str]:
+        """Return all the faults, once every part is there. Without `citations`, any key passes."""
+        if citations is None:
+            names = [
+                name for name, _ in self.references if not re.match(f"(?i)({NUMBERED})-", name)
+            ]
+            citations = {*names, *(x.source for x in self.results.ledger.values() if x.source)}
+        known = {*citations, *self.labels}
         self._keep_signs_as_text(known)
         for key, entry in self.results.ledger.items():
             if entry.source and entry.source not in citations:

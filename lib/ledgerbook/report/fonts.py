@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ledgerbook.errors import first_few
 from ledgerbook.files import read_text
-from ledgerbook.report.manuscript.settings import STAND_INS
+from ledgerbook.latex.escaping import STAND_INS
 from ledgerbook.report.quarto import Quarto
 from ledgerbook.report.quarto_project import read_settings
 from ledgerbook.report.stitch import Stitched

@@ -20,10 +20,11 @@ from ledgerbook.project.runs import SETTINGS, Run, open_results
 from ledgerbook.project.suite import Project
 from ledgerbook.report import live_curves
 from ledgerbook.report.appendices import anchor, ledger_parts
-from ledgerbook.report.document import REFERENCE
+from ledgerbook.report.pandoc import EXTENSION
 from ledgerbook.report.parts import Part
+from ledgerbook.report.prose.citations import REFERENCE
 from ledgerbook.report.quarto import get_quarto
-from ledgerbook.report.quarto_project import EXTENSION, support_files
+from ledgerbook.report.quarto_project import files_under_report, support_files
 from ledgerbook.report.stitch import Stitched, script_parts, stitch
 from ledgerbook.report.typeset import typeset
 from ledgerbook.runner.on_save import execute_quick_steps
@@ -71,8 +72,10 @@ def _state(run: Run) -> object:
 
 
 def _prose_files(root: Path) -> Iterator[Path]:
-    for path in support_files(root):
+    for path in files_under_report(root):
         yield from (root / path, root / path.parent)
+    with contextlib.suppress(InputError):  # The page says what is wrong with _quarto.yml.
+        yield from (root / path for path in support_files(root))
 
 
 class _Page:

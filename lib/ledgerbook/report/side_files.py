@@ -11,8 +11,10 @@ from ledgerbook.files import file_digest, replacing
 from ledgerbook.gate.products import Product
 from ledgerbook.gate.scanning import Content
 from ledgerbook.keeping import Keeper
+from ledgerbook.report import bibliography
+from ledgerbook.report.manuscript.latex import LATEXMKRC
 from ledgerbook.report.parts import MANUSCRIPTS
-from ledgerbook.report.quarto_project import support_files
+from ledgerbook.report.quarto_project import read_settings, support_files
 from ledgerbook.report.rendered import FORMATS, read_rendered, report_path, write_rendered
 from ledgerbook.report.stitch import Stitched
 
@@ -28,11 +30,11 @@ def _files(stitched: Stitched, suffix: str | None) -> dict[str, Content]:
     if suffix in MANUSCRIPTS:
         files |= stitched.figures.pdfs
     if suffix == "tex":  # For `cite-method: natbib` and for a journal's class.
-        paths = support_files(run.project.root)
-        needed = (x for x in paths if x.suffix in (".bib", ".bst", ".cls", ".sty"))
-        for path in needed:
-            name = path.as_posix() if path.suffix == ".bib" else path.name
-            files[name] = (run.project.root / path).read_bytes()
+        root = run.project.root
+        needed = (x for x in support_files(root) if x.suffix in (".bst", ".cls", ".sty"))
+        files |= {path.name: (root / path).read_bytes() for path in needed}
+        files |= bibliography.copies(root, read_settings(root), for_latex=True)
+        files[".latexmkrc"] = LATEXMKRC
     return files
 
 

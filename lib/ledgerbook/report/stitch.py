@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,17 +14,19 @@ from ledgerbook.files import file_digest, folder_digests, json_digest, read_text
 from ledgerbook.markdown import escape
 from ledgerbook.project.renumbering import renumbered
 from ledgerbook.report import appendices, looks, supplements
+from ledgerbook.report.bibliography import citation_keys, repeated_keys
 from ledgerbook.report.cells.options import defaults_in
 from ledgerbook.report.chapter import add_chapter, add_placeholder
 from ledgerbook.report.document import Document
 from ledgerbook.report.exports import exports
 from ledgerbook.report.figures import PICTURE, Figures
 from ledgerbook.report.manuscript.omitting import LEDGER, without_ledger
+from ledgerbook.report.pandoc import EXTENSION
 from ledgerbook.report.parts import MANUSCRIPTS, Part, notebook, places
 from ledgerbook.report.prose.descriptions import description_faults
 from ledgerbook.report.prose.markup import CODE, VERBATIM, Masked, front_matter, without_comments
 from ledgerbook.report.prose.scope import Scope
-from ledgerbook.report.quarto_project import EXTENSION, read_settings, support_files
+from ledgerbook.report.quarto_project import read_settings, support_files, texts_in
 from ledgerbook.report.status import head_notices
 from ledgerbook.runner.results import Results
 
@@ -127,14 +129,6 @@ def _add_file(document: Document, name: str, text: str, letters: Iterator[str]) 
     document.parts += _with_tables(document, document.parts.pop())
 
 
-def _texts_in(setting: object) -> Iterator[str]:
-    if isinstance(setting, dict | list):
-        for each in setting.values() if isinstance(setting, dict) else setting:
-            yield from _texts_in(each)
-    elif isinstance(setting, str):
-        yield setting
-
-
 def compose(results: Results, with_ledger: bool = True) -> Document:
     """Return the whole report, not yet verified."""
     project = results.run.project
@@ -157,7 +151,7 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
         title = _COMMAND.sub(lambda found: found["kept"] or "\\\\", str(settings[name]))
         document.titles[name] = document.plain(title, f"_quarto.yml, {name}")
     for name in sorted(settings.keys() - document.titles.keys()):
-        for text in _texts_in(settings[name]):
+        for text in texts_in(settings[name]):
             document.refuse_markup(text, "_quarto.yml", f"`{name}`")
 
     def add_listed(name: str) -> None:
@@ -212,21 +206,26 @@ def _downloads(document: Document) -> Part:
     return Part("the downloads", document.assets.insert(script), only="html")
 
 
-def citation_keys(root: Path) -> set[str]:
-    bibliography = "\n".join(read_text(path) for path in root.glob("report/*.bib"))
-    return set(re.findall(r"@\w+\s*\{\s*([^,\s]+)\s*,", bibliography))
+def sound(document: Document, citations: Set[str] | None = None) -> Document:
+    """Return the document, or raise all its problems.
+
+    Citations are checked only if their keys are given, since reading those takes Quarto.
+    """
+    if problems := document.problems(citations):
+        raise LedgerbookError(listing("The report cannot be built:", problems, 200))
+    return document
 
 
 def stitch(results: Results, with_ledger: bool = True) -> Stitched:
-    document = compose(results, with_ledger)
     root = results.run.project.root
+    citations = citation_keys(root, read_settings(root))
+    document = sound(compose(results, with_ledger), citations.keys())
     # Without a title here, Quarto would take the first heading for one.
     front: dict[str, object] = {"title": ""}
     if results.run.project.suite.report.abstract:
         front["abstract"] = "To be replaced"
     front |= document.titles
-    if problems := document.problems(citation_keys(root)):
-        raise LedgerbookError(listing("The report cannot be built:", problems, 200))
+    document.faults += repeated_keys(citations)
     document.faults += description_faults(results)
     for step in results.steps:
         document.faults += renumbered(results.run.project, results.run.folder, step)

@@ -15,7 +15,8 @@ from rich.text import Text
 from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.files import read_text
 from ledgerbook.report.assets import complete
-from ledgerbook.report.manuscript.settings import preamble, shrink_tables
+from ledgerbook.report.manuscript.latex import finish_latex, preamble
+from ledgerbook.report.manuscript.word import finish_word
 from ledgerbook.report.parts import SOURCE, places
 from ledgerbook.report.quarto import Quarto
 from ledgerbook.report.quarto_cache import keep_cache, restore_cache
@@ -60,6 +61,9 @@ def _rendering(
     (folder / SOURCE).write_bytes(source := stitched.source(suffix))
     if suffix == "tex":
         (folder / "preamble.tex").write_text(preamble(source.decode()), encoding="utf-8")
+        (folder / "figures").mkdir(exist_ok=True)
+        for name, content in stitched.figures.pdfs.items():  # A filter measures them.
+            (folder / name).write_bytes(content)
     if suffix == "html":
         restore_cache(quarto, folder)
     (folder / _FAULTS).write_text("")
@@ -181,7 +185,9 @@ def _finish(
         complete(path)
         keep_cache(quarto, folder)
     elif suffix == "docx":
-        shrink_tables(path)
+        finish_word(path)
+    elif suffix == "tex":
+        finish_latex(path)
     faults = []
     for fault in map(json.loads, read_text(folder / _FAULTS).splitlines()):
         if (where := places(stitched.parts)[fault["place"]]) in document.adopted:

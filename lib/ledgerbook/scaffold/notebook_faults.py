@@ -12,12 +12,13 @@ from ledgerbook.project.helpers import module_folders
 from ledgerbook.project.notebooks import Notebook
 from ledgerbook.project.runs import open_run
 from ledgerbook.project.suite import Project, StepSpec
+from ledgerbook.report.bibliography import citation_keys
 from ledgerbook.report.cells.options import read_options
 from ledgerbook.report.document import Document
 from ledgerbook.report.prose.anchors import NUMBERED
 from ledgerbook.report.prose.markup import front_matter
 from ledgerbook.report.prose.scope import Scope
-from ledgerbook.report.stitch import citation_keys
+from ledgerbook.report.quarto_project import read_settings
 from ledgerbook.runner.preflight import missing_modules, syntax_errors
 from ledgerbook.runner.results import Results
 from ledgerbook.scaffold.notebook_edits import Adapted
@@ -84,7 +85,8 @@ def _faults_in_the_report(root: Path, step: StepSpec) -> Iterator[str]:
     document.references = [
         x for x in document.references if not re.match(f"(?i)({NUMBERED})-", x[0])
     ]
-    yield from document.problems(citation_keys(root))
+    cites = document.references
+    yield from document.problems(citation_keys(root, read_settings(root)).keys() if cites else None)
     yield from document.faults
 
 

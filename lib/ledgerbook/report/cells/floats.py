@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ledgerbook.markdown import attribute
-from ledgerbook.report.cells.options import OF_FLOAT, OF_LAYOUT, OF_PICTURE, Options
+from ledgerbook.report.cells.options import OF_FLOAT, OF_LAYOUT, OF_PICTURE, Options, float_kind
 from ledgerbook.report.cells.shown import Shown
 from ledgerbook.report.document import Document
 from ledgerbook.report.parts import Output, Part, raw
@@ -23,13 +23,6 @@ def attributes(options: Options, names: Sequence[str]) -> list[str]:
     values = {name: options[name] for name in names if name in options}
     texts = {k: x if isinstance(x, str) else json.dumps(x) for k, x in values.items()}
     return [f"{name}={attribute(text)}" for name, text in texts.items()]
-
-
-def float_kind(options: Options) -> str | None:
-    """Return "fig" or "tbl", if the cell's label or its caption makes it one."""
-    by_label = [x for x in ("fig", "tbl") if str(options.get("label")).startswith(f"{x}-")]
-    by_caption = [x for x in ("fig", "tbl") if {f"{x}-cap", f"{x}-subcap"} & options.keys()]
-    return next(iter(by_label + by_caption), None)
 
 
 def _texts(value: object) -> list[str]:

@@ -8,6 +8,7 @@ _MOST_ROWS = 500
 _KEPT_ROWS = 50
 _ROW = re.compile(r"(?s)<tr\b.*?</tr>")
 _UNSEEN = re.compile(r"(?is)<(style|script)\b.*?</\1>")
+_CAPTION = re.compile(r"(?is)<caption\b[^>]*>(.*?)</caption>")
 _ID = re.compile(r"""(?<=\s)id=["']([\w-]+)["']""")
 _LOADS = re.compile(
     r"""(?i)(?:<link\b[^>]*\bhref=|@import\s+|\burl\(|\bimport\b[^;\n<]*?|\.src\s*=\s*|fetch\()"""
@@ -36,6 +37,11 @@ class Fragment:
 
     def without_styles(self) -> str:
         return _UNSEEN.sub("", self.html)
+
+    def without_caption(self) -> tuple[str, str]:
+        """Return the HTML without the caption of its table, and the words of that."""
+        words = " ".join(_CAPTION.findall(self.html))
+        return _CAPTION.sub("", self.html), unescape(re.sub(r"<[^>]*>", "", words))
 
     def printed_text(self) -> str:
         """Return its lines, if it is text whose layout a style preserves, as Databricks has it."""

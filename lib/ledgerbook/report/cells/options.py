@@ -39,6 +39,13 @@ _TAGS |= {"outputs": "output", "stderr": "warning", "warnings": "warning", "stdo
 _WORDS = {"yes": True, "true": True, "no": False, "false": False}
 
 
+def float_kind(options: Options) -> str | None:
+    """Return "fig" or "tbl", if the cell's label or its caption makes it one."""
+    by_label = [x for x in ("fig", "tbl") if str(options.get("label")).startswith(f"{x}-")]
+    by_caption = [x for x in ("fig", "tbl") if {f"{x}-cap", f"{x}-subcap"} & options.keys()]
+    return next(iter(by_label + by_caption), None)
+
+
 def hidden_by_tags(tags: list[str], metadata: Mapping[str, Any]) -> Options:
     names = [*tags, *(key.removeprefix("_kg_") for key, x in metadata.items() if x is True)]
     words = (str(name).replace("_", "-").partition("-") for name in names)

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from ledgerbook.gate.outputs import joined_streams
+from ledgerbook.markdown import escape
 from ledgerbook.project.notebooks import ROWS, SCORES, Cell
 from ledgerbook.report.cells import charts
 from ledgerbook.report.cells.echoes import is_echo
 from ledgerbook.report.cells.fragments import Fragment, fragment
-from ledgerbook.report.cells.options import Options
+from ledgerbook.report.cells.options import Options, float_kind
 from ledgerbook.report.cells.printed import printed
 from ledgerbook.report.cells.shown import (
     WITHHELD,
@@ -161,7 +162,9 @@ class Outputs:
             raise
         if found.is_table:
             self.document.tabulate_text(found.without_styles())
-            return Shown("tbl", _for_quarto(found.html), _for_quarto(found.html), found.html)
+            # Beside the cell's caption, Quarto would number the table's own as well.
+            table, own = found.without_caption() if float_kind(self.options) else (found.html, "")
+            return Shown("tbl", _for_quarto(table), _for_quarto(table), table, note=escape(own))
         block = f'<div class="cell-output cell-output-display">{found.html}</div>'
         html = self.document.assets.insert(f"<!-- output -->{block}<!-- end of output -->")
         text = "".join(data.get("text/plain", "")).strip()

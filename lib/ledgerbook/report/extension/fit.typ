@@ -24,3 +24,12 @@
 
 // A theme may define this anew, and need not.
 #let table-note(body) = block(above: 0.6em, inset: (x: 2em), text(size: 8.5pt, body))
+
+// The space before a centred line of an `align`, which puts its first & under those of the others.
+// `lines` has, for each, what stands before the & and the whole line.
+#let aligned-line(lines, number) = context {
+  let width(formula) = measure(math.equation(block: true, numbering: none, formula.body)).width
+  let lefts = lines.map(line => width(line.first()))
+  let rights = lines.map(line => width(line.last()) - width(line.first()))
+  h(calc.max(..lefts) - lefts.at(number) - calc.max(..rights) + rights.at(number))
+}

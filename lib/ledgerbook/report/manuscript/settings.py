@@ -1,104 +1,78 @@
 """How a manuscript looks, unless the project says otherwise."""
 
-import re
-import unicodedata
-import zipfile
-from collections.abc import Iterator
-from pathlib import Path
+from pathlib import PurePath
 from typing import Any
 
-_LATEX = {
-    "documentclass": "article",
-    "geometry": ["margin=2.4cm"],
-    "colorlinks": True,
-    "linkcolor": "black",
-    "citecolor": "black",
-    # A figure that floats can push a long table off its page.
-    "fig-pos": "H",
-    "cite-method": "citeproc",
+from ledgerbook.report.bibliography import as_list
+from ledgerbook.report.pandoc import EXTENSION
+
+# These classes leave the page and the paragraphs to their user.
+_GENERAL = ("article", "report", "book", "scrartcl", "scrreprt", "scrbook", "memoir")
+_LATEX = {"colorlinks": True, "linkcolor": "black", "citecolor": "black", "cite-method": "citeproc"}
+_OF_A_VENUE = {"indent": True, "block-headings": False, "urlcolor": "black", "date": ""}
+# Unless it is given some package of fonts, Pandoc replaces the class's with Latin Modern.
+_OWN_FONTS = {"fontfamily": "textcomp"}
+_NUMBERED = {"cite-method": "natbib", "natbiboptions": "numbers"}
+# `letters` is how many letters of a table fit a column, and how many the page.
+_CLASSES: dict[str, dict[str, Any]] = {
+    "IEEEtran": _OWN_FONTS | _NUMBERED | {"biblio-style": "IEEEtranN", "letters": [66, 134]},
+    "acmart": _OWN_FONTS | {"cite-method": "natbib", "biblio-config": False, "letters": [66, 130]},
+    "llncs": _NUMBERED | {"biblio-style": "splncs04", "letters": [78, 78]},
 }
-# Signs that pdfLaTeX refuses, and that the other engines' usual font lacks.
-_SIGNS = {
-    "−": "-",
-    "≤": r"\leq",
-    "≥": r"\geq",
-    "≠": r"\neq",
-    "≈": r"\approx",
-    "∼": r"\sim",  # noqa: RUF001
-    "∞": r"\infty",
-    "∈": r"\in",
-    "√": r"\surd",
-    "∑": r"\sum",
-    "↔": r"\leftrightarrow",
-    "⇒": r"\Rightarrow",
-    "′": "{}'",  # noqa: RUF001
-    "✓": r"\checkmark",
-    "\u200b": r"\allowbreak",
-    "\u2009": r"\,",
-    "\u202f": r"\,",
-}
-_GREEK = [*map(chr, range(0x3B1, 0x3CA)), *"ΓΔΘΛΞΠΣΦΨΩ"]
-_PREAMBLE = r"""% Each takes a key of the ledger, and the text of its value.
-\DeclareRobustCommand{\ledgervalue}[2]{#2}
-\DeclareRobustCommand{\ledgerrow}[2]{{\def\_{\textunderscore\allowbreak}#2}}
-\usepackage{etoolbox,float,fvextra,newunicodechar}
-\fvset{breaklines,breakanywhere,breaksymbolleft={},fontsize=\footnotesize}
-\RecustomVerbatimEnvironment{verbatim}{Verbatim}{}
-\AtBeginEnvironment{longtable}{\footnotesize\setlength{\tabcolsep}{4pt}}"""
 
 
-def _greek() -> Iterator[tuple[str, str]]:
-    for letter in _GREEK:
-        name = unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
-        command = name.capitalize() if letter.isupper() else name
-        yield letter, "o" if name == "omicron" else f"\\{command}"
-
-
-STAND_INS = _SIGNS | dict(_greek())
-
-
-def preamble(source: str) -> str:
-    signs = (f"\\newunicodechar{{{k}}}{{\\ensuremath{{{x}}}}}" for k, x in STAND_INS.items())
-    used = (line for sign, line in zip(STAND_INS, signs, strict=True) if sign in f"{source}−")
-    return "\n".join([_PREAMBLE, *used, ""])
-
-
-def shrink_tables(path: Path) -> None:
-    """Set a Word file's tables in 9 points, unless its reference document gives them a size."""
-    with zipfile.ZipFile(path) as file:
-        parts = {name: file.read(name) for name in file.namelist()}
-    parts["word/styles.xml"] = re.sub(
-        rb'(?s)(w:styleId="Table"[^>]*>(?:(?!<w:rPr|</w:style>).)*?)(?=<w:tblPr>)',
-        rb'\1<w:rPr><w:sz w:val="18"/></w:rPr>',
-        parts["word/styles.xml"],
-    )
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as file:
-        for name, content in parts.items():
-            file.writestr(name, content)
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
+def _affiliations(author: dict[str, Any]) -> str:
+    places = as_list(author.get("affiliation") or author.get("affiliations"))
+    return "; ".join(str(x.get("name", "")) if isinstance(x, dict) else str(x) for x in places)
 
 
 def _with_affiliation(author: Any) -> Any:
     # Quarto's templates for these formats print only the name.
     if not (isinstance(author, dict) and isinstance(author.get("name"), str)):
         return author
-    places = _listed(author.get("affiliation") or author.get("affiliations"))
-    names = [str(x.get("name", "")) if isinstance(x, dict) else str(x) for x in places]
-    where = f" ({'; '.join(names)})" if any(names) else ""
+    where = f" ({places})" if (places := _affiliations(author)) else ""
     return author | {"name": {"literal": author["name"] + where}}
 
 
-def manuscript_settings(name: str, settings: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+def _partials(name: str, own: dict[str, Any], folder: str) -> list[str]:
+    """Return our parts of Quarto's template for that class, and the project's, which win."""
+    ours = [x for kind in ("any", name) for x in sorted((EXTENSION / "latex" / kind).glob("*"))]
+    files = [f"{folder}/{path.relative_to(EXTENSION).as_posix()}" for path in ours]
+    files += as_list(own.get("template-partials"))
+    return list({PurePath(file).name: file for file in files}.values())
+
+
+def _latex_settings(given: dict[str, Any], own: dict[str, Any], folder: str) -> dict[str, Any]:
+    name = str(given.get("documentclass", "article"))
+    usual: dict[str, Any] = _LATEX | {"documentclass": name}
+    is_plain = name in _GENERAL and "twocolumn" not in str(given.get("classoption"))
+    # A venue's style file may set two columns too.
+    if is_plain and not {"include-in-header", "header-includes"} & given.keys():
+        # A figure that floats can push a long table off its page.
+        usual["fig-pos"] = "H"
+    else:
+        usual |= {"letters": [54, 110], "fig-pos": "tbp", "tbl-pos": "tbp"}
+    if name in _GENERAL:
+        usual["geometry"] = ["margin=2.4cm"]
+    else:
+        usual |= _OF_A_VENUE | _CLASSES.get(name, {})
+        own = own | {"template-partials": _partials(name, own, folder)}
+    headers = ["preamble.tex", *as_list(own.get("include-in-header"))]
+    unset = {key: value for key, value in usual.items() if key == "date" or key not in given}
+    return unset | own | {"include-in-header": headers}
+
+
+def manuscript_settings(
+    name: str, settings: dict[str, Any], own: dict[str, Any], folder: str
+) -> dict[str, Any]:
     """Return the format's settings.
 
-    `own` is what `settings` give for the format `name`, and its `author` is changed in place.
+    `own` is what `settings` give for the format `name`, and their `author` is changed in place.
+    `folder` is where Quarto finds the extension.
     """
-    if "author" in settings and not {"template", "template-partials"} & own.keys():
-        settings["author"] = list(map(_with_affiliation, _listed(settings["author"])))
-    if name == "docx":
-        return {"toc": False} | own
-    headers = ["preamble.tex", *_listed(own.get("include-in-header"))]
-    return {"toc": False, **_LATEX} | own | {"include-in-header": headers}
+    given = settings | own
+    is_known_class = name == "latex" and given.get("documentclass") in _CLASSES
+    has_own_title = is_known_class or {"template", "template-partials"} & own.keys()
+    if "author" in settings and not has_own_title:
+        settings["author"] = list(map(_with_affiliation, as_list(settings["author"])))
+    return {"toc": False} | (own if name == "docx" else _latex_settings(given, own, folder))

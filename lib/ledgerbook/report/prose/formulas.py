@@ -27,6 +27,19 @@ _DEFINITION = regex.compile(
 )
 _LABEL = re.compile(r"\\label\{([^{}]*)\}")
 _REFERENCE = re.compile(r"\\(eq)?ref\{([^{}]*)\}")
+_COMMENT = re.compile(r"(?<!\\)%.*(?=\n)")
+_OF_LINES = re.compile(
+    r"(?s)\s*(?:\\begin\{equation\*?\}\s*)?"
+    r"\\begin\{(?P<name>(?:fl)?align|eqnarray|alignat|gather|(?P<inner>aligned|gathered|split))\*?\}"
+    r"(?:(?<=at\})\{\d+\})?(?P<body>.*)\\end\{(?P=name)\*?\}\s*(?:\\end\{equation\*?\}\s*)?"
+)
+# Only the first of these ends a line: the others hold theirs together.
+_LINE_END = regex.compile(
+    rf"(?s)(?P<end>\\\\\*?(?:\[[^\]]*\])?)|{_GROUP}"
+    r"|(?P<nested>\\begin\{[^{}]*\}(?:(?!\\(?:begin|end)\{).|(?&nested))*\\end\{[^{}]*\})|\\."
+)
+# This stands before and after the lines of one `align`, for the extension's aligned-lines.lua.
+_LINES_MARK = "[]{.aligned-lines}"
 _FONTS = ("rm", "bf", "it", "cal", "sf", "tt")
 _SYNONYMS = {
     r"\\(?:nonumber|notag|displaystyle(?=\s*$)|[hH]uge|[lL]arge|LARGE|small|tiny|normalsize)\b": "",
@@ -67,6 +80,12 @@ def _with_columns_apart(array: re.Match[str]) -> str:
     return array[0] if array["bracket"] else re.sub(r"(?<!\\)&", r"&\\quad ", array[0])
 
 
+def _lines(tex: str) -> list[str]:
+    """Return the lines of an environment's body."""
+    parted = _LINE_END.sub(lambda found: "\0" if found["end"] else found[0], tex)
+    return [line for line in parted.split("\0") if line.strip()]
+
+
 def _is_money(tex: str, after: str) -> bool:
     """Return whether what stands between two dollar signs is only the words between two prices."""
     if after.isdigit():
@@ -88,8 +107,9 @@ class Formulas:
             for found in _DEFINITION.finditer(CODE.sub("", text)):
                 self._define(found)
             for formula in _FORMULA.finditer(text):
-                names = [] if formula["code"] else _LABEL.findall(formula[0])
-                self._labels |= dict.fromkeys(names, f"eq-{prefix}-{len(self._labels) + 1}")
+                names = [] if formula["code"] else _LABEL.findall(_COMMENT.sub("", formula[0]))
+                for name in names:
+                    self._labels.setdefault(name, f"eq-{prefix}-{len(self._labels) + 1}")
 
     def _define(self, found: regex.Match[str]) -> None:
         body = " ".join(found["group"].split())
@@ -99,7 +119,7 @@ class Formulas:
         self._macros[found["name"]] = f"\\newcommand{{{found['name']}}}{arguments}{body}"
 
     def _tex(self, tex: str) -> str:
-        tex = " ".join(_LABEL.sub("", re.sub(r"(?<!\\)%.*(?=\n)", "", tex)).split())
+        tex = " ".join(_LABEL.sub("", _COMMENT.sub("", tex)).split())
         for old, new in _SYNONYMS.items():
             tex = re.sub(old, new, tex)
         tex = re.sub(r"(?<!\\)\\$", "", tex.strip()).strip()
@@ -122,6 +142,25 @@ class Formulas:
         number = f"[-@{self._labels[found[2]]}]"
         return f"({number})" if found[1] else number
 
+    def _displayed(self, written: str) -> str:
+        names = _LABEL.findall(_COMMENT.sub("", written))
+        labels = [self._labels[name] for name in names if name in self._labels]
+        return f"$${self._tex(written)}$$" + "".join(f" {{#{label}}}" for label in labels[:1])
+
+    def _line_by_line(self, written: str) -> str | None:
+        """Return a formula for each line, if the lines have labels of their own."""
+        if not (found := _OF_LINES.fullmatch(_COMMENT.sub("", written))):
+            return None
+        lines = _lines(found["body"])
+        n_labelled = sum(bool(_LABEL.search(line)) for line in lines)
+        # An inner environment has one number for all its lines.
+        if len(lines) < 2 or n_labelled < (2 if found["inner"] else 1):
+            return None
+        if found["name"].startswith("gather"):
+            return " ".join(map(self._displayed, lines))
+        aligned = (self._displayed(f"\\begin{{aligned}}{line}\\end{{aligned}}") for line in lines)
+        return " ".join([_LINES_MARK, *aligned, _LINES_MARK])
+
     def _rewritten(self, found: re.Match[str]) -> str:
         inline = found["inline"] or found["bracketed_inline"]
         display = found["display"] or found["bracketed"] or found["environment"]
@@ -135,8 +174,7 @@ class Formulas:
             return ""
         if inline:
             return f"${tex}$"
-        labels = [self._labels[name] for name in _LABEL.findall(written) if name in self._labels]
-        return f"$${tex}$$" + "".join(f" {{#{label}}}" for label in labels[:1])
+        return self._line_by_line(written) or self._displayed(written)
 
     def rewrite(self, text: str) -> str:
         """Return the text with each formula on one line between dollars, and every other dollar

@@ -16,7 +16,8 @@ from ledgerbook.report.prose.tags import TAG
 _NOT_PROSE = re.compile(
     r"""\{[.#](?:[^{}"]|"[^"]*")*\} | \{[\w-]+=[^{}]*\}   # attributes
     | \]\([^)]*\) | <?\b(?:https?://|doi:|arXiv:?\ ?)[^\s>]+  # addresses
-    | @[\w:.-]+ | \b(?:pp?|[Cc]hap|[Vv]ol)\.\ ?[\d–-]+    # citations, and their pages
+    | @\{[^\s{}]+\} | @[\w:.#$%&+?~/-]+                   # citations
+    | \b(?:pp?|[Cc]hap|[Vv]ol)\.\ ?[\d–-]+                # their pages
     | \\qquad\\text\{\(.*?\)\} | \\[hv]space\{.*?\} | \\\\\[.*?\]  # an equation's tag and spaces
     | \[\^[^\]]*\]                                        # a footnote's number
     # A heading's number, there or in a link to it.

@@ -1,0 +1,1 @@
+"""Reads and writes LaTeX, and knows nothing of projects."""
