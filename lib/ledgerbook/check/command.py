@@ -1,20 +1,24 @@
 """The `check` command."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ledgerbook import terminal
 from ledgerbook.check.entries import ledger_faults
+from ledgerbook.check.papers import paper_faults, paper_summary
 from ledgerbook.check.table_cells import count_table_cells
 from ledgerbook.check.verdict import Verdict
 from ledgerbook.check.verdict_cache import verdicts
 from ledgerbook.errors import LedgerbookError, first_few, listing
+from ledgerbook.latex.paper import Paper
 from ledgerbook.project.runs import Run
 from ledgerbook.report.audit import audit
 from ledgerbook.report.looks import count_ties
+from ledgerbook.report.paper.export import listed_papers
 from ledgerbook.report.quarto_project import PLACEHOLDERS, read_settings
 from ledgerbook.report.rendered import FORMATS, USUAL, read_rendered, render_command, report_path
+from ledgerbook.report.status import last_word
 from ledgerbook.report.stitch import Stitched, stitch
 from ledgerbook.runner.accept import UNOBSERVED
 from ledgerbook.runner.results import Results, read_results
@@ -32,6 +36,12 @@ def _step_problems(results: Results) -> Iterator[str]:
     for name in run.project.steps:
         if name in results.failed or (name not in results.steps and run.failed_copy(name).exists()):
             yield f"{name} failed when it last ran. Mend it, and use {run.command('run')}."
+
+
+def _result_problems(results: Results, found: list[Verdict]) -> Iterator[str]:
+    yield from _step_problems(results)
+    yield from ledger_faults(results)
+    yield from (fault for verdict in found for fault in verdict.faults)
 
 
 def _stale_quotations(stitched: Stitched) -> Iterator[str]:
@@ -71,7 +81,6 @@ def _unchecked_numbers(stitched: Stitched) -> Iterator[str]:
 
 def _release_problems(results: Results) -> Iterator[str]:
     run = results.run
-    yield from _template_problems(run.project.root)
     for study in results.studies():
         if missing := results.missing(study):
             yield f"{study} lacks {', '.join(missing)}. Use {run.command('run')}."
@@ -185,18 +194,35 @@ def check_run(run: Run, release: bool = False) -> Results:
     sources = _sources(stitched)
     current = [suffix for suffix, source in sources.items() if _is_up_to_date(source, suffix)]
     suffixes = list(sources) if release or not current else current
+    papers = listed_papers(run.project)
     found = verdicts(results, afresh=release)
     problems = [
-        *_step_problems(results),
+        *_result_problems(results, found),
         *_stale_quotations(stitched),
-        *ledger_faults(results),
-        *(fault for verdict in found for fault in verdict.faults),
         *stitched.document.faults,
+        *(_template_problems(run.project.root) if release else ()),
         *(_release_problems(results) if release else ()),
         *(_unchecked_numbers(stitched) if release else ()),
         *(x for suffix in suffixes for x in _file_problems(sources[suffix], suffix, release)),
     ]
-    if problems := list(dict.fromkeys(problems or _export_problems(stitched))):
+    problems = list(dict.fromkeys(problems or _export_problems(stitched)))
+    if problems := [*problems, *paper_faults(results, papers)]:
         raise LedgerbookError(listing(f"The check of '{run.name}' failed:", problems, 40))
-    terminal.say(listing("Check passed:", list(_summary(stitched, found, suffixes))))
+    summary = [*_summary(stitched, found, suffixes), *(paper_summary(results, x) for x in papers)]
+    terminal.say(listing("Check passed:", summary, len(summary)))
     return results
+
+
+def check_papers(run: Run, papers: Sequence[Paper], release: bool = False) -> None:
+    """Check the results and those papers, and none of the report's own files."""
+    results = read_results(run)
+    problems = [
+        *_result_problems(results, verdicts(results, afresh=release)),
+        *(_release_problems(results) if release else ()),
+        *paper_faults(results, papers),
+    ]
+    if problems:
+        title = f"The check of '{run.name}' failed. Faults: {len(problems):,}"
+        raise LedgerbookError(listing(title, problems, len(problems)))
+    summary = [*(paper_summary(results, x) for x in papers), *filter(None, [last_word(results)])]
+    terminal.say(listing("Check passed:", summary, len(summary)))

@@ -71,7 +71,7 @@ def _passages(results: Results) -> Iterator[_Passage]:
                 )
 
 
-def _style(entry: Entry, written: str, places: int) -> str | None:
+def style_that_prints(entry: Entry, written: str, places: int) -> str | None:
     """Return the style that prints the entry so, which is empty for the entry's own."""
     if isinstance(entry.value, bool | str):
         return None
@@ -113,7 +113,7 @@ def _quotation(passage: _Passage, nth: int, typed: Typed) -> Edit | None:
     fitting: dict[object, Edit] = {}
     for name, entry in values.items():
         for start, end in _spellings(*span, typed):
-            style = _style(entry, text[start:end].replace("−", "-"), typed.number.places)
+            style = style_that_prints(entry, text[start:end].replace("−", "-"), typed.number.places)
             if style is not None:
                 score = entry.score.model_dump_json() if entry.score else name
                 quotation = " ".join(filter(None, ["{{< value", name, style, ">}}"]))

@@ -18,7 +18,14 @@ app = typer.Typer(
 _GROUPS: dict[str, list[Callable[..., None]]] = {
     "Set up": [projects.init, projects.add, projects.upgrade, projects.strip, projects.doctor],
     "Run": [running.report, running.run, running.accept, running.reproduce, models.predict],
-    "Read": [reading.render, reading.check, reading.values, reading.diff, reading.preview],
+    "Read": [
+        reading.render,
+        reading.export,
+        reading.check,
+        reading.values,
+        reading.diff,
+        reading.preview,
+    ],
     "Share": [sharing.snapshot, sharing.pack, sharing.merge, sharing.kaggle, sharing.prune],
 }
 for title, commands in _GROUPS.items():

@@ -2,6 +2,7 @@
 
 import json
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -37,7 +38,24 @@ def render(
     show_paths(render_run(to_read(profile, name), suffix, ledger))
 
 
+def export(
+    folder: Annotated[
+        Path | None, typer.Argument(metavar="[DIR]", help="By default, that of each listed paper.")
+    ] = None,
+    profile: Profile = None,
+    name: RunName = None,
+) -> None:
+    """Write the values, tables and figures for a LaTeX paper of your own."""
+    from ledgerbook.report.paper.export import export
+
+    export(to_read(profile, name), folder)
+
+
 def check(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE.tex]...", help="Papers to check, in place of the report."),
+    ] = None,
     profile: Profile = None,
     name: RunName = None,
     release: Annotated[
@@ -54,10 +72,21 @@ def check(
         bool, typer.Option("--typed", help="First list what each typed number is tied to.")
     ] = False,
 ) -> None:
-    """Audit the stored results, the prose and the rendered files."""
-    from ledgerbook.check import fixing
-    from ledgerbook.check.command import check_run
+    """Audit the stored results, the prose, the rendered files and your own papers."""
+    from ledgerbook.check import fixing, paper_numbers
+    from ledgerbook.check.command import check_papers, check_run
+    from ledgerbook.check.papers import given_papers
+    from ledgerbook.report.paper.export import listed_papers
 
+    if files and (marks or lists):
+        raise InputError(
+            "--mark-literal and --typed serve adopted notebooks. Name no file with them."
+        )
+    if fix and (papers := given_papers(files) if files else listed_papers(Project())):
+        paper_numbers.quote_typed_numbers(to_read(profile, name), papers)
+    if files:
+        check_papers(to_read(profile, name), given_papers(files), release)
+        return
     has_edited = fix and fixing.quote_typed_numbers(to_read(profile, name))
     has_edited |= marks and fixing.mark_unchecked_numbers(to_read(profile, name))
     if has_edited:

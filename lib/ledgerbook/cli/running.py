@@ -177,6 +177,7 @@ def report(
 ) -> None:
     """Run, render and check, then print where the report is."""
     from ledgerbook.check.command import check_run
+    from ledgerbook.report.paper.export import export_listed
     from ledgerbook.report.render import render_run, show_paths
     from ledgerbook.report.status import last_word
 
@@ -194,6 +195,7 @@ def report(
         raise
     if trial:
         return
+    export_listed(run)
     paths = render_run(run)
     results = check_run(run)
     show_paths(paths)

@@ -23,6 +23,7 @@ class Product(StrEnum):
     WORD = "Word file"
     LATEX = "LaTeX file"
     EXPORTS = "export"
+    PAPER = "export for a paper"
     SNAPSHOT = "snapshot"
     ARCHIVE = "archive"
     LAUNCHER = "launcher"

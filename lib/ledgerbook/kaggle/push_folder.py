@@ -44,6 +44,7 @@ _ONLY_TO_RENDER = (
     "markdown-it-py",
     "pillow",
     "py-rattler",
+    "pylatexenc",
     "pypdfium2",
 )
 _INTRODUCTION = """Written by ledgerbook, to run {targets}. Its output is

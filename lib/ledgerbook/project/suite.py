@@ -1,5 +1,6 @@
 """A project on disk: its root, and the steps that params/suite.yml declares."""
 
+import contextlib
 import copy
 import os
 import re
@@ -8,13 +9,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.files import json_digest, read_text
 from ledgerbook.git import History
+from ledgerbook.latex.paper import read_paper
 from ledgerbook.project.arms import filled_in, grid_arms
 from ledgerbook.project.fingerprints import code_digest, docstrings, quoted_words
 from ledgerbook.project.notebooks import Notebook, read_notebook
@@ -94,6 +96,8 @@ class _Outline(Strict):
     abstract: str | None = None
     before: list[str] = Field(default_factory=list)
     after: list[str] = Field(default_factory=list)
+    chapters: Literal["text", "supplement", "none"] = "text"
+    papers: list[str] = Field(default_factory=list)
 
 
 class _Suite(Strict):
@@ -408,6 +412,13 @@ class Project:
             if (path := self.root / "report" / name).is_file():
                 yield read_text(path)
         yield read_text(quarto_settings(self.root))
+        for path in self.papers():
+            with contextlib.suppress(InputError):  # `check` says what is wrong with it.
+                yield read_paper(path).as_markdown()
+
+    def papers(self) -> list[Path]:
+        """Return the main file of each paper that the suite lists."""
+        return [Path(os.path.normpath(self.root / name)) for name in self.suite.report.papers]
 
     def left_out(self, name: str) -> bool:
         """Return whether the suite has a step of that name, which the profile does not include."""

@@ -132,6 +132,16 @@ class _Chapter:
             self._check_companions(stored, options, shown, where)
         return floats.parts(shown)
 
+    def _marked_outputs(self, stored: Cell | None, options: Options, where: str) -> list[Part]:
+        """Return the outputs, and note for their exports how the step falls short of complete."""
+        document = self._document
+        n_labels = len(document.labels)
+        is_shown = options.get("output") is not False
+        if parts := self._output_parts(stored, options, where) if is_shown else []:
+            labels = [str(options.get("label")), *list(document.labels)[n_labels:]]
+            document.marks |= dict.fromkeys(labels, marks_of(self._result.status))
+        return parts
+
     def _own_options(self, cell: Cell, where: str) -> Options:
         document = self._document
         try:
@@ -159,13 +169,16 @@ class _Chapter:
             self._code.append(_Code(code, where, self._keys_of(cell)))
             if has_own_look(options):
                 self.fold(options)
-        is_shown = cell.runs and options.get("output") is not False
-        n_labels = len(document.labels)
-        if is_shown and (parts := self._output_parts(stored, options, where)):
-            labels = [str(options.get("label")), *list(document.labels)[n_labels:]]
-            document.marks |= dict.fromkeys(labels, marks_of(self._result.status))
+        if cell.runs and (parts := self._marked_outputs(stored, options, where)):
             self.fold()
             document.parts += parts
+
+    def add_float(self, cell: Cell, where: str) -> None:
+        """Add only the cell's figure or table, if it has a label."""
+        options = self._defaults | self._own_options(cell, where) | {"supplement": False}
+        is_labelled = str(options.get("label")).startswith(("fig-", "tbl-"))
+        if is_labelled and options.get("include") is not False:
+            self._document.parts += self._marked_outputs(self._stored.get(cell.id), options, where)
 
 
 def _with_notice(parts: list[Part], status: str, where: str) -> list[Part]:
@@ -201,6 +214,20 @@ def add_chapter(
     if status:
         document.parts[first:] = _with_notice(document.parts[first:], status, step.file)
     document.chapters[step.name] = slice(first, len(document.parts))
+
+
+def add_floats_alone(document: Document, result: Result, defaults: Options) -> None:
+    """Add the labelled figures and tables of a chapter that the report leaves out."""
+    step = result.plan.step
+    hide = document.results.gate.secrets.hide_in_code
+    texts = [cell.source for cell in step.notebook.cells if cell.kind != "code"]
+    document.scope = Scope(step.name, step.path.parent, texts)
+    chapter = _Chapter(document, result, defaults)
+    for cell in (cell for cell in step.notebook.cells if cell.runs):
+        document.scope.cell = cell.id
+        where = f"{step.file}, {cell.place}"
+        document.adopted.update([where] if step.adopted else [])
+        chapter.add_float(replace(cell, source=hide(cell.source)), where)
 
 
 def add_placeholder(document: Document, step: StepSpec) -> None:

@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 from ledgerbook.errors import first_few, suggest
 from ledgerbook.gate.folders import local_path_in
 from ledgerbook.markdown import attribute, escape, fenced
-from ledgerbook.project.ledger import Entry
 from ledgerbook.project.variables import names_in
 from ledgerbook.report.appendices import anchor
 from ledgerbook.report.assets import Assets
 from ledgerbook.report.manuscript.omitting import without_references
 from ledgerbook.report.parts import Output, Part, shielded
 from ledgerbook.report.plain_tables import Link
-from ledgerbook.report.prose.anchors import NUMBERED, Anchors
+from ledgerbook.report.prose.anchors import NUMBERED, Anchors, labels_in
 from ledgerbook.report.prose.citations import REFERENCE, latex_citations
 from ledgerbook.report.prose.conditions import grounds, holds, keys_in, look_up
 from ledgerbook.report.prose.markup import (
@@ -47,7 +46,6 @@ from ledgerbook.report.supplements import Supplements
 from ledgerbook.runner.results import Results
 
 _ADDRESS = re.compile(rf"\]\([^)]*\)|<\w+:[^>]*>|{TAG.pattern}")
-_LABEL = re.compile(rf"(?<!\\)\{{[^{{}}\n]*?#((?:{NUMBERED})-[\w-]+)")
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+(?=[A-Z@*\[{])")
 UNTRUE = "Not true of these results"
 
@@ -87,7 +85,9 @@ class Document:
     `marks` says, by the label of a cell's figure or table, how its step falls short of complete.
     `adopted` has the places in adopted notebooks, and `ties` their typed numbers, by step.
     There are `supplements` only if the PDF has a place for them, and otherwise their labels are
-    `unnumbered`.
+    `unnumbered`. `tabulars` has the content of each table that an author has labelled. `embedded`
+    are the labels that a file under report/ places, and `left_out` the figures and tables that
+    nothing shows, since the suite leaves their chapters out.
     """
 
     results: Results
@@ -119,6 +119,9 @@ class Document:
     references: list[tuple[str, str]] = field(default_factory=list)
     supplements: Supplements | None = None
     unnumbered: set[str] = field(default_factory=set)
+    tabulars: dict[str, list[Part]] = field(default_factory=dict)
+    embedded: set[str] = field(default_factory=set)
+    left_out: list[Part] = field(default_factory=list)
     _anchors: Anchors = field(default_factory=Anchors)
     _problems: list[str] = field(default_factory=list)
 
@@ -149,7 +152,7 @@ class Document:
         self.labels[name] = where
 
     def find_labels(self, text: str, where: str) -> None:
-        for name in _LABEL.findall(text):
+        for name in labels_in(text):
             self.label(name, where)
 
     def tabulate(self, table: ShownTable, label: object) -> None:
@@ -223,6 +226,8 @@ class Document:
                 self.problem(where, error)
                 return ""
             if quoted is None:
+                if found[1].split()[0] == "embed" and not self.scope.name.startswith("report/"):
+                    self.problem(where, f"`{found[0]}` works only in a file under report/.")
                 return found[0]
             key, shown = quoted
             if key is None or not linked:
@@ -275,11 +280,6 @@ class Document:
         is_shown = holds(marked.condition, self.results)
         return rewrite(marked.body, "when", self._when) if is_shown else ""
 
-    def _is_of_a_stand_in(self, entry: Entry) -> bool:
-        """Return whether the value comes from generated data or from an untrained model."""
-        result = self.results.steps.get(entry.step)
-        return "generated" in entry.status or bool(result and result.untrained)
-
     def _claim(self, where: str, is_plain: bool, marked: Marked) -> str:
         condition = marked.condition
         body = rewrite(marked.body, "claim", partial(self._claim, where, is_plain))
@@ -291,7 +291,7 @@ class Document:
             self.fault(where, f"the claim `{condition}` rests on no value. Give it a key to test.")
         if is_true:
             return body
-        if not any(map(self._is_of_a_stand_in, entries.values())):
+        if not any(map(self.results.is_of_a_stand_in, entries.values())):
             found = ", ".join(grounds(condition, self.results))
             self.fault(
                 where,
@@ -371,6 +371,8 @@ class Document:
         text = CODE.sub(lambda code: code[0].replace("{{<", shielded("{{<")), text)
         text = self._expand(text, where, linked=True).strip()
         self.look_for_paths(text, where)
+        for label in (x for x in labels_in(VERBATIM.sub(" ", text)) if x.startswith("tbl-")):
+            self.tabulars[label] = [Part(where, text)]
         return text
 
     def caption(self, text: str, where: str) -> str:

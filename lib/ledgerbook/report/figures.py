@@ -23,6 +23,8 @@ _LABEL = re.compile(r"#(fig-[\w-]+)")
 # In the HTML, a supplement stands between these tags.
 _SUPPLEMENT = re.compile(r'<details id="(fig-[\w-]+)" class="supplement">|</details>')
 _DOTS_PER_INCH = 300
+# PDFium writes the time and a random id into each file. Others of the same length keep its offsets.
+_MOMENT = re.compile(rb"(?<=/CreationDate\(D:)\d+|(?<=/ID\[)<[0-9A-F]+><[0-9A-F]+>")
 
 
 def _labelled(parts: Sequence[Part]) -> Iterator[tuple[str | None, str]]:
@@ -68,7 +70,7 @@ def _as_pdfs(pictures: Mapping[str, bytes]) -> Iterator[bytes]:
         single = pypdfium2.PdfDocument.new()
         single.import_pages(whole, [number])
         single.save(file := io.BytesIO(), version=15)  # The newest that pdfLaTeX expects.
-        yield file.getvalue()
+        yield _MOMENT.sub(lambda found: re.sub(rb"[0-9A-F]", b"1", found[0]), file.getvalue())
 
 
 class Figures:

@@ -18,6 +18,7 @@ class Part:
     """Markdown, or outputs with Quarto's options for them. `only` is "html" or "pdf".
 
     A manuscript takes what the PDF takes, or the Markdown in `manuscript` if there is any.
+    `shows` is the label of the cell's figure or table to which it belongs.
     """
 
     where: str
@@ -26,6 +27,15 @@ class Part:
     options: Mapping[str, object] = field(default_factory=dict)
     only: str | None = None
     manuscript: str | None = None
+    shows: str | None = None
+
+    @property
+    def markdown(self) -> str:
+        """Return what a manuscript gets of it, as far as that is Markdown."""
+        outputs = (
+            x for each in self.outputs for x in each.get("data", {}).get("text/markdown", ())
+        )
+        return "" if self.only == "html" else self.manuscript or self.text or "".join(outputs)
 
 
 def raw(text: str, language: str) -> str:

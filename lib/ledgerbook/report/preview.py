@@ -155,7 +155,7 @@ class _Page:
         if self._beyond_prose(changed):
             self._results = None
         try:
-            whole = stitch(self._read())
+            whole = stitch(self._read(), by_chapter=bool(self._step))
             if self._step and self._step not in whole.document.chapters:
                 command = self._run.command(f"run {self._step}")
                 raise LedgerbookError(f"{self._step} has no results yet. Use {command}.")

@@ -22,7 +22,7 @@ from ledgerbook.report.parts import SOURCE
 PLACEHOLDERS = ("The title of your paper", "Your name", "Your institution")
 _OURS = "_ledgerbook"
 # Jupyter reads a backslash as text, and a name in brackets as no link.
-_READER = "markdown-raw_tex-latex_macros-implicit_header_references"
+READER = "markdown-raw_tex-latex_macros-implicit_header_references"
 
 
 def read_settings(root: Path) -> dict[str, Any]:
@@ -98,7 +98,7 @@ def _extended(root: Path, name: str) -> dict[str, Any]:
             filters.append({"at": "post-quarto", "path": f"{_OURS}/{last}"})
     filters.append({"at": "post-render", "path": f"{_OURS}/aligned-lines.lua"})
     return (
-        {"from": _READER}
+        {"from": READER}
         | settings
         | {
             "project": {"type": "default", "render": [SOURCE]},

@@ -7,21 +7,26 @@ import string
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 
 from ledgerbook.errors import LedgerbookError, listing
 from ledgerbook.files import file_digest, folder_digests, json_digest, read_text
+from ledgerbook.latex.exported import MACROS
 from ledgerbook.markdown import escape
 from ledgerbook.project.renumbering import renumbered
+from ledgerbook.project.suite import StepSpec
 from ledgerbook.report import appendices, looks, supplements
 from ledgerbook.report.bibliography import citation_keys, repeated_keys
-from ledgerbook.report.cells.options import defaults_in
-from ledgerbook.report.chapter import add_chapter, add_placeholder
+from ledgerbook.report.cells.options import Options, defaults_in
+from ledgerbook.report.chapter import add_chapter, add_floats_alone, add_placeholder
+from ledgerbook.report.csv_files import csv_files
 from ledgerbook.report.document import Document
-from ledgerbook.report.exports import exports
+from ledgerbook.report.embedding import embed, embedded_labels
 from ledgerbook.report.figures import PICTURE, Figures
 from ledgerbook.report.manuscript.omitting import LEDGER, without_ledger
 from ledgerbook.report.pandoc import EXTENSION
+from ledgerbook.report.paper.macros import macros
 from ledgerbook.report.parts import MANUSCRIPTS, Part, notebook, places
 from ledgerbook.report.prose.descriptions import description_faults
 from ledgerbook.report.prose.markup import CODE, VERBATIM, Masked, front_matter, without_comments
@@ -57,11 +62,14 @@ class Stitched:
 
     @property
     def exports(self) -> dict[str, str]:
-        return exports(self.results.ledger, self.document.tables, self.document.marks)
+        files = csv_files(self.results.ledger, self.document.tables, self.document.marks)
+        return files | {MACROS: macros(self.results.ledger)}
 
     @cached_property
     def figures(self) -> Figures:
-        return Figures(self.parts, self.document.assets, self.document.marks)
+        return Figures(
+            [*self.parts, *self.document.left_out], self.document.assets, self.document.marks
+        )
 
     def source(self, suffix: str) -> bytes:
         """Return the notebook from which the file of that suffix is made."""
@@ -129,8 +137,30 @@ def _add_file(document: Document, name: str, text: str, letters: Iterator[str]) 
     document.parts += _with_tables(document, document.parts.pop())
 
 
-def compose(results: Results, with_ledger: bool = True) -> Document:
-    """Return the whole report, not yet verified."""
+def _add_study(document: Document, study: str, steps: list[StepSpec], defaults: Options) -> None:
+    results = document.results
+    project = results.run.project
+    document.scope = Scope(study, project.root / "report")
+    title = project.suite.studies[study].title
+    document.refuse_markup(title, "params/suite.yml", f"the title of {study}")
+    title = escape(title)
+    title = f"[{title}]{{.literal}}" if re.search(r"\d", title) else title
+    heading = f"# {title} {{#sec-{study}}}"
+    if project.suite.report.chapters == "supplement":
+        heading = f"{{{{< pagebreak >}}}}\n\n# Supplement: {title} {{#sec-{study} .supplementary}}"
+    document.add_prose(heading, "params/suite.yml")
+    for step in steps:
+        if result := results.failed.get(step.name) or results.steps.get(step.name):
+            add_chapter(document, result, defaults)
+        else:
+            add_placeholder(document, step)
+
+
+def compose(results: Results, with_ledger: bool = True, by_chapter: bool = False) -> Document:
+    """Return the whole report, not yet verified.
+
+    `by_chapter` keeps each chapter whole, whatever the suite leaves out or a file embeds.
+    """
     project = results.run.project
     document = Document(results)
     outline = project.suite.report
@@ -144,6 +174,7 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
     document.has_ledger = any(LEDGER.search(without_comments(text)) for text in texts.values())
     if any(supplements.SHORTCODE.search(Masked(without_comments(x)).text) for x in texts.values()):
         document.supplements = supplements.Supplements()
+    document.embedded = embedded_labels(texts.values())
     letters = iter(string.ascii_uppercase)
     settings = read_settings(project.root)
     defaults = defaults_in(settings, partial(document.fault, "_quarto.yml"))
@@ -170,22 +201,25 @@ def compose(results: Results, with_ledger: bool = True) -> Document:
         document.parts += [Part("params/suite.yml", text) for text in head_notices(results)]
     for name in outline.before:
         add_listed(name)
-    for study in results.studies():
-        document.scope = Scope(study, project.root / "report")
-        title = project.suite.studies[study].title
-        document.refuse_markup(title, "params/suite.yml", f"the title of {study}")
-        title = escape(title)
-        title = f"[{title}]{{.literal}}" if re.search(r"\d", title) else title
-        document.add_prose(f"# {title} {{#sec-{study}}}", "params/suite.yml")
-        for step in project.steps.values():
-            if step.study != study or step.name in listed:
-                continue
-            if result := results.failed.get(step.name) or results.steps.get(step.name):
-                add_chapter(document, result, defaults)
-            else:
-                add_placeholder(document, step)
-    for name in outline.after:
+    # As a supplement, the chapters stand before the first appendix that is made of their results.
+    after = outline.after if outline.chapters == "supplement" else []
+    n_ahead = len(list(takewhile(lambda x: not _GENERATED.search(texts.get(x, "")), after)))
+    for name in after[:n_ahead]:
         add_listed(name)
+    first = len(document.parts)
+    shows_chapters = outline.chapters != "none" or by_chapter
+    for study in results.studies():
+        steps = [x for x in project.steps.values() if x.study == study and x.name not in listed]
+        if shows_chapters:
+            _add_study(document, study, steps, defaults)
+        else:
+            for step in (step for step in steps if step.name in results.steps):
+                add_floats_alone(document, results.steps[step.name], defaults)
+    unshown = slice(first, first if shows_chapters else len(document.parts))
+    for name in outline.after[n_ahead:]:
+        add_listed(name)
+    if not by_chapter:
+        embed(document, unshown)
     _fill_quoted_ledger(document)
     document.resolve_links()
     return document
@@ -197,8 +231,9 @@ def script_parts(document: Document) -> list[Part]:
 
 def _downloads(document: Document) -> Part:
     """Return the CSV files, for a reader who was sent the page alone."""
-    files = exports(document.results.ledger, document.tables, document.marks)
-    del files["ledger.tex"]
+    unshown = {part.shows for part in document.left_out}
+    tables = {label: rows for label, rows in document.tables.items() if label not in unshown}
+    files = csv_files(document.results.ledger, tables, document.marks)
     if not document.has_ledger:
         del files["ledger.csv"]
     content = json.dumps(files).replace("<", "\\u003c")
@@ -216,10 +251,10 @@ def sound(document: Document, citations: Set[str] | None = None) -> Document:
     return document
 
 
-def stitch(results: Results, with_ledger: bool = True) -> Stitched:
+def stitch(results: Results, with_ledger: bool = True, by_chapter: bool = False) -> Stitched:
     root = results.run.project.root
     citations = citation_keys(root, read_settings(root))
-    document = sound(compose(results, with_ledger), citations.keys())
+    document = sound(compose(results, with_ledger, by_chapter), citations.keys())
     # Without a title here, Quarto would take the first heading for one.
     front: dict[str, object] = {"title": ""}
     if results.run.project.suite.report.abstract:

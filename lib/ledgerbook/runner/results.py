@@ -81,6 +81,11 @@ class Results:
             return entry.step
         return result.place_of_cell(entry.cell) if entry.cell else result.place(key)
 
+    def is_of_a_stand_in(self, entry: Entry) -> bool:
+        """Return whether the value comes from generated data or from an untrained model."""
+        result = self.steps.get(entry.step)
+        return "generated" in entry.status or bool(result and result.untrained)
+
     def values_of(self, step: str) -> StepValues:
         recorded = {key: x for key, x in self.ledger.items() if x.step == step and not x.variable}
         result = self.steps[step]

@@ -219,7 +219,7 @@ def test_the_ledger_and_the_tables_are_exported(finished):
     assert (folder / "tables/tbl-toy.csv").read_text() == table
     row = "toy.accuracy,0.8,0.800,0.6,0.9,95% made-up,Accuracy of the toy,test,5,,toy.a,,recomputed"
     assert row in (folder / "ledger.csv").read_text().splitlines()
-    assert r"\csname ledger:toy.n_rows\endcsname{8,982}" in (folder / "ledger.tex").read_text()
+    assert r"\ledger@define{toy.n_rows}{}{{}{8{,}982}" in (folder / "ledger.tex").read_text()
 
 
 def test_every_claim_of_the_studies_can_be_true_and_can_be_false(smoke_report):

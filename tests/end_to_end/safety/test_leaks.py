@@ -184,6 +184,10 @@ class Planted:
         self.rendered("latex", "report.tex")
         return [path for path in self.output.iterdir() if path.stem != "report"]
 
+    def paper(self):
+        self.command("export", str(self.folder / "paper"))
+        return [self.folder / "paper"]
+
     def snapshot(self):
         self.command("snapshot")
         return [self.root / "results"]
@@ -235,6 +239,7 @@ MAKERS = {
     Product.WORD: lambda x: x.rendered("docx", "report.docx"),
     Product.LATEX: lambda x: x.rendered("latex", "report.tex"),
     Product.EXPORTS: Planted.exports,
+    Product.PAPER: Planted.paper,
     Product.SNAPSHOT: Planted.snapshot,
     Product.ARCHIVE: Planted.archive,
     Product.LAUNCHER: Planted.launcher,

@@ -82,7 +82,7 @@ def test_quoting_a_stale_value_fails_though_its_step_cannot_run(tmp_path, cli, p
     cli(root, "render", "--to", "pdf")
     said = cli(root, "check", status=status)
     assert ("quotes the stale toy." in said and "toy.a needs the file" in said) == bool(status)
-    assert r"{5\ledgermark{stale}}" in (root / "report/_output/laptop/ledger.tex").read_text()
+    assert r"{\ledgermark{stale}}{{}{5}" in (root / "report/_output/laptop/ledger.tex").read_text()
 
 
 def test_a_release_needs_a_title_and_an_author(tmp_path, cli):

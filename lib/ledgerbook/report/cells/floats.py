@@ -4,7 +4,7 @@ import html
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ledgerbook.markdown import attribute
 from ledgerbook.report.cells.options import OF_FLOAT, OF_LAYOUT, OF_PICTURE, Options, float_kind
@@ -54,6 +54,7 @@ class Floats:
     options: Options
     where: str
     _pictures: int = 0
+    _note_parts: list[Part] = field(default_factory=list)
 
     def _markdown(self, text: str) -> Part:
         return Part(self.where, text)
@@ -114,8 +115,14 @@ class Floats:
             return parts
         return [self._markdown("::: {.with-text}"), *parts, self._markdown(":::")]
 
+    def _offer(self, label: str, content: list[Part]) -> None:
+        """Keep a table for an author's own paper, if the author has given it its label."""
+        if label.startswith("tbl-") and label.startswith(str(self.options.get("label"))):
+            self.document.tabulars[label] = [*content, *self._note_parts]
+
     def _float(self, label: str, content: list[Part], caption: str, *more: str) -> list[Part]:
         self.document.label(label, self.where)
+        self._offer(label, content)
         given = " ".join([f"#{label}", *attributes(self.options, OF_FLOAT), *more])
         # Quarto takes the last paragraph for the caption.
         words = self.document.caption(caption, self.where) or "&#8203;"
@@ -139,12 +146,13 @@ class Floats:
             for part in self._float(f"{label}-{number + 1}", self._panel(member), captions[number])
         ]
 
-    def _label(self, kind: str) -> str:
+    def _own_label(self, kind: str) -> str | None:
         label = str(self.options.get("label"))
-        if label.startswith(f"{kind}-"):
-            return label
+        return label if label.startswith(f"{kind}-") else None
+
+    def _label(self, kind: str) -> str:
         scope = re.sub(r"\W", "-", self.document.scope.name)
-        return f"{kind}-{scope}-cell-{len(self.document.labels)}"
+        return self._own_label(kind) or f"{kind}-{scope}-cell-{len(self.document.labels)}"
 
     def _floats(self, kind: str, members: list[_Panel]) -> list[Part]:
         label = self._label(kind)
@@ -184,18 +192,23 @@ class Floats:
             if id(each) not in placed:
                 parts += self._parts(each, False)
             elif (name := names.get(id(each), "")) and each is groups[name][0]:
-                parts += self._floats(name, panels[name])
+                shows = self._own_label(name)
+                parts += (replace(x, shows=shows) for x in self._floats(name, panels[name]))
         return parts
 
     def _notes(self, shown: list[Shown]) -> list[Part]:
         notes = dict.fromkeys(each.note for each in shown if each.note)
-        return [self._markdown(f"::: {{.table-note}}\n{note}\n:::") for note in notes]
+        label = self._own_label("tbl")
+        given = f".table-note of={attribute(label)}" if label else ".table-note"
+        return [Part(self.where, f"::: {{{given}}}\n{note}\n:::", shows=label) for note in notes]
 
     def _supplement(self, shown: list[Shown]) -> list[Part]:
         """Return the supplement, folded under its caption. It has a number if the PDF has it."""
         document, kind = self.document, float_kind(self.options) or "fig"
         caption = document.plain(_texts(self.options.get(f"{kind}-cap"))[0], self.where)
-        content = [part for each in shown for part in self._parts(each, True)] + self._notes(shown)
+        content = [part for each in shown for part in self._parts(each, True)]
+        self._offer(str(self.options.get("label")), content)
+        content += self._note_parts
         name, label = NOUNS[kind], self.options.get("label")
         if document.supplements:
             label = self._label(kind)
@@ -211,9 +224,13 @@ class Floats:
         return [replace(x, only="html") for x in (first, *content, last) if x.only != "pdf"]
 
     def parts(self, shown: list[Shown]) -> list[Part]:
-        if self.options.get("supplement"):
+        self._note_parts = self._notes(shown)
+        if (
+            self.options.get("supplement")
+            and self.options.get("label") not in self.document.embedded
+        ):
             return self._supplement(shown) if shown else []
-        parts = self._arranged(shown) + self._notes(shown)
+        parts = self._arranged(shown) + self._note_parts
         columns = (self.options.get(x) for x in ("column", "fig-column", "tbl-column"))
         classes = [f"column-{x}" for x in columns if x]
         classes += " ".join(_texts(self.options.get("classes"))).split()

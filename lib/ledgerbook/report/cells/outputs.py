@@ -21,6 +21,7 @@ from ledgerbook.report.cells.shown import (
     as_shown,
     is_asked_for,
     short_table,
+    steady_svg,
     withheld,
 )
 from ledgerbook.report.document import Document, ShownTable
@@ -112,7 +113,8 @@ class Outputs:
         data = output["data"]
         for kind in (kind for kind in _PICTURES if kind in data):
             size = output.get("metadata", {}).get(kind, {})
-            return _display(kind, "".join(data[kind]), {kind: size} if size else None)
+            picture = steady_svg("".join(data[kind])) if "svg" in kind else "".join(data[kind])
+            return _display(kind, picture, {kind: size} if size else None)
         content = picture_in(data)
         return f"![]({self.document.assets.add_picture(content)})" if content else None
 

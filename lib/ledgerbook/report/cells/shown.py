@@ -12,6 +12,8 @@ from ledgerbook.report.parts import Output
 WITHHELD = "ledgerbook_withheld"
 _MOST_TABLE_LINES = 1000
 _SHOWABLE = re.compile(r"text/(html|markdown|latex)|image/.*|application/vnd\.(plotly|vega).*")
+# Matplotlib draws these ids of clipping paths, markers and pictures anew each time.
+_RANDOM_ID = re.compile(r'(?<=["#])(?:[phm]|image|C\d+_\d+_|Im_image)[0-9a-f]{10}(?=[")])')
 
 
 class Shown(NamedTuple):
@@ -26,6 +28,15 @@ class Shown(NamedTuple):
     table_text: str = ""
     manuscript: str | None = None
     note: str = ""
+
+
+def steady_svg(svg: str) -> str:
+    """Return the drawing without what differs each time that Matplotlib draws it."""
+    if "Matplotlib" not in svg:
+        return svg
+    ids: dict[str, str] = {}
+    svg = re.sub(r"\s*<dc:date>[^<]*</dc:date>", "", svg)
+    return _RANDOM_ID.sub(lambda found: ids.setdefault(found[0], f"drawn{len(ids)}"), svg)
 
 
 def short_table(text: str) -> str:

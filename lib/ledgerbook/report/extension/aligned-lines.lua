@@ -33,6 +33,13 @@ end
 
 -- Each line stays an equation of Typst's, and is moved by the function of fit.typ.
 local function for_typst(inlines)
+  -- A relation keeps its space only if something stands before it.
+  inlines = inlines:walk({
+    Math = function(formula)
+      formula.text = formula.text:gsub("\\begin{aligned}%s*&", "\\begin{aligned}\\phantom{.}&", 1)
+      return formula
+    end,
+  })
   local sides = lines_in(inlines):map(function(line)
     local left = line.tex:match("^(.-)%f[\\&]&") or line.tex
     return ("(%s, %s),"):format(typst_of(line.macros .. left), typst_of(line.macros .. line.tex))

@@ -3,6 +3,8 @@
 
 local tabular = require("tabular")
 local column_letters, page_letters
+-- By the label of a table, the note that must float with it.
+local notes = {}
 local most_lines = 45
 -- In a column, a picture of this width would be shown at little more than half its size.
 local wide_inches = 6
@@ -83,7 +85,13 @@ local function float_in_columns(float, node)
     return all[1]
   end
   local content = quarto.utils.as_blocks(float.content)
-  float.content = pandoc.Div(content:walk({ Table = as_tabular })).content
+  content = content:walk({ Table = as_tabular })
+  -- A cell with several captions has several floats, whose labels are numbered.
+  local note = notes[float.identifier] or notes[float.identifier:match("^(.*)%-%d+$") or ""]
+  if note then
+    content:insert(pandoc.Plain(pandoc.Inlines({ raw("\\smallskip\\footnotesize ") }) .. pandoc.utils.blocks_to_inlines(note)))
+  end
+  float.content = content
   return pandoc.Blocks({ node }) .. continued
 end
 
@@ -113,7 +121,7 @@ local function first_of_one_column(blocks)
   for at, block in ipairs(blocks) do
     section = block.t == "Header" and block.level == 1 and at or section
     local classes = (block.t == "Div" or block.t == "Header") and block.classes or pandoc.List()
-    if classes:includes("ledger") or classes:includes("supplement") then
+    if classes:includes("ledger") or classes:includes("supplement") or classes:includes("supplementary") then
       return section
     end
   end
@@ -127,6 +135,13 @@ local function divide(doc)
   column_letters = tonumber(pandoc.utils.stringify(doc.meta.letters[1]))
   page_letters = tonumber(pandoc.utils.stringify(doc.meta.letters[2]))
   local first = first_of_one_column(doc.blocks)
+  for at = 1, first - 1 do
+    local block = doc.blocks[at]
+    if block.t == "Div" and block.classes:includes("table-note") and block.attributes.of then
+      notes[block.attributes.of] = (notes[block.attributes.of] or pandoc.Blocks({})) .. block.content
+      doc.blocks[at] = pandoc.Plain({})
+    end
+  end
   for at = first, #doc.blocks do
     doc.blocks[at] = pandoc.Blocks({ doc.blocks[at] }):walk({
       Table = function(table)

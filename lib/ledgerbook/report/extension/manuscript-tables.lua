@@ -2,6 +2,8 @@
 
 local tabular = require("tabular")
 local latex = quarto.doc.is_format("latex")
+-- The letters in a line. Word's usual page is narrower.
+local line = latex and 110 or 90
 
 local function breakable(word)
   if utf8.len(word.text) <= tabular.longest_unbroken then
@@ -14,9 +16,11 @@ local function breakable(word)
   return pieces
 end
 
-function Table(table)
-  -- Word's usual page is narrower.
-  local line = latex and 110 or 90
+local function read_line(meta)
+  line = meta.letters and tonumber(pandoc.utils.stringify(meta.letters[2])) or line
+end
+
+local function with_widths(table)
   local widths = tabular.widths(table, line)
   local total = math.max(tabular.sum(widths), line * 0.8)
   for x, column in ipairs(table.colspecs) do
@@ -24,3 +28,5 @@ function Table(table)
   end
   return latex and table:walk({ Str = breakable }) or table
 end
+
+return { { Meta = read_line }, { Table = with_widths } }

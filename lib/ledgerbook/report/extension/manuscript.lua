@@ -53,5 +53,9 @@ end
 function Div(div)
   if div.classes:includes("notice") then
     return pandoc.BlockQuote(div.content)
+  elseif not latex and (div.attributes.layout or div.attributes["layout-ncol"] or div.attributes["layout-nrow"]) then
+    -- Between two floats Quarto puts an empty paragraph, which would take a panel's place.
+    div.content = div.content:map(function(block) return block.t == "Div" and pandoc.Div({ block }) or block end)
+    return div
   end
 end

@@ -17,6 +17,7 @@ _ORDER = {
         tblDescription tblPrChange""",
     "w:tcPr": """cnfStyle tcW gridSpan hMerge vMerge tcBorders shd noWrap tcMar textDirection
         tcFitText vAlign hideMark headers cellIns cellDel cellMerge tcPrChange""",
+    "m:mcPr": "count mcJc",
 }
 _PARTS = ("word/document.xml", "word/footnotes.xml", "word/styles.xml")
 # Pages are measured in twips, of which an inch has 1,440, and pictures in EMUs.
@@ -46,7 +47,7 @@ def _merge_properties(paragraph: Element) -> None:
 
 def _put_in_order(properties: Element) -> None:
     """Sort the settings, and keep the last of any that is given twice."""
-    order = [f"w:{name}" for name in _ORDER[properties.tagName].split()]
+    order = [f"{properties.prefix}:{name}" for name in _ORDER[properties.tagName].split()]
     settings = {x.tagName: properties.removeChild(x) for x in _children(properties)}
     for name in sorted(settings, key=lambda name: [*order, name].index(name)):
         properties.appendChild(settings[name])
@@ -58,10 +59,18 @@ def _obey_schema(document: Document) -> None:
     for name in _ORDER:
         for properties in document.getElementsByTagName(name):
             _put_in_order(properties)
+    for upright in document.getElementsByTagName("m:nor"):  # Text in a formula has no style.
+        if isinstance(run := upright.parentNode, Element):
+            for style in _children(run, "m:sty"):
+                run.removeChild(style)
     for table in document.getElementsByTagName("w:tbl"):
+        if (following := table.nextSibling) and following.nodeName == "w:tbl" and table.parentNode:
+            # Word would make one table of the two.
+            table.parentNode.insertBefore(document.createElement("w:p"), following)
         if not _children(table, "w:tblGrid"):  # As in a callout, which has one column.
             grid = document.createElement("w:tblGrid")
-            grid.appendChild(document.createElement("w:gridCol"))
+            column = grid.appendChild(document.createElement("w:gridCol"))
+            column.setAttribute("w:w", str(_USUAL_AREA[0]))
             table.insertBefore(grid, _children(table, "w:tr")[0])
 
 

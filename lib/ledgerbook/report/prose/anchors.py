@@ -30,6 +30,11 @@ _TARGET = re.compile(
 _PENDING = re.compile(r"\ue002(\d+)\ue003")
 
 
+def labels_in(text: str) -> list[str]:
+    """Return the labels that the Markdown gives to what Quarto numbers."""
+    return re.findall(rf"(?<!\\)\{{[^{{}}\n]*?#((?:{NUMBERED})-[\w-]+)", text)
+
+
 class _Link(NamedTuple):
     where: str
     scope: str

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import yaml
@@ -106,12 +106,13 @@ def malformed_shortcodes(text: str) -> list[str]:
     return [each[0].strip() for each in found if not each["escaped"]]
 
 
-def markup_in(text: str, known: Container[str]) -> str | None:
+def markup_in(text: str, known: Iterable[str]) -> str | None:
     """Return the first piece of our markup, sound or not, in a text that is printed as it is.
 
-    A text that quotes only keys which are not `known` is taken for plain text.
+    A text is taken for plain text if no key that it quotes is of the same study as a `known` one.
     """
-    if (keys := quoted_keys(text)) and not any(key in known for key in keys):
+    studies = {key.partition(".")[0] for key in quoted_keys(text)}
+    if studies and studies.isdisjoint(key.partition(".")[0] for key in known):
         return None
     text = VERBATIM.sub(" ", text)
     found = SHORTCODE.search(text) or MALFORMED_CONDITION.search(text)

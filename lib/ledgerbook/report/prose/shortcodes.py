@@ -9,7 +9,7 @@ from ledgerbook.project.ledger import format_value
 from ledgerbook.report.prose.conditions import look_up
 from ledgerbook.runner.results import Results
 
-_OTHERS = ("ledger", "environment", "supplements", "pagebreak")
+_OTHERS = ("ledger", "environment", "supplements", "embed", "pagebreak")
 _USAGE = "write {{< value KEY >}}, {{< value KEY .1% >}} or {{< value KEY interval >}}."
 OURS = re.compile(r"\{\{<\s*(value|parameter|status)\b")
 

@@ -63,7 +63,7 @@ _SENTENCE_END = r"(?<=[.?!])\s+(?![a-z\d])|\n\s*(?:\n|(?=[-*+|#>]|\d+\. ))|(?<=\
 _BEFORE_A_YEAR = re.compile(r"(?i)(?:\b(?:in|from|since|until|by|of|al\.)|[,(]) ?$")
 
 
-def _matching(number: re.Match[str], ledger: Mapping[str, Entry]) -> Iterator[str]:
+def matching(number: re.Match[str], ledger: Mapping[str, Entry]) -> Iterator[str]:
     """Yield what could be quoted in place of the number: values that round to it, or their
     intervals.
     """
@@ -90,7 +90,7 @@ def _as_read(text: str) -> str:
     text = _NOT_PROSE.sub(" ", masked.restored(text))
     text = re.sub(r"\\(?=[^\w\s])|[\u200b-\u200d\u2060\xad]", "", html.unescape(text))
     text = _UNSPACED.sub(" ", text.translate(_FULL_WIDTH))
-    return _NO_RESULT.sub(" ", re.sub(r"(?<=\d)\{([.,])\}", r"\1", text))
+    return re.sub(r"(?<=\d)\{([.,])\}", r"\1", text)
 
 
 def without_computed_rows(text: str, code: str) -> str:
@@ -105,9 +105,16 @@ def without_computed_rows(text: str, code: str) -> str:
     return _TABLE_TEXT.sub(lambda table: _NUMBER.sub(if_typed, table[0]), text)
 
 
-def _numbers(text: str) -> Iterator[tuple[re.Match[str], bool]]:
-    """Yield each number that may be a result, and whether it may just as well be a year."""
-    text = _as_read(text) if re.search(r"\d", text) else ""
+def _numbers(markdown: str) -> Iterator[tuple[re.Match[str], bool]]:
+    return numbers_in(_as_read(markdown) if re.search(r"\d", markdown) else "")
+
+
+def numbers_in(words: str) -> Iterator[tuple[re.Match[str], bool]]:
+    """Yield each number that may be a result, and whether it may just as well be a year.
+
+    The words have no markup left.
+    """
+    text = _NO_RESULT.sub(lambda found: " " * len(found[0]), words)
     for number in _NUMBER.finditer(text):
         digits = number["digits"]
         before = text[max(number.start() - 30, 0) : number.start()]
@@ -125,7 +132,7 @@ def _numbers(text: str) -> Iterator[tuple[re.Match[str], bool]]:
 def _typed(text: str, ledger: Mapping[str, Entry]) -> Iterator[tuple[re.Match[str], list[str]]]:
     """Yield each typed number, and what could be quoted in its place."""
     for number, may_be_year in _numbers(text):
-        matches = list(dict.fromkeys(_matching(number, ledger)))
+        matches = list(dict.fromkeys(matching(number, ledger)))
         if matches or not may_be_year:
             yield number, matches
 

@@ -1,34 +1,23 @@
 """A step's executed notebook, with what the report shows of it and no trace of when it ran."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 
 from ledgerbook.gate.outputs import changed_outputs
 from ledgerbook.gate.products import Gate
 from ledgerbook.project.notebooks import SCORES, Cell
-from ledgerbook.report.cells.shown import withheld
+from ledgerbook.report.cells.shown import steady_svg, withheld
 from ledgerbook.report.parts import Output
 from ledgerbook.runner.results import Result
 from ledgerbook.store.progress import RECORDED
 
 _SVG = "image/svg+xml"
-# Matplotlib draws these ids of clipping paths, markers and pictures anew each time.
-_RANDOM_ID = re.compile(r'(?<=["#])(?:[phm]|image|C\d+_\d+_|Im_image)[0-9a-f]{10}(?=[")])')
-
-
-def _steady_svg(svg: str) -> str:
-    if "Matplotlib" not in svg:
-        return svg
-    ids: dict[str, str] = {}
-    svg = re.sub(r"\s*<dc:date>[^<]*</dc:date>", "", svg)
-    return _RANDOM_ID.sub(lambda found: ids.setdefault(found[0], f"drawn{len(ids)}"), svg)
 
 
 def _steady(output: Output) -> Output:
     output = {name: None if name == "execution_count" else x for name, x in output.items()}
     if _SVG in output.get("data", ()):
-        output["data"] = output["data"] | {_SVG: _steady_svg("".join(output["data"][_SVG]))}
+        output["data"] = output["data"] | {_SVG: steady_svg("".join(output["data"][_SVG]))}
     if output.get("metadata", {}).get(SCORES) == []:
         output["metadata"] = {name: x for name, x in output["metadata"].items() if name != SCORES}
     return output

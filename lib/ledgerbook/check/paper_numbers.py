@@ -1,0 +1,126 @@
+"""Finds the results that are typed in a LaTeX paper, and quotes those that one value fits."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ledgerbook import terminal
+from ledgerbook.check.fixing import style_that_prints
+from ledgerbook.check.prose_edits import edit_prose
+from ledgerbook.latex.exported import MACROS, RECORD
+from ledgerbook.latex.paper import Paper, Source
+from ledgerbook.project.ledger import Entry
+from ledgerbook.project.runs import Run
+from ledgerbook.report.paper.export import Export
+from ledgerbook.report.paper.macros import style_for_latex
+from ledgerbook.report.prose.typed import Edit, matching, numbers_in
+from ledgerbook.runner.results import read_results
+
+_ADDRESS = re.compile(r"(?:https?://|www\.|doi:|arXiv: ?)\S+|\b(?:pp?|[Vv]ol)\. ?[\d–-]+")
+
+
+class TypedNumber(NamedTuple):
+    """`alike` is what rounds to it, and `fitting` what could take its place, by key."""
+
+    text: str
+    start: int
+    end: int
+    alike: list[str]
+    fitting: dict[str, Edit]
+
+
+def _spans(source: Source, number: re.Match[str]) -> Iterator[tuple[int, int, str]]:
+    """Yield what a quotation might replace, and how that reads: with the percent, and without."""
+    has_sign = re.search(r"(?<![\w%)-])[-−]$", source.prose[: number.start()][-2:])
+    first = number.start() - bool(has_sign)
+    for last in dict.fromkeys([number.end(), number.end("digits")]):
+        start, end = source.places[first], source.places[last - 1] + 1
+        # A brace or a dollar sign within it would be left without its partner.
+        if re.fullmatch(r"[-−]?(?:[\d.,eE+-]|\{[.,]\}|\\,)+(?:\\%)?", source.text[start:end]):
+            yield start, end, source.prose[first:last].replace("−", "-")
+
+
+def _fitting(
+    source: Source, number: re.Match[str], entries: Mapping[str, Entry]
+) -> dict[str, Edit]:
+    places = len(number["digits"].partition(".")[2])
+    fitting: dict[str, Edit] = {}
+    for start, end, read in _spans(source, number):
+        for key, entry in entries.items():
+            if (style := style_that_prints(entry, read, places)) is not None:
+                option = f"[{style_for_latex(style)}]" if style else ""
+                fitting.setdefault(key, Edit(start, end, f"\\ledger{option}{{{key}}}"))
+    return fitting
+
+
+def typed_numbers(source: Source, ledger: Mapping[str, Entry]) -> Iterator[TypedNumber]:
+    """Yield each number of the file's prose that may be a result."""
+    words = _ADDRESS.sub(lambda found: " " * len(found[0]), source.prose)
+    for number, may_be_year in numbers_in(words):
+        alike = list(dict.fromkeys(matching(number, ledger)))
+        if alike or not may_be_year:
+            start, end = source.places[number.start()], source.places[number.end("digits") - 1] + 1
+            yield TypedNumber(number[0], start, end, alike, _fitting(source, number, ledger))
+
+
+def advice(source: Source, typed: TypedNumber) -> str:
+    """Return the fault of a typed number, with what could be written in its place."""
+    offers = [edit.text for edit in typed.fitting.values()]
+    for key, *interval in map(str.split, typed.alike):
+        if interval or key not in typed.fitting:
+            offers.append(f"\\ledger{'interval' if interval else ''}{{{key}}}")
+    fix = f"Quote {' or '.join(offers[:3])}" if offers else "No value matches it, so record it"
+    literal = f"\\literal{{{source.text[typed.start : typed.end]}}}"
+    return f"{typed.text} is typed. {fix}. If it is no result, write {literal}."
+
+
+def _quotations(source: Source, ledger: Mapping[str, Entry]) -> Iterator[Edit]:
+    for typed in typed_numbers(source, ledger):
+        # Two keys of one score are one value.
+        scores = {
+            score.model_dump_json() if (score := ledger[key].score) else key: key
+            for key in reversed(typed.fitting)
+        }
+        if len(scores) == 1 and typed.start not in source.bare:
+            [key] = scores.values()
+            if not (ledger[key].companion or ledger[key].source):
+                yield typed.fitting[key]
+
+
+def _input_of_macros(paper: Paper, at: int) -> Edit:
+    """Return the edit that inputs ledger.tex, from an export beside the paper if there is one."""
+    folder = paper.main.parent
+    found = [*folder.glob(RECORD), *sorted(folder.glob(f"*/{RECORD}")), folder / RECORD]
+    paper.export = found[0].parent
+    name = (paper.export / MACROS).relative_to(folder).with_suffix("").as_posix()
+    return Edit(at, at + 1, f"\\input{{{name}}}\n\\")
+
+
+def quote_typed_numbers(run: Run, papers: Sequence[Paper]) -> None:
+    """Replace each typed number that just one value fits, and export what the papers then need."""
+    results = read_results(run)
+    recorded = {key: entry for key, entry in results.ledger.items() if not entry.variable}
+    done: set[os.PathLike[str]] = set()
+    n_changed = 0
+    for paper in papers:
+        sources = [source for source in paper.sources if source.path not in done]
+        done.update(source.path for source in sources)
+        edits = [list(_quotations(source, recorded)) for source in sources]
+        n_changed += (n_edits := sum(map(len, edits)))
+        for source, own in zip(sources, edits, strict=True):
+            if n_edits and not paper.export and paper.body and paper.body[0] is source:
+                own.append(_input_of_macros(paper, paper.body[1]))
+            for start, end, text in sorted(own):
+                change = f"{source.text[start:end]}  →  {text}"
+                is_input = text.startswith("\\input")
+                terminal.say(
+                    f"{source.where(start)}: {f'added {text[:-2]}' if is_input else change}"
+                )
+            if own:
+                edit_prose(source.path, {0: own}, is_notebook=False)
+        if n_edits and paper.export:
+            Export(results, paper.export).write()
+    terminal.say(
+        f"Replaced {n_changed} typed numbers in LaTeX, each of which one value fits.", "bold"
+    )
