@@ -43,7 +43,7 @@ REFERRING = re.compile(r"(?!href$)[a-zA-Z]*ref")
 # Their first argument is read letter by letter, so that a % in it begins no comment.
 VERBATIM_COMMANDS = {"url", "href", "path", "doi", "nolinkurl", "verb", "lstinline"}
 # What stands in square brackets after these is printed.
-WITH_PRINTED_OPTION = {"item", "subfloat", "subfigure", "subtable", "caption", "left", "right"}
+WITH_PRINTED_OPTION = {"item", "subfloat", "subfigure", "subtable", "caption", "\\"}
 # By these, a level of significance is known.
 SIGNS = {"alpha", "le", "leq", "lt", "ge", "geq", "gt"}
 # They take a bare number, in whose place a value cannot stand.

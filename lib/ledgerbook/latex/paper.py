@@ -118,7 +118,9 @@ class _Reader:
         tokens = self._tokens
         if commands.OF_LENGTHS.fullmatch(name):
             tokens.take(rf"\s*=?(?:{commands.LENGTH}(?:\s*(?:plus|minus){commands.LENGTH})*|-?\d+)")
-        while not (self._is_math and name != "\\") and name not in commands.WITH_PRINTED_OPTION:
+        if name == "\\":
+            tokens.take(rf"\*?\s*\[{commands.LENGTH}\s*\]")
+        while not (self._is_math or name in commands.WITH_PRINTED_OPTION):
             if not tokens.take(rf"\*?(?:\[[^\[\]]*\]|\{{{commands.LENGTH}\s*\}})"):
                 break
 

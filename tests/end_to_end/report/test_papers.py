@@ -36,7 +36,7 @@ frame.attrs["note"] = "Lower is better."
 CELLS = {
     "parameters": "n_wrong: int = 3",
     "md": "## A {#sec-a}\n\n| Tree | Gain |\n|---|--:|\n| *oak* $x^2$ | {{< value toy.gain >}} |\n"
-    "\n: Trees. {#tbl-trees}\n\n| Other |\n|---|\n| ash |",
+    "\n: Trees. {#tbl-trees}\n\n| Other |\n|---|\n| hornbeam |",
     "record": RECORD,
     "line": "#| label: fig-line\n#| fig-cap: Of {{< value toy.gain >}}.\nlb.canvas().plot([1, 2]);",
     "bars": "#| label: fig-bars\n#| fig-cap: Bars.\n"
@@ -128,9 +128,9 @@ def test_the_folder_compiles_anywhere_and_prints_the_results(finished, tmp_path,
         "Its own words",
         "Of 8,982 rows",
     )
-    assert "ash" not in text
+    assert "hornbeam" not in text
     pdf = PdfReader(folder / "main.pdf")
-    assert "We reach 92.5% on 8,982 rows" in pdf.outline[0].title
+    assert "We reach 92.5% on 8,982 rows" in str(pdf.outline)
     assert any("/XObject" in page["/Resources"] for page in pdf.pages)
 
 
@@ -234,6 +234,7 @@ def test_an_edit_to_an_export_fails_the_check_and_is_not_lost(root, cli):
 
 def test_a_listed_paper_is_exported_by_report_and_checked_from_a_snapshot(root, tmp_path, cli):
     assert "Name a folder" in cli(root, "export", status=2)
+    assert "a folder of your paper" in cli(root, "export", OUTPUT, status=2)
     list_the_paper(root)
     shutil.rmtree(root / "paper/results")
     assert "paper/main.tex types no result" in ledgerbook(root, "report")

@@ -30,7 +30,8 @@ def typed(paper):
     [
         r"% It was 0.5",
         r"A break\\% 0.5",
-        r"\vspace{-0.5em}\hspace*{1.5cm}\vskip 0.2in plus 0.1in \\[1.5ex] \tabcolsep=3.5pt",
+        r"\vspace{-0.5em}\hspace*{1.5cm}\vskip 0.2in plus 0.1in",
+        r"\\[1.5ex] \\ [-0.5em] \tabcolsep=3.5pt",
         r"\setlength\tabcolsep{2.5pt}\setlength{\parskip}{.5\baselineskip}\rule[0.5ex]{0.3cm}{0.4pt}",
         r"\renewcommand{\arraystretch}{1.2}\def\arraystretch{1.15}\linespread{0.95}",
         "\\includegraphics[width=0.8\\linewidth,\n  trim={0 0 100 200}] {plots/loss_0.5.pdf}",

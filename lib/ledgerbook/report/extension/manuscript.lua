@@ -53,6 +53,15 @@ end
 function Div(div)
   if div.classes:includes("notice") then
     return pandoc.BlockQuote(div.content)
+  elseif latex and div.classes:includes("supplement") then
+    -- Its heading stays with its picture, or with the first rows of its table.
+    local opening, closing = "\\Needspace*{10\\baselineskip}", ""
+    div:walk({
+      Image = function() opening, closing = "\\medskip\\noindent\\begin{minipage}{\\linewidth}", "\\end{minipage}" end,
+    })
+    div.content:insert(1, pandoc.RawBlock("latex", opening))
+    div.content:insert(pandoc.RawBlock("latex", closing))
+    return div
   elseif not latex and (div.attributes.layout or div.attributes["layout-ncol"] or div.attributes["layout-nrow"]) then
     -- Between two floats Quarto puts an empty paragraph, which would take a panel's place.
     div.content = div.content:map(function(block) return block.t == "Div" and pandoc.Div({ block }) or block end)

@@ -116,6 +116,11 @@ class Export:
             raise InputError(
                 f"{os.path.relpath(self.folder)} is a file. Name a folder to export to."
             )
+        if self.folder.is_relative_to(self._results.run.output_folder.parent):
+            raise InputError(
+                "`render` writes report/_output/ in its own way. Export to a folder of your paper, "
+                "and input ledger.tex from there."
+            )
         before = read_export_record(self.folder)
         due = list(self.outdated())
         files = self.texts | (self._figures.pdfs if self._pictures.keys() & set(due) else {})
