@@ -60,7 +60,9 @@ class Keeper:
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         if self._moved:
-            place = self._folder if len(self._moved) > 1 else next(iter(self._moved.values()))
+            targets = list(self._moved.values())
+            is_together = len(targets) > 1 and all(self._folder in x.parents for x in targets)
+            place = self._folder if is_together else first_few(targets)
             terminal.warn(
                 f"{first_few(self._moved)} was not as ledgerbook had written it, so it was moved "
                 f"to {place}"

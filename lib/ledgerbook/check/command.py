@@ -15,7 +15,7 @@ from ledgerbook.latex.paper import Paper
 from ledgerbook.project.runs import Run
 from ledgerbook.report.audit import audit
 from ledgerbook.report.looks import count_ties
-from ledgerbook.report.paper.export import listed_papers
+from ledgerbook.report.paper.export import listed_papers, watch_papers
 from ledgerbook.report.quarto_project import PLACEHOLDERS, read_settings
 from ledgerbook.report.rendered import FORMATS, USUAL, read_rendered, render_command, report_path
 from ledgerbook.report.status import last_word
@@ -194,7 +194,7 @@ def check_run(run: Run, release: bool = False) -> Results:
     sources = _sources(stitched)
     current = [suffix for suffix, source in sources.items() if _is_up_to_date(source, suffix)]
     suffixes = list(sources) if release or not current else current
-    papers = listed_papers(run.project)
+    papers = listed_papers(run.project, may_lack=not release)
     found = verdicts(results, afresh=release)
     problems = [
         *_result_problems(results, found),
@@ -216,6 +216,7 @@ def check_run(run: Run, release: bool = False) -> Results:
 def check_papers(run: Run, papers: Sequence[Paper], release: bool = False) -> None:
     """Check the results and those papers, and none of the report's own files."""
     results = read_results(run)
+    watch_papers(run, papers)
     problems = [
         *_result_problems(results, verdicts(results, afresh=release)),
         *(_release_problems(results) if release else ()),

@@ -8,14 +8,15 @@ from typing import NamedTuple
 from ledgerbook import terminal
 from ledgerbook.check.fixing import style_that_prints
 from ledgerbook.check.prose_edits import edit_prose
+from ledgerbook.errors import first_few
 from ledgerbook.latex.exported import MACROS, RECORD
 from ledgerbook.latex.paper import Paper, Source
 from ledgerbook.project.ledger import Entry
 from ledgerbook.project.runs import Run
 from ledgerbook.report.paper.export import Export
-from ledgerbook.report.paper.macros import style_for_latex
+from ledgerbook.report.paper.macros import style_for_latex, styled
 from ledgerbook.report.prose.typed import Edit, matching, numbers_in
-from ledgerbook.runner.results import read_results
+from ledgerbook.runner.results import Results, read_results
 
 _ADDRESS = re.compile(r"(?:https?://|www\.|doi:|arXiv: ?)\S+|\b(?:pp?|[Vv]ol)\. ?[\d–-]+")
 
@@ -30,6 +31,27 @@ class TypedNumber(NamedTuple):
     fitting: dict[str, Edit]
 
 
+def candidates(results: Results) -> dict[str, Entry]:
+    """Return what a paper could quote.
+
+    A variable that holds a score comes first, since a new call renumbers the score's own key.
+    """
+    held = [
+        f"{{{{< value {step}.{name.lower()} >}}}}"
+        for step, result in results.steps.items()
+        for name in result.variables.changes
+        if (last := result.variables.after(name, None)) and last[1].score
+    ]
+    ledger = results.with_variables(held).ledger | results.ledger
+    numbered = {key for key, entry in ledger.items() if entry.cell and not entry.variable}
+    # An earlier value of a variable can be quoted only in its notebook.
+    keys = (key for key in ledger if not re.search(r"\.value_\d+$", key))
+    return {
+        key: ledger[key]
+        for key in sorted(keys, key=lambda x: (x in numbered, bool(ledger[x].variable)))
+    }
+
+
 def _spans(source: Source, number: re.Match[str]) -> Iterator[tuple[int, int, str]]:
     """Yield what a quotation might replace, and how that reads: with the percent, and without."""
     has_sign = re.search(r"(?<![\w%)-])[-−]$", source.prose[: number.start()][-2:])
@@ -38,17 +60,32 @@ def _spans(source: Source, number: re.Match[str]) -> Iterator[tuple[int, int, st
         start, end = source.places[first], source.places[last - 1] + 1
         # A brace or a dollar sign within it would be left without its partner.
         if re.fullmatch(r"[-−]?(?:[\d.,eE+-]|\{[.,]\}|\\,)+(?:\\%)?", source.text[start:end]):
-            yield start, end, source.prose[first:last].replace("−", "-")
+            yield (
+                start,
+                end,
+                re.sub(r"^(-?)\.", r"\g<1>0.", source.prose[first:last].replace("−", "-")),
+            )
+
+
+def _style(entry: Entry, read: str, number: re.Match[str]) -> str | None:
+    places = len(number["digits"].partition(".")[2])
+    if (style := style_that_prints(entry, read, places)) is not None:
+        return style
+    # A table of percentages has the sign in its heading.
+    may_be_share = isinstance(entry.value, float) and (
+        number["percent"] or re.match(r"-?[1-9]\d*\.", read)
+    )
+    style = f".{places}p"
+    return style if may_be_share and styled(entry.value, style).replace("−", "-") == read else None
 
 
 def _fitting(
     source: Source, number: re.Match[str], entries: Mapping[str, Entry]
 ) -> dict[str, Edit]:
-    places = len(number["digits"].partition(".")[2])
     fitting: dict[str, Edit] = {}
     for start, end, read in _spans(source, number):
         for key, entry in entries.items():
-            if (style := style_that_prints(entry, read, places)) is not None:
+            if (style := _style(entry, read, number)) is not None:
                 option = f"[{style_for_latex(style)}]" if style else ""
                 fitting.setdefault(key, Edit(start, end, f"\\ledger{option}{{{key}}}"))
     return fitting
@@ -66,11 +103,15 @@ def typed_numbers(source: Source, ledger: Mapping[str, Entry]) -> Iterator[Typed
 
 def advice(source: Source, typed: TypedNumber) -> str:
     """Return the fault of a typed number, with what could be written in its place."""
-    offers = [edit.text for edit in typed.fitting.values()]
-    for key, *interval in map(str.split, typed.alike):
-        if interval or key not in typed.fitting:
-            offers.append(f"\\ledger{'interval' if interval else ''}{{{key}}}")
-    fix = f"Quote {' or '.join(offers[:3])}" if offers else "No value matches it, so record it"
+    fix = "No value matches it, so record it"
+    if offers := [edit.text for edit in typed.fitting.values()]:
+        fix = f"Quote {' or '.join(offers[:3])}"
+        fix += ", outside this command" if typed.start in source.bare else ""
+    elif typed.alike:
+        names = (
+            re.sub(r"(.*) interval", r"an end of \\ledgerinterval{\1}", x) for x in typed.alike
+        )
+        fix = f"Quote it if it is {first_few(names, 2, ' or ')}, or else record it"
     literal = f"\\literal{{{source.text[typed.start : typed.end]}}}"
     return f"{typed.text} is typed. {fix}. If it is no result, write {literal}."
 
@@ -100,13 +141,13 @@ def _input_of_macros(paper: Paper, at: int) -> Edit:
 def quote_typed_numbers(run: Run, papers: Sequence[Paper]) -> None:
     """Replace each typed number that just one value fits, and export what the papers then need."""
     results = read_results(run)
-    recorded = {key: entry for key, entry in results.ledger.items() if not entry.variable}
+    entries = candidates(results)
     done: set[os.PathLike[str]] = set()
     n_changed = 0
     for paper in papers:
         sources = [source for source in paper.sources if source.path not in done]
         done.update(source.path for source in sources)
-        edits = [list(_quotations(source, recorded)) for source in sources]
+        edits = [list(_quotations(source, entries)) for source in sources]
         n_changed += (n_edits := sum(map(len, edits)))
         for source, own in zip(sources, edits, strict=True):
             if n_edits and not paper.export and paper.body and paper.body[0] is source:

@@ -1,27 +1,25 @@
-"""The faults of a LaTeX paper that an author wrote, and of the export that it uses."""
+"""The faults of a LaTeX paper that an author wrote."""
 
 import os
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ledgerbook.check.paper_numbers import advice, typed_numbers
-from ledgerbook.errors import InputError, first_few
-from ledgerbook.latex.exported import MACROS
-from ledgerbook.latex.paper import Paper, Source, Use, read_paper
-from ledgerbook.report.paper.export import Export
-from ledgerbook.report.paper.quotations import QUOTING, quoted_entry
+from ledgerbook.check.paper_files import file_faults
+from ledgerbook.check.paper_numbers import advice, candidates, typed_numbers
+from ledgerbook.errors import InputError
+from ledgerbook.latex.paper import OURS, QUOTING, Paper, Source, Use
+from ledgerbook.latex.reading import read_paper
+from ledgerbook.project.renumbering import renumbered
+from ledgerbook.report.paper.quotations import quoted_entry
 from ledgerbook.report.prose.conditions import grounds, holds, keys_in, look_up
 from ledgerbook.runner.results import Results
-
-_OURS = (*QUOTING, "ledgerclaim")
 
 
 def given_papers(paths: Sequence[Path]) -> list[Paper]:
     """Return the papers that the command names."""
     for path in paths:
         if not (path.is_file() and path.suffix.lower() == ".tex"):
-            raise InputError(f"{path} is no .tex file. Name a paper's main file, as in main.tex.")
+            raise InputError(f"There is no .tex file {path}. Name a paper's main file.")
     return list(map(read_paper, paths))
 
 
@@ -65,47 +63,23 @@ def _use_faults(source: Source, use: Use, results: Results) -> Iterator[str]:
             yield f"{key} is stale. Use {results.run.command('run')}, or accept {entry.step}."
 
 
-def _source_faults(source: Source, results: Results) -> Iterator[str]:
-    faults = [(x.start, advice(source, x)) for x in typed_numbers(source, results.ledger)]
-    for use in (use for use in source.uses if use.command in _OURS):
+def _source_faults(source: Source, results: Results, moved: Mapping[str, str]) -> Iterator[str]:
+    """`moved` has the fault of each key whose score now has another."""
+    faults = [(x.start, advice(source, x)) for x in typed_numbers(source, candidates(results))]
+    for use in (use for use in source.uses if use.command in OURS):
         faults += [(use.at, fault) for fault in _use_faults(source, use, results)]
+        faults += [(use.at, moved[key]) for key in keys_in(use.argument) if key in moved]
     return (f"{source.where(at)}: {fault}" for at, fault in sorted(faults, key=lambda x: x[0]))
-
-
-def _input_faults(paper: Paper) -> Iterator[str]:
-    for where, path in paper.missing:
-        yield f"{where}: {os.path.relpath(path)} is not there. Give its path, with no macro in it."
-    if paper.body and not paper.export:
-        for source, use in list(paper.uses(*_OURS))[:1]:
-            yield (
-                f"{source.where(use.at)}: \\{use.command} needs {MACROS}. Export it beside the "
-                "paper, and put \\input{ledger} into the preamble."
-            )
-
-
-def _export_faults(results: Results, papers: Sequence[Paper]) -> Iterator[str]:
-    """Yield a fault for each folder that a paper takes something from, and that is outdated."""
-    folders: dict[Path, str] = {}
-    for paper in papers:
-        for where, path in paper.exported:
-            folders.setdefault(path.parent if path.name == MACROS else path.parent.parent, where)
-    for folder, where in folders.items():
-        if outdated := list(Export(results, folder, papers).outdated()):
-            command = results.run.command(f"export {shlex.quote(os.path.relpath(folder))}")
-            yield (
-                f"{where}: the export is older than the results, or was changed: "
-                f"{first_few(outdated)}. Use {command}."
-            )
 
 
 def paper_faults(results: Results, papers: Sequence[Paper]) -> Iterator[str]:
     """Yield each fault of the papers, after its file and its line."""
-    yield from _export_faults(results, papers)
+    yield from file_faults(results, papers)
     results = results.with_variables(paper.as_markdown() for paper in papers)
-    for paper in papers:
-        yield from _input_faults(paper)
+    run = results.run
+    moved = dict(x for step in results.steps for x in renumbered(run.project, run.folder, step))
     for source in {x.path: x for paper in papers for x in paper.sources}.values():
-        yield from _source_faults(source, results)
+        yield from _source_faults(source, results, moved)
 
 
 def paper_summary(results: Results, paper: Paper) -> str:

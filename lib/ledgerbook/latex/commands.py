@@ -14,11 +14,11 @@ def _each(signature: str, names: str) -> dict[str, str]:
 COMMANDS = (
     _each(
         "[{",
-        """label includepdf includesvg includeonly graphicspath bibliography
+        """label includepdf includesvg includeonly bibliography
         bibliographystyle addbibresource hspace vspace addvspace color textcolor colorbox cellcolor
         rowcolor arrayrulecolor columncolor cline hhline linespread setstretch enlargethispage
         captionsetup lstset tikzset hypersetup geometry newgeometry pagestyle thispagestyle phantom
-        hphantom vphantom tag lstinputlisting hyperlink hypertarget index usepackage documentclass
+        hphantom vphantom tag lstinputlisting hyperlink hypertarget index
         adjustbox rotatebox settopmatter setcopyright sisetup literal""",
     )
     # The title block, which some classes have in the body.
@@ -35,8 +35,8 @@ COMMANDS = (
     | _each("[{{", "rule inputminted")
     | _each("{{{", "definecolor specialrule rowcolors")
     | _each("{[[", "raisebox scalebox")
-    | _each("{[[{", "renewcommand newcolumntype")
-    | {"multirow": "[{[{[", "parbox": "[[[{", "hyperref": "[", "arraystretch": "{"}
+    | _each("{[[{", "newcolumntype")
+    | {"multirow": "[{[{[", "parbox": "[[[{", "hyperref": "["}
 )
 CITING = re.compile(r"[a-zA-Z]*[cC]ite[a-zA-Z]*")
 REFERRING = re.compile(r"(?!href$)[a-zA-Z]*ref")
@@ -44,6 +44,8 @@ REFERRING = re.compile(r"(?!href$)[a-zA-Z]*ref")
 VERBATIM_COMMANDS = {"url", "href", "path", "doi", "nolinkurl", "verb", "lstinline"}
 # What stands in square brackets after these is printed.
 WITH_PRINTED_OPTION = {"item", "subfloat", "subfigure", "subtable", "caption", "\\"}
+# Each ends the acknowledgements, or begins them.
+DIVIDING = {"chapter", "section", "subsection", "paragraph", "appendix", "clearpage", "newpage"}
 # By these, a level of significance is known.
 SIGNS = {"alpha", "le", "leq", "lt", "ge", "geq", "gt"}
 # They take a bare number, in whose place a value cannot stand.

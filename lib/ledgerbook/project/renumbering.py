@@ -3,16 +3,26 @@
 Those scores are numbered in the order of the calls, so a new call renumbers the ones after it.
 """
 
-from collections.abc import Iterator, Mapping
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from pydantic import BaseModel
 
+from ledgerbook.errors import InputError
 from ledgerbook.files import Versioned, json_digest, read_record, write_record
+from ledgerbook.latex.reading import read_paper
 from ledgerbook.project.ledger import Entry
 from ledgerbook.project.records import VALUES, Values
 from ledgerbook.project.suite import Project
 from ledgerbook.project.variables import names_in
+
+_PAPERS = "_earlier/papers.json"
+
+
+class _Papers(Versioned):
+    paths: list[str]
 
 
 class _Meaning(BaseModel):
@@ -30,9 +40,25 @@ def _file(run_folder: Path, step: str) -> Path:
     return run_folder / "_earlier" / f"{step}.quoted.json"
 
 
-def _quoting_lines(project: Project) -> dict[str, str]:
+def _known_papers(run_folder: Path) -> _Papers:
+    return read_record(run_folder / _PAPERS, _Papers) or _Papers(paths=[])
+
+
+def note_papers(project: Project, run_folder: Path, paths: Iterable[Path]) -> None:
+    """Have later runs watch the keys that these papers quote, listed in the suite or not."""
+    known = _known_papers(run_folder).paths
+    names = {os.path.relpath(path, project.root) for path in paths if path not in project.papers()}
+    if not names.issubset(known):
+        with contextlib.suppress(OSError):  # A project that cannot be written cannot run either.
+            write_record(run_folder / _PAPERS, _Papers(paths=sorted(names.union(known))))
+
+
+def _quoting_lines(project: Project, run_folder: Path) -> dict[str, str]:
     """Return, for each key, a digest of the lines that quote it."""
     texts = [("", text) for text in project.other_prose()]
+    for name in _known_papers(run_folder).paths:
+        with contextlib.suppress(InputError):  # It may have been moved since.
+            texts.append(("", read_paper(project.root / name).as_markdown()))
     texts += [(x.name, cell.source) for x in project.steps.values() for cell in x.notebook.cells]
     lines: dict[str, list[str]] = {}
     for step, line in ((step, line) for step, text in texts for line in text.splitlines()):
@@ -62,7 +88,7 @@ def remember_quoted_scores(project: Project, run_folder: Path, step: str) -> Non
     values = read_record(run_folder / step / VALUES, Values)
     if not (values and any(entry.cell for entry in values.entries.values())):
         return
-    quoting = _quoting_lines(project)
+    quoting = _quoting_lines(project, run_folder)
     entries = values.entries
     now = {
         k: _Meaning(lines=quoting[k], entry=x)
@@ -74,15 +100,16 @@ def remember_quoted_scores(project: Project, run_folder: Path, step: str) -> Non
     write_record(_file(run_folder, step), _Meanings(by_key=now | unmended))
 
 
-def renumbered(project: Project, run_folder: Path, step: str) -> Iterator[str]:
-    """Yield a fault for each quoted key whose score now has another."""
+def renumbered(project: Project, run_folder: Path, step: str) -> Iterator[tuple[str, str]]:
+    """Yield each quoted key whose score now has another, with the fault."""
     if not _file(run_folder, step).exists():
         return
     values = read_record(run_folder / step / VALUES, Values)
-    for key, meaning in _meanings(run_folder, step, _quoting_lines(project)).items():
+    for key, meaning in _meanings(run_folder, step, _quoting_lines(project, run_folder)).items():
         if values and (other := _now_known_as(meaning.entry, key, values.entries)):
-            yield (
+            fault = (
                 f"{key} was {meaning.entry.text} when it was quoted, and that score is now "
                 f"{other}, since the calls have changed. Quote that, or put the score in a "
                 "variable and quote its name. If the first key is meant, reword a line that has it."
             )
+            yield key, fault

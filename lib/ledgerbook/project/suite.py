@@ -16,7 +16,7 @@ from pydantic import Field
 from ledgerbook.errors import InputError, suggest
 from ledgerbook.files import json_digest, read_text
 from ledgerbook.git import History
-from ledgerbook.latex.paper import read_paper
+from ledgerbook.latex.reading import read_paper
 from ledgerbook.project.arms import filled_in, grid_arms
 from ledgerbook.project.fingerprints import code_digest, docstrings, quoted_words
 from ledgerbook.project.notebooks import Notebook, read_notebook

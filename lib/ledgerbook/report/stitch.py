@@ -263,7 +263,7 @@ def stitch(results: Results, with_ledger: bool = True, by_chapter: bool = False)
     document.faults += repeated_keys(citations)
     document.faults += description_faults(results)
     for step in results.steps:
-        document.faults += renumbered(results.run.project, results.run.folder, step)
+        document.faults += dict(renumbered(results.run.project, results.run.folder, step)).values()
     parts = [*document.parts, *script_parts(document), _downloads(document)]
     if document.supplements:
         parts = list(document.supplements.placed_in(parts))

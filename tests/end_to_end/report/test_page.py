@@ -149,6 +149,7 @@ def test_a_supplements_caption_has_its_condition_resolved(page):
         ("wide", "Many", "It is [0.5] {.literal} in", "is malformed"),
         ("wide", "#| label", "#| code-summary: A {{ parameter k }}\n#| label", "is malformed"),
         ("params/suite.yml", "title: Toy", "title: A {{< value toy.n_rows >}}", "printed as it is"),
+        ("params/suite.yml", "title: Toy", "title: A {{< value toy.n_rowz >}}", "printed as it is"),
         ("_quarto.yml", "name: The", 'name: A [b]{.when if="toy.n_rows"}', "printed as it is"),
     ],
 )

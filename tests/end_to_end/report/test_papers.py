@@ -12,13 +12,16 @@ from helpers import (
     edit_cell,
     edit_text,
     executed,
+    git,
     ledgerbook,
     toy_project,
+    values,
     with_only_the_snapshot,
     write_files,
 )
 from reading import squeezed
 from typesetting import typeset
+from written import write_notebook
 
 AWKWARD = '[a_b] & 5% #1 \\input{x} "~^" α'
 RECORD = f"""import matplotlib.pyplot as plt, pandas as pd
@@ -60,7 +63,7 @@ $n = \ledger{toy.n_rows}$, a gain of \ledger[.2f]{toy.gain} at \ledger[.1e]{toy.
 \caption{Of \ledger{toy.n_rows} rows.}\end{figure}
 """
 MAIN = r"""\documentclass[OPTIONS]{CLASS}
-\usepackage{hyperref}
+\usepackage{hyperref}\hypersetup{bookmarksdepth=2}
 \input{results/ledger}
 \begin{document}
 \title{A toy}\author{The author}\maketitle
@@ -192,15 +195,23 @@ FAULTS = {
     r"\ledgerclaim{1 < 2}{So.}": "the claim `1 < 2` rests on no value",
     r"\ledgerclaim{toy.gain >}{So.}": "cannot read the condition",
     r"\input{results/tables/tbl-gone}": "paper/results/tables/tbl-gone.tex is not there",
+    r"\includegraphics{results/figures/fig-lien}": "paper/results/figures/fig-lien.pdf is not "
+    "there. The nearest valid name is 'fig-line'",
+    r"\includegraphics{fig-line}": "fig-line.pdf is named as a result, but lies in no export",
+    r"\input{tbl-own}": "tbl-own.tex is named as a result, but lies in no export",
+    r"\input{\unknown/ledger}": r"\unknown/ledger.tex cannot be found",
+    r"\SI{92.5}{\percent}": r"92.5% is typed. Quote \ledger[.1p]{toy.test.accuracy}, outside",
 }
 
 
 def test_each_fault_has_its_file_and_its_line(root, cli):
     (root / "paper/sections/body.tex").write_text("\n".join(FAULTS))
+    for name in ("figures/fig-line.pdf", "tables/tbl-own.tex"):
+        shutil.copy(root / "paper/results" / name, root / "paper")
     said = cli(root / "paper", "check", "main.tex", status=1).replace("results/", "paper/results/")
     for line, fault in enumerate(FAULTS.values(), start=1):
         assert f"sections/body.tex:{line}: {fault}" in said
-    assert "is no .tex file" in cli(root, "check", "paper", status=2)
+    assert "There is no .tex file paper" in cli(root, "check", "paper", status=2)
 
 
 def test_fix_quotes_what_one_value_fits_and_leaves_a_paper_that_compiles(root, cli):
@@ -244,6 +255,11 @@ def test_a_listed_paper_is_exported_by_report_and_checked_from_a_snapshot(root, 
     shutil.rmtree(clone / "paper/results")
     cli(clone, "export")
     assert contents(clone / "paper/results") == contents(root / "paper/results")
+    shutil.rmtree(clone / "paper")
+    assert "there is no such .tex file" in cli(clone, "export", status=2)
+    git(clone, "init", "--quiet")
+    write_files(clone, {".gitignore": "/paper/"})
+    assert "paper/main.tex is not in this clone" in cli(clone, "export")
     edit_text(root / "paper/sections/body.tex", "END", "0.925")
     assert "paper/sections/body.tex:5: 0.925 is typed" in cli(root, "check", status=1)
 
@@ -257,6 +273,29 @@ def test_writing_the_paper_makes_no_step_stale_where_reads_cannot_be_observed(ro
     assert executed(ledgerbook(root, "run", LEDGERBOOK_OBSERVE="0")) == []
     write_files(root, {"paper/data.log": "1"})
     assert executed(ledgerbook(root, "run", LEDGERBOOK_OBSERVE="0")) == ["toy.a"]
+
+
+def test_a_score_that_a_new_call_renumbers_fails_the_check_and_fix_takes_its_variable(
+    tmp_path, cli
+):
+    code = "from sklearn.metrics import accuracy_score as a\nfirst = a([1] * 8, [1] * 7 + [0])\n"
+    write_notebook(
+        notebook := tmp_path / "fit.ipynb", {"fit": f"{code}second = a([1] * 8, [1, 0, 0, 0] * 2)"}
+    )
+    ledgerbook(tmp_path, "init", ".", "--adopt")
+    ledgerbook(tmp_path, "run")
+    [key] = [key for key in values(tmp_path) if key.endswith("accuracy_2")]
+    write_files(
+        tmp_path, {"paper/main.tex": main(), "paper/sections/body.tex": rf"\ledger{{{key}}} 0.875"}
+    )
+    cli(tmp_path, "check", "--fix", "paper/main.tex")
+    assert (tmp_path / "paper/sections/body.tex").read_text().endswith(".first}")
+    edit_cell(notebook, "fit", "first =", "new = a([1, 1], [1, 0])\nfirst =")
+    ledgerbook(tmp_path, "run")
+    cli(tmp_path, "export", "paper/results")
+    assert f"body.tex:1: {key} was 0.250 when" in cli(tmp_path, "check", "paper/main.tex", status=1)
+    edit_text(tmp_path / "paper/sections/body.tex", "accuracy_2", "accuracy_3")
+    cli(tmp_path, "check", "paper/main.tex")
 
 
 TEXT = """# Results

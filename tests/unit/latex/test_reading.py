@@ -5,7 +5,7 @@ import pytest
 from helpers import write_files
 from ledgerbook.check.paper_numbers import typed_numbers
 from ledgerbook.errors import InputError
-from ledgerbook.latex.paper import read_paper
+from ledgerbook.latex.reading import read_paper
 from ledgerbook.project.ledger import Entry
 
 PREAMBLE = r"""\documentclass[10.5pt]{article}
@@ -45,6 +45,7 @@ def typed(paper):
         r"\verb|0.5 % {| \lstinline{x = 0.5} \begin{lstlisting} rate = 0.5 { \end{lstlisting}",
         r"\begin{tikzpicture}\draw (0.5,1.5);\end{tikzpicture}\begin{comment}0.5\end{comment}",
         r"\iffalse 0.5 \ifx a b 0.6 \fi $a \iff b$ 0.7 \fi",
+        r"\def\w{0.4}\def\gap{1.5em} \myfigure{\w\linewidth}{\gap} \def\loop{\loop\loop} \loop",
         r"\literal{0.5}, $\literal{10^{100}}$ and \ledger[.1\%]{a.f1_0.5}",
         r"\ledgerclaim{a.b > 0.5}{It is better.}",
         r"A 95\% confidence interval, $p < 0.05$, $p \leq 0.01$ and $\alpha = 0.05$, on $[0,1]$",
@@ -70,7 +71,8 @@ def test_what_is_no_result_is_passed_over_and_the_reading_goes_on(tmp_path, body
         (r"An error of 3.2mm, and 0.5 in the end\footnote{Or 0.6.}", ["3.2", "0.5", "0.6"]),
         (r"\ledgerclaim{a.b > 0.5}{It is 0.6.} \href{x}{0.7}", ["0.6", "0.7"]),
         (r"\iffalse 0.5 \else 0.6 \fi \cite{a} [0.7] \num{0.8}", ["0.6", "0.7", "0.8"]),
-        (r"\newcommand{\accuracy}{0.5} \be 0.6 \end{equation}", ["0.5", "0.6"]),
+        (r"\def\best{\textbf{0.5}} \best, \best, \be \rate \end{equation}", ["0.5", "0.25"]),
+        (r"\section*{Acknowledgments} Grant 1234567. \begin{table} 0.5 \end{table}", ["0.5"]),
         (r"\ledger{a.b} (95\% CI 0.5--0.6)", ["0.5", "0.6"]),
     ],
 )
@@ -126,7 +128,10 @@ def test_what_is_never_closed_is_an_error_and_hides_no_number(tmp_path, body):
         (r"$-0.125$", -0.125, r"$\ledger{a.b}$"),
         (r"0.1--0.94", 0.9412, r"0.1--\ledger[.2f]{a.b}"),
         (r"8{,}982", 8982, r"\ledger[,]{a.b}"),
-        (r"$94.1$\%", 0.9412, None),
+        (r"$94.1$\%", 0.9412, r"$\ledger[.1p]{a.b}$\%"),
+        (r"94~\%", 0.9412, r"\ledger[.0p]{a.b}~\%"),
+        (r".941", 0.9412, r"\ledger{a.b}"),
+        (r"100 epochs", 1.0, None),
     ],
 )
 def test_a_quotation_takes_the_place_of_just_the_number(tmp_path, body, value, fixed):
@@ -135,3 +140,24 @@ def test_a_quotation_takes_the_place_of_just_the_number(tmp_path, body, value, f
     edits = [x.fitting["a.b"] for x in typed_numbers(source, {"a.b": entry}) if x.fitting]
     lines = [f"{source.text[:a]}{text}{source.text[b:]}".split("\n")[5] for a, b, text in edits]
     assert lines == ([fixed] if fixed else [])
+
+
+def test_a_papers_own_macros_and_packages_are_seen_through(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    own = r"""\def\results{out}\input{\results/ledger}\graphicspath{{old/}{\results/figures/}}
+    \newcommand{\res}[2][.1f]{\ledger[#1]{a.#2}}\newcommand{\twice}[1]{\res[.2f]{#1}}
+    \newcommand{\so}[2]{\ledgerclaim{#1}{\emph{#2}}}\newcommand{\piece}[1]{\input{parts/#1}}
+    \newcommand{\plot}[2]{\includegraphics[width=#1\linewidth]{#2}}"""
+    body = (
+        r"\usepackage{own} \so{a.b > 0.5}{At 0.6, \res{b}.} \twice{c} \piece{x} \plot{0.7}{fig-a}"
+    )
+    files = {"own.sty": own, "parts/x.tex": "0.8", "old/fig-a.pdf": "", "out/figures/fig-a.pdf": ""}
+    paper = paper_of(tmp_path, body, **files)
+    assert typed(paper) == ["0.6", "0.8"]
+    assert [(paper.sources[0].where(x.at), *x[:3]) for x in paper.sources[0].uses] == [
+        ("main.tex:6", "ledgerclaim", "a.b > 0.5", ""),
+        ("main.tex:6", "ledger", "a.b", ".1f"),
+        ("main.tex:6", "ledger", "a.c", ".2f"),
+    ]
+    assert paper.export == tmp_path / "out"
+    assert paper.pictures == [("main.tex:6", tmp_path / "old/fig-a.pdf")]

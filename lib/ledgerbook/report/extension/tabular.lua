@@ -104,6 +104,18 @@ function M.natural_width(tbl)
   return M.sum(longest_cells(tbl))
 end
 
+-- pandas leaves it to a style sheet to set numbers flush right.
+local function side_of(tbl, x)
+  local _, body = M.rows(tbl)
+  local function is_text(row)
+    local own = row:find_if(function(each) return each.x == x end)
+    local text = own and letters(own.cell):gsub("−", "-") or ""
+    return not (text:find("^[%d.,e%%+%- ]*$") or text == "NaN")
+  end
+  local side = tbl.colspecs[x][1]
+  return side == "AlignDefault" and x > 1 and not placed(body, #tbl.colspecs):find_if(is_text) and "AlignRight" or side
+end
+
 local sides = { AlignRight = { "r", "\\raggedleft " }, AlignCenter = { "c", "\\centering " } }
 
 local function row_of(cells, columns)
@@ -127,8 +139,8 @@ end
 -- Returns the tabular of those rows of the table, for a line of so many letters. `foot` is LaTeX.
 function M.tabular(tbl, rows, line, foot)
   local longest, widths = longest_cells(tbl), M.widths(tbl, line)
-  local columns = pandoc.List(tbl.colspecs):map(function(column, x)
-    local letter, switch = table.unpack(sides[column[1]] or { "l", "\\raggedright " })
+  local columns = pandoc.List(tbl.colspecs):map(function(_, x)
+    local letter, switch = table.unpack(sides[side_of(tbl, x)] or { "l", "\\raggedright " })
     if M.sum(longest) <= line or longest[x] <= widths[x] then
       return { kind = letter, opening = "" }
     end

@@ -55,7 +55,7 @@ end
 
 -- Returns the notes as rows under the last rule, in lines that do not widen the table.
 local function foot(tbl, notes)
-  local width = math.max(30, math.min(tabular.natural_width(tbl), page_letters))
+  local width = math.max(45, math.min(tabular.natural_width(tbl), page_letters))
   local rows = pandoc.List()
   for _, note in ipairs(notes) do
     local broken = pandoc.layout.render(pandoc.layout.concat(pandoc.List(note:gmatch("%S+")), pandoc.layout.space), width)

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from pathlib import Path
+from typing import cast
 from xml.dom.minidom import Document, Element, parseString
 
 # The order in which ECMA-376 demands the children of these elements, each at most once.
@@ -64,9 +65,10 @@ def _obey_schema(document: Document) -> None:
             for style in _children(run, "m:sty"):
                 run.removeChild(style)
     for table in document.getElementsByTagName("w:tbl"):
-        if (following := table.nextSibling) and following.nodeName == "w:tbl" and table.parentNode:
-            # Word would make one table of the two.
-            table.parentNode.insertBefore(document.createElement("w:p"), following)
+        around, following = table.parentNode, table.nextSibling
+        is_followed = isinstance(following, Element) and following.tagName == "w:tbl"
+        if is_followed and isinstance(around, Element):  # Word would make one table of the two.
+            around.insertBefore(document.createElement("w:p"), cast(Element, following))
         if not _children(table, "w:tblGrid"):  # As in a callout, which has one column.
             grid = document.createElement("w:tblGrid")
             column = grid.appendChild(document.createElement("w:gridCol"))

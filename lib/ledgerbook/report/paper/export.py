@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from ledgerbook import terminal
-from ledgerbook.errors import InputError
+from ledgerbook.errors import InputError, first_few
 from ledgerbook.files import replacing, write_record
 from ledgerbook.gate.products import Product
+from ledgerbook.git import ignored_by_git
 from ledgerbook.keeping import Keeper
 from ledgerbook.latex.exported import (
     MACROS,
@@ -19,12 +20,14 @@ from ledgerbook.latex.exported import (
     content_digest,
     read_export_record,
 )
-from ledgerbook.latex.paper import Paper, read_paper
+from ledgerbook.latex.paper import OURS, Paper
+from ledgerbook.latex.reading import read_paper
+from ledgerbook.project.renumbering import note_papers
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import Project
 from ledgerbook.report.figures import Figures
 from ledgerbook.report.paper.macros import macros, style_from_latex
-from ledgerbook.report.paper.quotations import QUOTING, quoted_entry
+from ledgerbook.report.paper.quotations import quoted_entry
 from ledgerbook.report.paper.tabulars import tabulars
 from ledgerbook.report.prose.conditions import holds
 from ledgerbook.report.status import last_word
@@ -32,15 +35,23 @@ from ledgerbook.report.stitch import compose, sound
 from ledgerbook.runner.results import Results, read_results
 
 
-def listed_papers(project: Project) -> list[Paper]:
-    """Return the papers under `report.papers` in the suite."""
+def listed_papers(project: Project, may_lack: bool = True) -> list[Paper]:
+    """Return the papers under `report.papers` in the suite.
+
+    One that git ignores is a repository of its own, which a clone of the project `may_lack`.
+    """
+    papers = []
     for name, path in zip(project.suite.report.papers, project.papers(), strict=True):
-        if not (path.is_file() and path.suffix == ".tex"):
+        if path.is_file() and path.suffix.lower() == ".tex":
+            papers.append(read_paper(path))
+        elif may_lack and not path.parent.exists() and ignored_by_git(project.root, [name]):
+            terminal.warn(f"{name} is not in this clone, so it is neither exported nor checked.")
+        else:
             raise InputError(
-                f"params/suite.yml lists the paper {name}, which is no .tex file. Give its main "
-                "file from the project's folder, as in paper/main.tex."
+                f"params/suite.yml lists the paper {name}, and there is no such .tex file. Give "
+                "its main file from the project's folder, as in paper/main.tex."
             )
-    return list(map(read_paper, project.papers()))
+    return papers
 
 
 def _papers_using(folder: Path, project: Project, known: Sequence[Paper]) -> list[Paper]:
@@ -52,6 +63,12 @@ def _papers_using(folder: Path, project: Project, known: Sequence[Paper]) -> lis
             if re.search(rb"\\documentclass\b", path.read_bytes()):
                 papers[path] = read_paper(path)
     return [paper for paper in papers.values() if paper.export == folder]
+
+
+def watch_papers(run: Run, papers: Sequence[Paper]) -> None:
+    """Have the run notice when a score that they quote by its number gets another."""
+    if not run.snapshot:
+        note_papers(run.project, run.folder, (paper.main for paper in papers))
 
 
 class Export:
@@ -70,7 +87,7 @@ class Export:
         """Return ledger.tex. What a paper gets wrong is left out, and `check` names it."""
         styles, false_claims = [], []
         for paper in self._papers:
-            for _, use in paper.uses(*QUOTING, "ledgerclaim"):
+            for _, use in paper.uses(*OURS):
                 with contextlib.suppress(ValueError):
                     if use.command == "ledgerclaim":
                         false_claims += [] if holds(use.argument, self._results) else [use.argument]
@@ -88,6 +105,11 @@ class Export:
         """Return, by the name of a figure's PDF, the digest of the picture that it is made of."""
         drawn = self._figures.as_drawn.items()
         return {Path(k).with_suffix(".pdf").as_posix(): content_digest(k, x) for k, x in drawn}
+
+    @property
+    def names(self) -> list[str]:
+        """Return the names of all its files."""
+        return sorted([*self.texts, *self._pictures])
 
     def _digest(self, name: str) -> str | None:
         path = self.folder / name
@@ -137,11 +159,12 @@ class Export:
                         temporary.write_bytes(files[name])
                 else:
                     path.unlink(missing_ok=True)
-        digests = {
-            name: self._digest(name) or "" for name in sorted([*self.texts, *self._pictures])
-        }
+        digests = {name: self._digest(name) or "" for name in self.names}
         if (record := ExportRecord(files=digests, pictures=self._pictures)) != before:
             write_record(self.folder / RECORD, record)
+        watch_papers(self._results.run, self._papers)
+        if untabled := [x for x in self._document.tabulars if f"tables/{x}.tex" not in self.texts]:
+            terminal.warn(f"Not exported, as it is text and no table: {first_few(untabled)}.")
         terminal.say(
             f"Exported {len(self._results.ledger):,} values, {len(self.texts) - 1} tables and "
             f"{len(self._pictures)} figures to {os.path.relpath(self.folder)}. "

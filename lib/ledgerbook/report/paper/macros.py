@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from ledgerbook.files import read_text
 from ledgerbook.latex.escaping import escape
 from ledgerbook.latex.exported import EXPORTED
-from ledgerbook.project.ledger import Entry, format_interval, format_value, marks_of
+from ledgerbook.project.ledger import Entry, format_value, marks_of
 from ledgerbook.report.pandoc import EXTENSION
 
 # TeX would round some values otherwise than the report does. So the texts are made here, and in
 # enough styles that a co-author seldom needs a new export for another.
 _STYLES = [".0f", ".1f", ".2f", ".3f", ".4f", "+.1f", "+.2f", "+.3f", ".0%", ".1%", ".2%", "+.1%"]
+_STYLES += [".0p", ".1p", ".2p"]
 _STYLES_OF_COUNTS = ["d", ","]
 
 
@@ -23,6 +24,13 @@ def style_for_latex(style: str) -> str:
 def style_from_latex(written: str) -> str:
     """Return the format specification that is written so."""
     return written.replace(r"\%", "%")
+
+
+def styled(value: object, style: str) -> str:
+    """Return the value in the style. One that ends in p gives a percentage without its sign."""
+    if style.endswith("p"):
+        return format_value(value, f"{style[:-1]}%").removesuffix("%")
+    return format_value(value, style)
 
 
 def _latex(text: str) -> str:
@@ -42,11 +50,11 @@ def _definitions(key: str, entry: Entry, asked: Iterable[str]) -> Iterator[str]:
     usual = _STYLES_OF_COUNTS if isinstance(entry.value, int) else _STYLES
     styles = [] if isinstance(entry.value, bool | str) else [*usual, *sorted(asked)]
     marks = marks_of(entry.status)
-    yield _definition(
-        key, marks, {"": entry.text} | {x: format_value(entry.value, x) for x in styles}
-    )
+    yield _definition(key, marks, {"": entry.text} | {x: styled(entry.value, x) for x in styles})
     if bounds := entry.interval:
-        texts = {x: format_interval(bounds.low, bounds.high, x) for x in styles if x != "d"}
+        texts = {
+            x: f"{styled(bounds.low, x)} to {styled(bounds.high, x)}" for x in styles if x != "d"
+        }
         yield _definition(f"{key} interval", marks, {"": bounds.text} | texts)
 
 
