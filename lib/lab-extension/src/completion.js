@@ -43,7 +43,9 @@ export function keyCompletion(server, model, currentPath) {
     const isProse = isCaption || /markdown|gfm/.test(model.mimeType);
     if (!isProse || !/\{\{<|if="/.test(before)) return null;
     const answer = await server.ask("keys", currentPath(), [{ text: before }]).catch(() => null);
-    if (!answer?.options.length) return null;
+    // After null, CodeMirror would not ask about what was typed while it waited.
+    const isOvertaken = context.view?.state.doc !== context.state.doc;
+    if (!answer?.options.length) return isOvertaken ? { from: context.pos, options: [] } : null;
     return { from: context.pos - answer.typed, options: answer.options, validFor: /^[\w.]*$/ };
   }
   return [

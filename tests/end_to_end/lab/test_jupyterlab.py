@@ -215,7 +215,13 @@ def test_faults_are_marked_keys_complete_and_the_saved_file_has_no_value(lab, ro
     page.locator(".jp-MarkdownOutput", has_text="More").dblclick()
     page.locator(".jp-MarkdownCell .cm-content", has_text="More").click()
     lab.press("End")
-    page.keyboard.type(": {{< value toy.")
+    # The answer about the first signs, which offers nothing, comes when the rest has been typed.
+    held = []
+    page.route("**/ledgerbook/keys*", lambda route: held.append(route), times=1)
+    page.keyboard.type(": {{<")
+    wait_for(lambda: page.wait_for_timeout(20) or held)
+    page.keyboard.type(" value toy.")
+    held[0].continue_()
     offered = page.locator(".ledgerbook-keys .cm-completionLabel")
     expect(offered).to_contain_text(["toy.area", "toy.level", "toy.price"])
     for letter in "pr":
