@@ -1,8 +1,10 @@
 """The private Quarto project in which one format is rendered: the user's, with our extension."""
 
+import copy
 import os
 import shutil
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -25,13 +27,18 @@ _OURS = "_ledgerbook"
 READER = "markdown-raw_tex-latex_macros-implicit_header_references"
 
 
-def read_settings(root: Path) -> dict[str, Any]:
-    text = read_text(quarto_settings(root))
+@lru_cache(maxsize=1)
+def _parsed(text: str) -> dict[str, Any]:
     parse_yaml(text, "_quarto.yml")  # Says what is wrong with it, and where.
     # Read and written by one library, every scalar goes back as it came.
     if not isinstance(settings := yaml.safe_load(text) or {}, dict):
         raise InputError("_quarto.yml holds no settings. Write each as `name: value`.")
     return settings
+
+
+def read_settings(root: Path) -> dict[str, Any]:
+    # Each render asks many times, and may change what it gets.
+    return copy.deepcopy(_parsed(read_text(quarto_settings(root))))
 
 
 def texts_in(setting: object) -> Iterator[str]:
