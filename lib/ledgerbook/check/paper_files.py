@@ -64,7 +64,7 @@ def file_faults(results: Results, papers: Sequence[Paper]) -> Iterator[str]:
     for where, path in (x for paper in papers for x in (*paper.exported, *paper.pictures)):
         if folder := _export_of(path):
             places.setdefault(folder, where)
-    folders = [*places, *(paper.export or paper.main.parent for paper in papers)]
+    folders = [*places, *(paper.export_folder for paper in papers)]
     exports = {folder: Export(results, folder, papers) for folder in dict.fromkeys(folders)}
     for folder, where in places.items():
         if outdated := list(exports[folder].outdated()):
@@ -74,4 +74,4 @@ def file_faults(results: Results, papers: Sequence[Paper]) -> Iterator[str]:
                 f"{first_few(outdated)}. Use {command}."
             )
     for paper in papers:
-        yield from _faults_of(paper, exports[paper.export or paper.main.parent])
+        yield from _faults_of(paper, exports[paper.export_folder])

@@ -15,7 +15,7 @@ from ledgerbook.project.ledger import Entry
 from ledgerbook.project.runs import Run
 from ledgerbook.report.paper.export import Export
 from ledgerbook.report.paper.macros import style_for_latex, styled
-from ledgerbook.report.prose.typed import Edit, matching, numbers_in
+from ledgerbook.report.prose.typed import Edit, follows_a_minus, matching, numbers_in
 from ledgerbook.runner.results import Results, read_results
 
 _ADDRESS = re.compile(r"(?:https?://|www\.|doi:|arXiv: ?)\S+|\b(?:pp?|[Vv]ol)\. ?[\d–-]+")
@@ -54,8 +54,7 @@ def candidates(results: Results) -> dict[str, Entry]:
 
 def _spans(source: Source, number: re.Match[str]) -> Iterator[tuple[int, int, str]]:
     """Yield what a quotation might replace, and how that reads: with the percent, and without."""
-    has_sign = re.search(r"(?<![\w%)-])[-−]$", source.prose[: number.start()][-2:])
-    first = number.start() - bool(has_sign)
+    first = number.start() - follows_a_minus(source.prose, number.start())
     for last in dict.fromkeys([number.end(), number.end("digits")]):
         start, end = source.places[first], source.places[last - 1] + 1
         # A brace or a dollar sign within it would be left without its partner.

@@ -9,6 +9,7 @@ from ledgerbook.check.paper_numbers import advice, candidates, typed_numbers
 from ledgerbook.errors import InputError
 from ledgerbook.latex.paper import OURS, QUOTING, Paper, Source, Use
 from ledgerbook.latex.reading import read_paper
+from ledgerbook.project.ledger import Entry
 from ledgerbook.project.renumbering import renumbered
 from ledgerbook.report.paper.quotations import quoted_entry
 from ledgerbook.report.prose.conditions import grounds, holds, keys_in, look_up
@@ -63,9 +64,11 @@ def _use_faults(source: Source, use: Use, results: Results) -> Iterator[str]:
             yield f"{key} is stale. Use {results.run.command('run')}, or accept {entry.step}."
 
 
-def _source_faults(source: Source, results: Results, moved: Mapping[str, str]) -> Iterator[str]:
-    """`moved` has the fault of each key whose score now has another."""
-    faults = [(x.start, advice(source, x)) for x in typed_numbers(source, candidates(results))]
+def _source_faults(
+    source: Source, results: Results, quotable: Mapping[str, Entry], moved: Mapping[str, str]
+) -> Iterator[str]:
+    """Yield the file's faults by line. `moved` has that of each key which was renumbered."""
+    faults = [(x.start, advice(source, x)) for x in typed_numbers(source, quotable)]
     for use in (use for use in source.uses if use.command in OURS):
         faults += [(use.at, fault) for fault in _use_faults(source, use, results)]
         faults += [(use.at, moved[key]) for key in keys_in(use.argument) if key in moved]
@@ -74,12 +77,14 @@ def _source_faults(source: Source, results: Results, moved: Mapping[str, str]) -
 
 def paper_faults(results: Results, papers: Sequence[Paper]) -> Iterator[str]:
     """Yield each fault of the papers, after its file and its line."""
+    if not papers:
+        return
     yield from file_faults(results, papers)
     results = results.with_variables(paper.as_markdown() for paper in papers)
-    run = results.run
+    run, quotable = results.run, candidates(results)
     moved = dict(x for step in results.steps for x in renumbered(run.project, run.folder, step))
     for source in {x.path: x for paper in papers for x in paper.sources}.values():
-        yield from _source_faults(source, results, moved)
+        yield from _source_faults(source, results, quotable, moved)
 
 
 def paper_summary(results: Results, paper: Paper) -> str:

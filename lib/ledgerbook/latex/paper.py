@@ -81,6 +81,11 @@ class Paper:
     pictures: list[Taken] = field(default_factory=list)
     body: tuple[Source, int] | None = None
 
+    @property
+    def export_folder(self) -> Path:
+        """Return the folder from which it inputs ledger.tex, or else its own."""
+        return self.export or self.main.parent
+
     def uses(self, *names: str) -> Iterator[tuple[Source, Use]]:
         """Yield each use of those commands."""
         return ((x, use) for x in self.sources for use in x.uses if use.command in names)

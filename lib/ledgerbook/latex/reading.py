@@ -168,7 +168,8 @@ class _Reader:
 
     def _own_macro(self, name: str, at: int) -> None:
         definition = self.definitions.by_name[name]
-        is_factor = re.match(commands.LENGTH, "1" + self.tokens.source[self.tokens.at :][:30])
+        following = self.tokens.source[self.tokens.at : self.tokens.at + 30]
+        is_factor = re.match(commands.LENGTH, f"1{following}")
         with contextlib.suppress(UnclosedError):  # Another macro may close it.
             if self.is_body and not (self.is_thanks or is_factor):
                 self._print(definition, at)

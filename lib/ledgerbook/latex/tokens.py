@@ -40,8 +40,7 @@ class Tokens:
         """Return the kind and the text of the next token, or of a whole run of letters."""
         if plain := self.take(_PLAIN):
             return "char", plain[0]
-        if self.source[self.at :] == "\\":
-            self.at += 1
+        if self.take(r"\\\Z"):
             return "char", " "
         token: Any = self._walker.get_token(self.at, environments=False)
         # The space after a command or a comment may end a paragraph.

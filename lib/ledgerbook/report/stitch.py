@@ -241,7 +241,7 @@ def _downloads(document: Document) -> Part:
     return Part("the downloads", document.assets.insert(script), only="html")
 
 
-def sound(document: Document, citations: Set[str] | None = None) -> Document:
+def verified(document: Document, citations: Set[str] | None = None) -> Document:
     """Return the document, or raise all its problems.
 
     Citations are checked only if their keys are given, since reading those takes Quarto.
@@ -254,7 +254,7 @@ def sound(document: Document, citations: Set[str] | None = None) -> Document:
 def stitch(results: Results, with_ledger: bool = True, by_chapter: bool = False) -> Stitched:
     root = results.run.project.root
     citations = citation_keys(root, read_settings(root))
-    document = sound(compose(results, with_ledger, by_chapter), citations.keys())
+    document = verified(compose(results, with_ledger, by_chapter), citations.keys())
     # Without a title here, Quarto would take the first heading for one.
     front: dict[str, object] = {"title": ""}
     if results.run.project.suite.report.abstract:

@@ -115,14 +115,14 @@ class Floats:
             return parts
         return [self._markdown("::: {.with-text}"), *parts, self._markdown(":::")]
 
-    def _offer(self, label: str, content: list[Part]) -> None:
+    def _keep_for_export(self, label: str, content: list[Part]) -> None:
         """Keep a table for an author's own paper, if the author has given it its label."""
         if label.startswith("tbl-") and label.startswith(str(self.options.get("label"))):
             self.document.tabulars[label] = [*content, *self._note_parts]
 
     def _float(self, label: str, content: list[Part], caption: str, *more: str) -> list[Part]:
         self.document.label(label, self.where)
-        self._offer(label, content)
+        self._keep_for_export(label, content)
         given = " ".join([f"#{label}", *attributes(self.options, OF_FLOAT), *more])
         # Quarto takes the last paragraph for the caption.
         words = self.document.caption(caption, self.where) or "&#8203;"
@@ -207,7 +207,7 @@ class Floats:
         document, kind = self.document, float_kind(self.options) or "fig"
         caption = document.plain(_texts(self.options.get(f"{kind}-cap"))[0], self.where)
         content = [part for each in shown for part in self._parts(each, True)]
-        self._offer(str(self.options.get("label")), content)
+        self._keep_for_export(str(self.options.get("label")), content)
         content += self._note_parts
         name, label = NOUNS[kind], self.options.get("label")
         if document.supplements:

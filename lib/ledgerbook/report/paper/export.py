@@ -22,6 +22,7 @@ from ledgerbook.latex.exported import (
 )
 from ledgerbook.latex.paper import OURS, Paper
 from ledgerbook.latex.reading import read_paper
+from ledgerbook.project.observing import absolute
 from ledgerbook.project.renumbering import note_papers
 from ledgerbook.project.runs import Run
 from ledgerbook.project.suite import Project
@@ -31,7 +32,7 @@ from ledgerbook.report.paper.quotations import quoted_entry
 from ledgerbook.report.paper.tabulars import tabulars
 from ledgerbook.report.prose.conditions import holds
 from ledgerbook.report.status import last_word
-from ledgerbook.report.stitch import compose, sound
+from ledgerbook.report.stitch import compose, verified
 from ledgerbook.runner.results import Results, read_results
 
 
@@ -75,10 +76,10 @@ class Export:
     """What belongs in one folder, for the papers that use it."""
 
     def __init__(self, results: Results, folder: Path, known: Sequence[Paper] = ()) -> None:
-        self.folder = Path(os.path.abspath(folder))  # noqa: PTH100
+        self.folder = absolute(folder)
         self._papers = _papers_using(self.folder, results.run.project, known)
         self._results = results.with_variables(paper.as_markdown() for paper in self._papers)
-        self._document = document = sound(compose(self._results))
+        self._document = document = verified(compose(self._results))
         self._figures = Figures(
             [*document.parts, *document.left_out], document.assets, document.marks
         )
@@ -173,12 +174,15 @@ class Export:
         )
 
 
+def _export_for(papers: Sequence[Paper], results: Results) -> None:
+    for folder in dict.fromkeys(paper.export_folder for paper in papers):
+        Export(results, folder, papers).write()
+
+
 def export_listed(run: Run) -> None:
-    """Export for each paper that the suite lists, to the folder from which it inputs ledger.tex."""
+    """Export for each paper that the suite lists."""
     if papers := listed_papers(run.project):
-        results = read_results(run)
-        for folder in dict.fromkeys(paper.export or paper.main.parent for paper in papers):
-            Export(results, folder, papers).write()
+        _export_for(papers, read_results(run))
 
 
 def export(run: Run, folder: Path | None) -> None:
@@ -187,7 +191,7 @@ def export(run: Run, folder: Path | None) -> None:
     if folder:
         Export(results, folder).write()
     elif run.project.suite.report.papers:
-        export_listed(run)
+        _export_for(listed_papers(run.project), results)
     else:
         raise InputError(
             "Name a folder, as in `ledgerbook export paper`, or list your paper under "

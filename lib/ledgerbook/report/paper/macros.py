@@ -42,8 +42,8 @@ def _latex(text: str) -> str:
 
 def _definition(name: str, marks: str, texts: Mapping[str, str]) -> str:
     mark = f"\\ledgermark{{{marks}}}" if marks else ""
-    styled = "".join(f"{{{style_for_latex(k)}}}{{{_latex(x)}}}" for k, x in texts.items())
-    return f"\\ledger@define{{{name}}}{{{mark}}}{{{styled}}}\n"
+    pairs = "".join(f"{{{style_for_latex(k)}}}{{{_latex(x)}}}" for k, x in texts.items())
+    return f"\\ledger@define{{{name}}}{{{mark}}}{{{pairs}}}\n"
 
 
 def _definitions(key: str, entry: Entry, asked: Iterable[str]) -> Iterator[str]:

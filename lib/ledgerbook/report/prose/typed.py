@@ -171,14 +171,19 @@ def _sentence_of(number: re.Match[str]) -> str:
     return " ".join(f"{before[-150:]}{number[0]}{after[:150]}".split()).lstrip("*+->#| ")
 
 
+def follows_a_minus(words: str, at: int) -> bool:
+    """Return whether a minus stands before that place, and not a hyphen or the dash of a range."""
+    return bool(re.search(r"(?<![\w%)-])[-−]$", words[max(at - 2, 0) : at]))
+
+
 def typed_in(text: str) -> list[Typed]:
     """Return the numbers of some Markdown. One whose markup is unsound has none."""
     found = []
     with contextlib.suppress(ValueError):
         for number, is_year in _numbers(text):
-            has_sign = re.search(r"(?<![\w%)-])[-−]$", number.string[: number.start()][-2:])
+            is_negative = follows_a_minus(number.string, number.start())
             sentence = _sentence_of(number)
-            found.append(Typed(number[0], number["digits"], sentence, is_year, bool(has_sign)))
+            found.append(Typed(number[0], number["digits"], sentence, is_year, is_negative))
     return found
 
 

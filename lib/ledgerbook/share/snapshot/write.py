@@ -35,7 +35,7 @@ from ledgerbook.project.runs import Run, snapshot_folder
 from ledgerbook.project.variables import VARIABLES
 from ledgerbook.report.document import Document
 from ledgerbook.report.prose.ties import TIES, Ties
-from ledgerbook.report.stitch import compose, sound
+from ledgerbook.report.stitch import compose, verified
 from ledgerbook.runner.gating import passed_values_file
 from ledgerbook.runner.handoffs import handoffs_of
 from ledgerbook.runner.results import Result, Results, read_results
@@ -231,7 +231,7 @@ def write_snapshot(run: Run) -> None:
     with run.exclusive("running"), staging_folder(root, "packing") as staged:
         results = read_results(run)
         _require_no_loss(results, target)
-        document = sound(compose(results))
+        document = verified(compose(results))
         shared = SharedNames(root)
         for name in results.steps:
             _write_step(name, document, shared, staged / name, target / name)
