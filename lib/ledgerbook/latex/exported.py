@@ -34,9 +34,11 @@ def content_digest(name: str, content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def generated_files(folder: Path, names: Set[str]) -> set[str]:
-    """Return the paths of what LaTeX or `export` has made, in a folder that holds those names."""
+def files_of_papers(folder: Path, names: Set[str]) -> set[str]:
+    """Return the paths of an export, and of LaTeX's styles and products, among a folder's names."""
     papers = [name.removesuffix(".tex") for name in names if name.endswith(".tex")]
     made = [f"{paper}.{ending}" for paper in papers for ending in _MADE_BY_LATEX.split()]
+    # Away from a paper, a file such as labels.cls may be data.
+    made += [name for name in names if papers and name.endswith((".sty", ".cls", ".bst"))]
     made += [RECORD, *read_export_record(folder).files] if RECORD in names else []
     return {str(folder / name) for name in made}

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ledgerbook.latex.exported import generated_files
+from ledgerbook.latex.exported import files_of_papers
 from ledgerbook.project.observing import absolute
 from ledgerbook.tracking import contents
 from ledgerbook.tracking.scope import Names, Scope, is_cache, is_outside
@@ -12,15 +12,14 @@ from ledgerbook.tracking.scope import Names, Scope, is_cache, is_outside
 PROJECT = "./"
 # Stands among the folders where another process ran, which may have read any Python file.
 WITH_CODE = "*.py"
-_PROSE_AND_RESULTS = (".ipynb", ".md", ".qmd", ".bib", ".ledgerbook")
-_OF_LATEX = (".tex", ".sty", ".cls", ".bst", ".latexmkrc")
+_PROSE_AND_RESULTS = (".ipynb", ".md", ".qmd", ".bib", ".tex", ".ledgerbook")
 _OF_THE_TOOL = ("results", "report", "_quarto.yml")
 
 
 def _is_assumed(name: str, with_code: bool) -> bool:
     is_setting = name in _OF_THE_TOOL or (name.startswith("params/") and name.endswith(".yml"))
     is_code = name.endswith(".py") and not with_code
-    return not (is_setting or is_code or name.endswith(_PROSE_AND_RESULTS + _OF_LATEX))
+    return not (is_setting or is_code or name.endswith(_PROSE_AND_RESULTS))
 
 
 def holds_programs(folder: str) -> bool:
@@ -40,7 +39,7 @@ def _walk(names: Names, place: str, with_code: bool, visited: set[str]) -> Itera
         entries = list(os.scandir(path))
     except OSError:
         return
-    visited.update(generated_files(Path(path), {entry.name for entry in entries}))
+    visited.update(files_of_papers(Path(path), {entry.name for entry in entries}))
     for entry in entries:
         name = f"{place.rstrip('/')}/{entry.name}".removeprefix("./")
         if entry.name[0] == "." or not (names.of(entry.path) and _is_assumed(name, with_code)):

@@ -139,3 +139,13 @@ def test_other_programs_set_its_pages(root, cli, command):
     text = squeezed("".join(page.extract_text() for page in PdfReader(pdf).pages))
     assert [x for x in [*SHOWN, "toy.gain", "5% #1", "[$x$]"] if squeezed(x) not in text] == []
     assert "??" not in text
+
+
+@pytest.mark.slow
+@needs("latexmk")
+def test_a_project_can_leave_its_citations_to_bibtex(root, cli):
+    edit_text(root / "_quarto.yml", "format:\n", "format:\n  latex: {cite-method: natbib}\n")
+    cli(root, "render", "--to", "latex")
+    assert r"\citep{guo2017}" in (root / OUTPUT / "report.tex").read_text()
+    call(["latexmk", "-pdf", "-halt-on-error", "report.tex"], root / OUTPUT)
+    assert "Guo" in (root / OUTPUT / "report-latex.bbl").read_text()

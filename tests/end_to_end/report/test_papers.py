@@ -268,11 +268,18 @@ def test_writing_the_paper_makes_no_step_stale_where_reads_cannot_be_observed(ro
     ledgerbook(root, "run", "--force", LEDGERBOOK_OBSERVE="0")
     cli(root, "export", "paper")
     write_files(
-        root, {"paper/sections/body.tex": "New", "paper/main.pdf": "", "paper/main.log": ""}
+        root,
+        {
+            "paper/sections/body.tex": "New",
+            "paper/main.pdf": "",
+            "paper/venue.cls": "",
+            "paper/main.log": "",
+        },
     )
     assert executed(ledgerbook(root, "run", LEDGERBOOK_OBSERVE="0")) == []
-    write_files(root, {"paper/data.log": "1"})
-    assert executed(ledgerbook(root, "run", LEDGERBOOK_OBSERVE="0")) == ["toy.a"]
+    for name in ("paper/data.log", "labels.cls"):
+        write_files(root, {name: "1"})
+        assert executed(ledgerbook(root, "run", LEDGERBOOK_OBSERVE="0")) == ["toy.a"]
 
 
 def test_a_score_that_a_new_call_renumbers_fails_the_check_and_fix_takes_its_variable(

@@ -13,7 +13,7 @@ from ledgerbook.markdown import escape, pipe_table
 from ledgerbook.report.cells.printed import printed
 from ledgerbook.report.plain_tables import PlainTable
 from ledgerbook.report.prose.scope import Scope
-from ledgerbook.report.prose.typed import typed_numbers, without_computed_rows
+from ledgerbook.report.prose.typed import typed_in, typed_numbers, without_computed_rows
 
 
 def for_pandoc(text):
@@ -202,3 +202,8 @@ def test_a_name_is_offered_only_if_it_is_near():
     assert suggest("topics.test.acuracy", keys) == f"The nearest valid name is '{keys[0]}'."
     assert "nearest" not in suggest("topics.test.zebra", keys)
     assert "nearest" not in suggest("someone", keys)
+
+
+def test_a_citations_key_is_no_typed_number_and_hides_none():
+    text = "As in [@10.1000/182.5] and @{a'0.25}, the AP@0.5/0.953 is high."
+    assert [each.text for each in typed_in(text)] == ["0.953"]

@@ -10,13 +10,14 @@ import regex
 
 from ledgerbook.project.ledger import Entry
 from ledgerbook.project.printed_numbers import Number
+from ledgerbook.report.prose.citations import REFERENCE
 from ledgerbook.report.prose.markup import SHORTCODE, VERBATIM, Masked, rewrite
 from ledgerbook.report.prose.tags import TAG
 
 _NOT_PROSE = re.compile(
     r"""\{[.#](?:[^{}"]|"[^"]*")*\} | \{[\w-]+=[^{}]*\}   # attributes
     | \]\([^)]*\) | <?\b(?:https?://|doi:|arXiv:?\ ?)[^\s>]+  # addresses
-    | @\{[^\s{}]+\} | @[\w:.#$%&+?~/-]+                   # citations
+    | @[\w:.-]+                                           # citations, and a threshold as in AP@0.5
     | \b(?:pp?|[Cc]hap|[Vv]ol)\.\ ?[\d–-]+                # their pages
     | \\qquad\\text\{\(.*?\)\} | \\[hv]space\{.*?\} | \\\\\[.*?\]  # an equation's tag and spaces
     | \[\^[^\]]*\]                                        # a footnote's number
@@ -87,7 +88,7 @@ def _as_read(text: str) -> str:
     text = re.sub(r"(?<!\\)\[([^\[\]]*)\]\{[^{}]*\}", r"\1", text)
     while (plainer := _EMPHASIS.sub(lambda found: found[2] or found[4], text)) != text:
         text = plainer
-    text = _NOT_PROSE.sub(" ", masked.restored(text))
+    text = _NOT_PROSE.sub(" ", REFERENCE.sub("@x", masked.restored(text)))
     text = re.sub(r"\\(?=[^\w\s])|[\u200b-\u200d\u2060\xad]", "", html.unescape(text))
     text = _UNSPACED.sub(" ", text.translate(_FULL_WIDTH))
     return re.sub(r"(?<=\d)\{([.,])\}", r"\1", text)
