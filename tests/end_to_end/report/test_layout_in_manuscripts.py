@@ -15,7 +15,7 @@ PROSE = r"""## Sums
 
 $\newcommand{\half}{\frac{1}{2}}$
 \begin{align}
-p &= \begin{cases} q \\ \half \end{cases} \label{gain} \\[2pt]
+p &= \begin{cases} q & x \\ \half & y \end{cases} \label{gain} \\[2pt]
   &= u \nonumber \\ % \label{old}
 s + s + s &= t - \half \label{loss}
 \end{align}
@@ -60,6 +60,12 @@ def test_each_labelled_line_has_its_own_number_in_the_html_the_pdf_and_word(repo
     word = "".join(docx.Document(report.folder / "report.docx").element.xpath("//m:t/text()"))
     for text in (report.html.partition("Theyare")[0], report.pdf.partition("Theyare")[0], word):
         assert [text.count(f"({number})") for number in range(1, 7)] == [1, 1, 1, 1, 1, 0]
+
+
+def test_the_numbers_of_an_align_stand_in_one_column_of_the_html(report):
+    rows = report.page.select_one("math mtable").find_all("mtr", recursive=False)
+    cells = [[squeezed(x.text) for x in row.find_all("mtd", recursive=False)] for row in rows]
+    assert [row[2] for row in cells] == ["(1)", "", "(2)"]
 
 
 def test_the_lines_of_an_align_stay_aligned_in_the_pdf(report):

@@ -26,8 +26,18 @@ local function for_latex(inlines)
   return { raw("\\begin{align}\n" .. table.concat(rows, " \\\\\n") .. "\n\\end{align}") }
 end
 
+-- Returns the line's columns. An escaped &, and those of an environment within it, part none.
+local function columns_of(tex)
+  local function held(inner) return (inner:gsub("&", "\1")) end
+  local columns = pandoc.List()
+  for column in (tex:gsub("\\begin{.-\\end{.-}", held):gsub("\\.", held) .. "&"):gmatch("(.-)&") do
+    columns:insert((column:gsub("\1", "&")))
+  end
+  return columns
+end
+
 local function typst_of(tex)
-  local formula = pandoc.Math("InlineMath", tex:gsub("([^\\])&", "%1 "):gsub("^&", "") .. "{}")
+  local formula = pandoc.Math("InlineMath", tex .. "{}")
   return pandoc.write(pandoc.Pandoc({ pandoc.Plain(formula) }), "typst", { wrap_text = "none" })
 end
 
@@ -41,8 +51,8 @@ local function for_typst(inlines)
     end,
   })
   local sides = lines_in(inlines):map(function(line)
-    local left = line.tex:match("^(.-)%f[\\&]&") or line.tex
-    return ("(%s, %s),"):format(typst_of(line.macros .. left), typst_of(line.macros .. line.tex))
+    local columns = columns_of(line.tex)
+    return ("(%s, %s),"):format(typst_of(line.macros .. columns[1]), typst_of(line.macros .. table.concat(columns, " ")))
   end)
   local moved, number = pandoc.Inlines({}), 0
   for _, inline in ipairs(inlines) do
@@ -60,7 +70,7 @@ local function with_numbers_beside(inlines)
   local lines = lines_in(inlines)
   local macros, rows, n_columns = "", pandoc.List(), 0
   for _, line in ipairs(lines) do
-    line.n_columns = select(2, line.tex:gsub("\\.", ""):gsub("&", ""))
+    line.n_columns = #columns_of(line.tex)
     n_columns = math.max(n_columns, line.n_columns)
   end
   for _, line in ipairs(lines) do
